@@ -30,6 +30,8 @@ endif()
 
 # Fields that an initializer leaves out are zero, and the ABI relies on that.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+# Binaries name sources by their place in the project, so any checkout builds the same ones.
+add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(TENON_WERROR)
   add_compile_options(-Werror)
 endif()
