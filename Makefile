@@ -15,7 +15,7 @@ NEED = $(if $(filter 0,$(INSTALL)),true,scripts/install-deps.sh)
 CONFIGURE_FLAGS = -DTENON_WERROR=$(STRICT)
 WITH_MINIMAL = TENON_PLUGIN_PATH="$(abspath $(BUILD))/examples/libtenon_minimal.so$${TENON_PLUGIN_PATH:+:$$TENON_PLUGIN_PATH}"
 
-.PHONY: build configure run test gpt2 lint sanitize fuzz bench gpu-bundle clean
+.PHONY: build configure run sdks test gpt2 lint sanitize fuzz bench gpu-bundle clean
 .NOTPARALLEL:
 
 build: configure
@@ -28,7 +28,10 @@ configure:
 run: build
 	$(WITH_MINIMAL) "$(BUILD)/bin/tenon" demo
 
-test: build
+sdks:
+	@$(NEED) sdks
+
+test: sdks build
 	scripts/fetch-gpt2.sh
 	scripts/run-tests.sh "$(BUILD)"
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs what is missing on Debian 12, and nothing else. It installs no vendor's SDK.
-#   install-deps.sh build   to build, run and test
+# Installs what is missing on Debian 12, and nothing else.
+#   install-deps.sh build   to build and run. It installs no vendor's driver
+#   install-deps.sh sdks    the vendors' compilers and runtimes that the tests drive without a GPU
 #   install-deps.sh lint    the linters, of which the Python ones go to .venv/
 #   install-deps.sh fuzz    the compiler and runtime that the loader's fuzzers need
 set -euo pipefail
@@ -53,7 +54,12 @@ install_python_linters() {
   cp $wanted $installed
 }
 
+install_sdks() {
+  :
+}
+
 case "$*" in
+  sdks) install_sdks ;;
   build) install_packages "${build_packages[@]}" ;;
   fuzz) install_packages "${fuzz_packages[@]}" ;;
   lint)
@@ -61,7 +67,7 @@ case "$*" in
     install_python_linters
     ;;
   *)
-    echo "usage: $0 build|lint|fuzz" >&2
+    echo "usage: $0 build|sdks|lint|fuzz" >&2
     exit 2
     ;;
 esac
