@@ -1,8 +1,8 @@
 #include "plugins/cuda/device.hpp"
 
 #include <array>
-#include <deque>
 
+#include "plugins/common/devices.hpp"
 #include "plugins/cuda/context.hpp"
 
 namespace tenon::cuda {
@@ -10,28 +10,16 @@ namespace {
 
 constexpr uint32_t kAlignment = 256;  // What cuMemAlloc promises, and cuBLASLt's workspace needs.
 
-struct Devices {
-  Devices() {
-    int count = 0;
-    check(cu().cuDeviceGetCount(&count), "cuDeviceGetCount");
-    for (int ordinal = 0; ordinal < count; ++ordinal) all.emplace_back(ordinal);
-  }
-
-  std::deque<Device> all;
-};
-
-std::deque<Device>& devices() { return plugin::lazy<Devices>().all; }
-
-void count_devices(void* /*self*/, uint32_t* count) {
-  *count = static_cast<uint32_t>(devices().size());
+void find_devices(std::deque<Device>& all) {
+  int count = 0;
+  check(cu().cuDeviceGetCount(&count), "cuDeviceGetCount");
+  for (int ordinal = 0; ordinal < count; ++ordinal) all.emplace_back(ordinal);
 }
 
-void describe(void* /*self*/, uint32_t index, const tenon_device_info** info) {
-  *info = &devices().at(index).info;
-}
+using Devices = plugin::Devices<Device, find_devices>;
 
 void open(void* /*self*/, uint32_t index, void** opened) {
-  Device& device = devices().at(index);
+  Device& device = Devices::at(index);
   check(cu().cuDevicePrimaryCtxRetain(&device.context, device.id), "cuDevicePrimaryCtxRetain");
   const RelaxedScope scope(device);
   check(cu().cuStreamCreateWithPriority(&device.transfers, CU_STREAM_NON_BLOCKING, 0),
@@ -95,8 +83,8 @@ Device::Device(int ordinal) : driver("CUDA " + version_text(cu().version)) {
 
 constexpr tenon_device_table kDeviceTable = {
     TENON_SIZED(tenon_device_table),
-    .count = slot<count_devices>,
-    .describe = slot<describe>,
+    .count = slot<Devices::count>,
+    .describe = slot<Devices::describe>,
     .open = slot<open>,
     .allocate = slot<allocate>,
     .free = slot<free>,

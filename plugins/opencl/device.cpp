@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <tenon/helpers/dtype.hpp>
+
+#include "plugins/common/devices.hpp"
 
 namespace tenon::opencl {
 namespace {
@@ -51,50 +52,38 @@ const char* why_unusable(cl_device_id id) {
   return (svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) != 0 ? nullptr : " has no shared virtual memory";
 }
 
+bool is_cpu(cl_device_id id) {
+  const auto type = get_value<cl_device_type>(cl().clGetDeviceInfo, id, CL_DEVICE_TYPE);
+  return (type & CL_DEVICE_TYPE_CPU) != 0;
+}
+
 // Accelerators come before CPUs, so that "opencl:0" is the one to want.
-struct Devices {
-  Devices() {
-    std::vector<std::pair<cl_platform_id, cl_device_id>> usable;
-    std::string skipped;
-    for (cl_platform_id platform : list_platforms()) {
-      for (cl_device_id id : list_devices(platform)) {
-        if (const char* why = why_unusable(id)) {
-          const std::string reason = get_text(cl().clGetDeviceInfo, id, CL_DEVICE_NAME) + why;
-          plugin::log(TENON_LOG_INFO, "opencl: " + reason);
-          skipped.append("; ").append(reason);
-        } else {
-          usable.emplace_back(platform, id);
-        }
-      }
-    }
-    if (usable.empty()) throw Error(TENON_NOT_FOUND, "OpenCL has no usable device" + skipped);
-    for (const bool cpus : {false, true}) {
-      for (const auto& [platform, id] : usable) {
-        if (is_cpu(id) == cpus) all.emplace_back(platform, id);
+void find_devices(std::deque<Device>& all) {
+  std::vector<std::pair<cl_platform_id, cl_device_id>> usable;
+  std::string skipped;
+  for (cl_platform_id platform : list_platforms()) {
+    for (cl_device_id id : list_devices(platform)) {
+      if (const char* why = why_unusable(id)) {
+        const std::string reason = get_text(cl().clGetDeviceInfo, id, CL_DEVICE_NAME) + why;
+        plugin::log(TENON_LOG_INFO, "opencl: " + reason);
+        skipped.append("; ").append(reason);
+      } else {
+        usable.emplace_back(platform, id);
       }
     }
   }
-
-  static bool is_cpu(cl_device_id id) {
-    const auto type = get_value<cl_device_type>(cl().clGetDeviceInfo, id, CL_DEVICE_TYPE);
-    return (type & CL_DEVICE_TYPE_CPU) != 0;
+  if (usable.empty()) throw Error(TENON_NOT_FOUND, "OpenCL has no usable device" + skipped);
+  for (const bool cpus : {false, true}) {
+    for (const auto& [platform, id] : usable) {
+      if (is_cpu(id) == cpus) all.emplace_back(platform, id);
+    }
   }
-
-  std::deque<Device> all;
-};
-
-std::deque<Device>& devices() { return plugin::lazy<Devices>().all; }
-
-void count_devices(void* /*self*/, uint32_t* count) {
-  *count = static_cast<uint32_t>(devices().size());
 }
 
-void describe(void* /*self*/, uint32_t index, const tenon_device_info** info) {
-  *info = &devices().at(index).info;
-}
+using Devices = plugin::Devices<Device, find_devices>;
 
 void open(void* /*self*/, uint32_t index, void** opened) {
-  Device& device = devices().at(index);
+  Device& device = Devices::at(index);
   const std::array<cl_context_properties, 3> properties = {
       CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(device.platform), 0};
   device.context = create("clCreateContext", cl().clCreateContext, properties.data(), 1, &device.id,
@@ -137,7 +126,7 @@ Device::Device(cl_platform_id platform_id, cl_device_id device_id)
              get_text(cl().clGetDeviceInfo, id, CL_DRIVER_VERSION)),
       dtypes(kStandardDtypes.begin(), kStandardDtypes.end()) {
   if (property<cl_device_fp_config>(CL_DEVICE_DOUBLE_FP_CONFIG) == 0) std::erase(dtypes, TENON_F64);
-  const uint32_t last_resort = Devices::is_cpu(id) ? TENON_DEVICE_LAST_RESORT : 0;
+  const uint32_t last_resort = is_cpu(id) ? TENON_DEVICE_LAST_RESORT : 0;
   info = {
       TENON_SIZED(tenon_device_info),
       .flags = TENON_DEVICE_THREAD_SAFE | last_resort,
@@ -160,8 +149,8 @@ Device::Device(cl_platform_id platform_id, cl_device_id device_id)
 
 constexpr tenon_device_table kDeviceTable = {
     TENON_SIZED(tenon_device_table),
-    .count = slot<count_devices>,
-    .describe = slot<describe>,
+    .count = slot<Devices::count>,
+    .describe = slot<Devices::describe>,
     .open = slot<open>,
     .allocate = slot<allocate>,
     .free = slot<free>,
