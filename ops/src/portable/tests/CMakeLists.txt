@@ -1,5 +1,10 @@
-tenon_add_test(portable_test SOURCES cases.cpp plans_test.cpp
-               LIBRARIES tenon_portable tenon_op_harness NEEDS tenon_host COST 100)
+# Apart, for the plugins' tests, which build the same kernels with each vendor's compiler.
+add_library(tenon_portable_cases STATIC cases.cpp sources.cpp)
+target_link_libraries(tenon_portable_cases PUBLIC tenon_portable tenon_op_harness GTest::gtest)
+target_compile_options(tenon_portable_cases PRIVATE -O0)
+
+tenon_add_test(portable_test SOURCES plans_test.cpp LIBRARIES tenon_portable_cases NEEDS tenon_host
+               COST 100)
 # A missing SDK may leave the plugin out, and that is known only once its folder has been read.
 function(tenon_portable_test_needs_opencl)
   if(TARGET tenon_opencl)

@@ -12,6 +12,7 @@ const Visitor* current_visitor = nullptr;
 
 // It plans in `run`, because the core would remember what `prepare` did for another device.
 tenon_status run_pretending(void* self, void* /*state*/, const tenon_call* call) {
+  if (current_visitor == nullptr) return tenon_fail(TENON_DECLINED, "not pretending");
   return guard(tenon_fail, [&] {
     const ops::portable::Target target(*current_device);
     ops::portable::Plan plan(*call, target);
@@ -137,7 +138,9 @@ std::string run_as(const char* device, const tenon_device_info& pretended, const
   current_visitor = &visitor;
   const Rig rig(real);
   Samples samples;
-  return Call(rig, call.op, call.args(samples)).run();
+  std::string problems = Call(rig, call.op, call.args(samples)).run();
+  current_visitor = nullptr;
+  return problems;
 }
 
 std::vector<std::string> sources(const tenon_device_info& pretended, const Case& call) {

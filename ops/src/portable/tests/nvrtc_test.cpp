@@ -1,11 +1,11 @@
 // The portable kernels build as CUDA C++ with no header and no warning. This needs no GPU.
 #include <dlfcn.h>
+#include <gtest/gtest.h>
 #include <nvrtc.h>
 
 #include <array>
-#include <set>
 
-#include "ops/src/portable/tests/cases.hpp"
+#include "ops/src/portable/tests/sources.hpp"
 
 namespace tenon::optest {
 namespace {
@@ -47,19 +47,10 @@ std::string build(const std::string& source, const char* target) {
   return log;
 }
 
-using Nvrtc = ::testing::TestWithParam<Case>;
-INSTANTIATE_TEST_SUITE_P(, Nvrtc, ::testing::ValuesIn(cases()), case_name);
-
-TEST_P(Nvrtc, BuildsTheKernelsForSm80AndSm90) {
-  const std::vector<std::string> all = sources(small_gpu(), GetParam());
-  ASSERT_FALSE(all.empty());
-  for (const std::string& source : std::set(all.begin(), all.end())) {
-    EXPECT_EQ(build(source, "--gpu-architecture=sm_90"), "");
-    // The second build also stands for those with 64-bit indices.
-    std::string wide = source;
-    constexpr std::string_view kNarrow = "index_t tn_i32";
-    wide.replace(wide.find(kNarrow), kNarrow.size(), "index_t tn_i64");
-    EXPECT_EQ(build(wide, "--gpu-architecture=sm_80"), "");
+TEST(Nvrtc, BuildsEveryKernelForSm80AndSm90) {
+  for (const PortableSource& source : portable_sources()) {
+    EXPECT_EQ(build(source.text, "--gpu-architecture=sm_90"), "") << source.name;
+    EXPECT_EQ(build(source.wide_text(), "--gpu-architecture=sm_80"), "") << source.name;
   }
 }
 

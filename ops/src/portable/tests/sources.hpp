@@ -1,0 +1,21 @@
+// The portable kernels as text, for the tests that hand them to a vendor's compiler.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tenon::optest {
+
+struct PortableSource {
+  std::string name;  // Of the first case that launches it.
+  std::string text;  // In the portable dialect, with no prelude. Its kernel is called `run`.
+
+  // The same kernel with 64-bit indices, as for tensors of 2^30 elements or more.
+  std::string wide_text() const;
+};
+
+// Each distinct source that the cases launch on a GPU. Between them they reach every branch of
+// every portable kernel. Planning needs the host plugin.
+std::vector<PortableSource> portable_sources();
+
+}  // namespace tenon::optest
