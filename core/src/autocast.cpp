@@ -1,6 +1,7 @@
 #include "core/src/autocast.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <tenon/helpers/dtype.hpp>
 #include <vector>
 
@@ -16,6 +17,25 @@ struct Scopes {
 const AutocastState* innermost() {
   const Scopes* scopes = PerThread<Scopes>::peek();
   return scopes == nullptr || scopes->open.empty() ? nullptr : &scopes->open.back();
+}
+
+// Spares every call a look at its thread's scopes, in a process that keeps the devices' defaults.
+std::atomic<bool> upcast_was_overridden{false};
+
+AutocastSetting setting_for(const Driver& type) {
+  if (const AutocastState* state = innermost()) {
+    for (const AutocastSetting& setting : state->settings) {
+      if (setting.type == &type) return setting;
+    }
+  }
+  return {&type};
+}
+
+void push_setting(const AutocastSetting& setting) {
+  AutocastState state = current_autocast();
+  const auto old = std::ranges::find(state.settings, setting.type, &AutocastSetting::type);
+  (old != state.settings.end() ? *old : state.settings.emplace_back()) = setting;
+  push_autocast(state);
 }
 
 bool castable(const tenon_tensor& tensor) {
@@ -60,12 +80,28 @@ tenon_dtype widest(const Op& op, const Device& device, Args args) {
 }  // namespace
 
 AutocastSetting autocast_of(const Device& device) {
-  if (const AutocastState* state = innermost()) {
-    for (const AutocastSetting& setting : state->settings) {
-      if (setting.type == &device.driver()) return setting;
-    }
+  AutocastSetting setting = setting_for(device.driver());
+  if (setting.dtype == TENON_NO_DTYPE) setting.dtype = device.tables().autocast.abi.default_dtype;
+  return setting;
+}
+
+uint32_t call_flags(const Device& device) {
+  bool in_half = (device.tables().autocast.abi.flags & TENON_AUTOCAST_COMPUTE_IN_HALF) != 0;
+  if (upcast_was_overridden.load(std::memory_order_relaxed)) [[unlikely]] {
+    const tenon_upcast upcast = setting_for(device.driver()).upcast;
+    if (upcast != TENON_UPCAST_DEFAULT) in_half = upcast == TENON_UPCAST_OFF;
   }
-  return {&device.driver(), false, device.tables().autocast.abi.default_dtype};
+  return in_half ? TENON_CALL_COMPUTE_IN_HALF : 0;
+}
+
+InheritedUpcast::InheritedUpcast(const Device& device, uint32_t flags)
+    : pushed_(((call_flags(device) ^ flags) & TENON_CALL_COMPUTE_IN_HALF) != 0) {
+  const bool in_half = (flags & TENON_CALL_COMPUTE_IN_HALF) != 0;
+  if (pushed_) push_upcast(device, in_half ? TENON_UPCAST_OFF : TENON_UPCAST_ON);
+}
+
+InheritedUpcast::~InheritedUpcast() {
+  if (pushed_ && innermost() != nullptr) PerThread<Scopes>::get().open.pop_back();
 }
 
 AutocastState current_autocast() {
@@ -91,11 +127,15 @@ void push_autocast(const Device& device, bool enabled, tenon_dtype dtype) {
     for (const tenon_dtype one : offered) names += (names.empty() ? "" : " or ") + dtype_name(one);
     refuse("dtype", names + " on " + device.id(), dtype_name(dtype));
   }
-  AutocastState state = current_autocast();
-  const auto old = std::ranges::find(state.settings, &device.driver(), &AutocastSetting::type);
-  (old != state.settings.end() ? *old : state.settings.emplace_back()) = {&device.driver(), enabled,
-                                                                          dtype};
-  push_autocast(state);
+  push_setting({&device.driver(), enabled, dtype, setting_for(device.driver()).upcast});
+}
+
+void push_upcast(const Device& device, tenon_upcast upcast) {
+  if (upcast > TENON_UPCAST_OFF) refuse("upcast", "a TENON_UPCAST_* value", upcast);
+  AutocastSetting setting = setting_for(device.driver());
+  setting.upcast = upcast;
+  upcast_was_overridden.store(true, std::memory_order_relaxed);
+  push_setting(setting);
 }
 
 void pop_autocast() {

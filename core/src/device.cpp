@@ -56,6 +56,7 @@ Device::Device(Driver& driver, uint32_t index)
       serial_((info_.flags & TENON_DEVICE_THREAD_SAFE) != 0 ? nullptr : &driver.serial) {}
 
 void Device::open() {
+  dependent_launch = Runtime::get().settings().dependent_launch;
   const loader::Plugin& plugin = driver_.plugin;
   loader::forget_cause();
   const tenon_status status = guard(loader::fail, [&] {
@@ -129,11 +130,6 @@ void Device::set_failure(State state, const Error& error) {
 std::string Device::failure() const {
   const State state = state_;
   return state == State::kFailed || state == State::kLost ? failure_ : "";
-}
-
-uint32_t Device::call_flags() const {
-  const bool in_half = (tables_.autocast.abi.flags & TENON_AUTOCAST_COMPUTE_IN_HALF) != 0;
-  return in_half ? TENON_CALL_COMPUTE_IN_HALF : 0;
 }
 
 void Device::throw_failure(tenon_status status, const std::string& what) {

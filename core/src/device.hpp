@@ -71,8 +71,6 @@ class Device {
   const loader::Tables& tables() const { return tables_; }
   void* native() const { return native_; }
   const std::vector<Submodule>& submodules() const { return submodules_; }
-  // The TENON_CALL_* flags of its calls.
-  uint32_t call_flags() const;
 
   // Throws for a failure that a slot has just returned. `what` completes "failed to ...".
   void check(tenon_status status, const char* what) {
@@ -102,6 +100,7 @@ class Device {
   Backlog& backlog() { return backlog_; }
 
   std::atomic<uint64_t> fallbacks{0};
+  std::atomic<bool> dependent_launch{true};
 
  private:
   enum class State { kClosed, kOpen, kFailed, kLost };

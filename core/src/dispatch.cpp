@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/src/activity.hpp"
+#include "core/src/autocast.hpp"
 #include "core/src/capture.hpp"
 #include "core/src/frame.hpp"
 #include "core/src/plan_cache.hpp"
@@ -132,6 +133,7 @@ void record(const Plan& plan, Capture& capture, Args args) {
   for (const Operand& operand : plan.operands) capture.keep_alive(operand.in(args).address);
   capture.add(capturable(plan), [kept = plan.shared_from_this(), frozen](Stream& stream) {
     const CallScope scope;
+    const InheritedUpcast upcast(stream.device(), kept->request.flags);
     execute(*kept, stream, frozen->get());
   });
 }
@@ -140,7 +142,7 @@ void record(const Plan& plan, Capture& capture, Args args) {
 
 void call(Op& op, Stream& stream, Args args) {
   const CallScope scope;
-  const auto held = plan_for({op, stream.device(), stream.device().call_flags()}, args);
+  const auto held = plan_for({op, stream.device(), call_flags(stream.device())}, args);
   const Plan& plan = *held;
   if (plan.no_work) return;
   observe(
@@ -153,6 +155,7 @@ void call(Op& op, Stream& stream, Args args) {
 
 void call_derived(Op& op, Stream& stream, Args args, uint32_t flags) {
   const CallScope scope;
+  const InheritedUpcast upcast(stream.device(), flags);
   execute(*plan_for({op, stream.device(), flags, Purpose::kDerived}, args), stream, args);
 }
 

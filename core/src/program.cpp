@@ -103,9 +103,12 @@ Activity describe_launch(const Stream& stream, const Function& function, void* c
   return activity;
 }
 
-void queue_launch(Stream& stream, const Function& function, const tenon_launch_config& config,
+void queue_launch(Stream& stream, const Function& function, tenon_launch_config config,
                   void* const* args) {
   Device& device = stream.device();
+  if (!device.dependent_launch.load(std::memory_order_relaxed)) {
+    config.flags &= ~uint32_t{TENON_LAUNCH_DEPENDENT};
+  }
   const tenon_status status =
       device.tables().compiler.launch(stream.native(), function.native, &config, args);
   if (status != TENON_OK) [[unlikely]] {
@@ -148,25 +151,28 @@ const loader::CompilerTable& compiler_of(const Device& device) {
   return table;
 }
 
-Program::Program(Device& device, const tenon_program_source* source) : device_(device) {
+Program::Program(Device& device, const tenon_program_source* source, std::string* binary)
+    : device_(device) {
   const loader::CompilerTable& compiler = compiler_of(device);
   const tenon_program_source given = checked(source);
   if (given.format == TENON_PROGRAM_BINARY) {
     device.check(compiler.load(given.data, given.bytes, &module_), "load a binary");
+    if (binary != nullptr) binary->assign(static_cast<const char*>(given.data), given.bytes);
   } else {
-    build(given);
+    std::string built = build(given);
+    if (binary != nullptr) *binary = std::move(built);
   }
 }
 
-void Program::build(const tenon_program_source& source) {
+std::string Program::build(const tenon_program_source& source) {
   const loader::CompilerTable& compiler = device_.tables().compiler;
   const std::string text = native_text(device_, source);
   const std::string key = cache_key(device_, source, text);
   const std::filesystem::path& folder = Runtime::get().settings().kernel_cache;
 
-  if (const auto cached = loader::read_cached(folder, key); cached && !cached->empty()) {
+  if (auto cached = loader::read_cached(folder, key); cached && !cached->empty()) {
     const tenon_status status = compiler.load(cached->data(), cached->size(), &module_);
-    if (status == TENON_OK) return;
+    if (status == TENON_OK) return std::move(*cached);
     if (status == TENON_DEVICE_LOST) device_.check(status, "load a binary");
     log(TENON_LOG_INFO, "rebuilding a cached kernel: " + loader::take_cause(status));
   }
@@ -179,6 +185,7 @@ void Program::build(const tenon_program_source& source) {
   if (const std::string trouble = loader::write_cached(folder, key, binary); !trouble.empty()) {
     log(TENON_LOG_INFO, "a kernel was not cached: " + trouble);
   }
+  return binary;
 }
 
 Program::~Program() {

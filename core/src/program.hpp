@@ -21,7 +21,8 @@ struct Function {
 
 class Program : public std::enable_shared_from_this<Program> {
  public:
-  Program(Device& device, const tenon_program_source* source);
+  // What it loads is also left in `binary`, unless that is null.
+  Program(Device& device, const tenon_program_source* source, std::string* binary = nullptr);
   // The module is unloaded once every stream of the device has passed this point.
   ~Program();
 
@@ -34,7 +35,8 @@ class Program : public std::enable_shared_from_this<Program> {
   void close();
 
  private:
-  void build(const tenon_program_source& source);
+  // Loads it too, and returns the binary.
+  std::string build(const tenon_program_source& source);
 
   Device& device_;
   void* module_ = nullptr;

@@ -76,8 +76,10 @@ std::unique_ptr<Schema> copy_schema(const tenon_schema* given) {
 
 std::unique_ptr<Kernel> copy_kernel(const tenon_kernel* given, const Driver* owner,
                                     const Device* only) {
-  const std::string source = owner != nullptr ? owner->plugin.name : "application";
   const tenon_kernel abi = loader::read_sized(given, "`kernel`");
+  std::string source =
+      owner != nullptr ? owner->plugin.name : text_of(abi.source, "kernel.source", false);
+  if (source.empty()) source = "application";
   loader::check_flags(abi.flags, TENON_KERNEL_NO_CAPTURE, "`kernel`");
   if (abi.op_version == 0) refuse("kernel.op_version", "1 or more", 0);
   if (abi.run == nullptr) refuse("kernel.run", "a function", "null");
@@ -87,6 +89,7 @@ std::unique_ptr<Kernel> copy_kernel(const tenon_kernel* given, const Driver* own
   if (kernel->name.empty()) kernel->name = source;
   kernel->abi.op = kernel->op.c_str();
   kernel->abi.name = kernel->name.c_str();
+  kernel->abi.source = kernel->source.c_str();
   kernel->abi.device_type = kernel->device_type.empty() ? nullptr : kernel->device_type.c_str();
   return kernel;
 }

@@ -18,7 +18,7 @@ struct Kernel {
   std::string op;
   std::string name;
   std::string device_type;  // Empty: any.
-  std::string source;       // The plugin that brought it, or "application".
+  std::string source;       // The plugin or library that brought it, or "application".
   const Driver* owner;      // Null for the application's.
   const Device* only;       // Set for a kernel from a device's own table.
 };

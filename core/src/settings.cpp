@@ -124,6 +124,9 @@ Settings read_settings(const tenon_options* options) {
   settings.patches = plugin_names(setting(given.patches, "patches", "TENON_PATCHES"));
   settings.fallback = static_cast<FallbackPolicy>(
       choice(setting(given.fallback, "fallback", "TENON_FALLBACK"), {"allow", "warn", "error"}, 1));
+  settings.dependent_launch =
+      choice(setting(given.dependent_launch, "dependent_launch", "TENON_DEPENDENT_LAUNCH"),
+             {"on", "off"}, 0) == 0;
   settings.log_level = choice(setting(given.log, "log", "TENON_LOG"),
                               {"off", "error", "warn", "info", "debug"}, TENON_LOG_WARN);
 

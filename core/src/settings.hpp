@@ -19,6 +19,7 @@ struct Settings {
   std::string device;         // Empty: the best one.
   std::string device_source;  // The option or variable that named it.
   FallbackPolicy fallback = FallbackPolicy::kWarn;
+  bool dependent_launch = true;
   tenon_log_level log_level = TENON_LOG_WARN;
 };
 

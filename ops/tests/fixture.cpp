@@ -61,8 +61,7 @@ void DeviceTest::SetUp() {
   rig_ = std::make_unique<Rig>(open_device(GetParam()));
   fallbacks_before_ = fallbacks(rig().device());
   const char* forced = std::getenv("TENON_TEST_FULL_GRID");
-  const bool on_cpu =
-      GetParam().starts_with("opencl:") && (rig().info().flags & TENON_DEVICE_LAST_RESORT) != 0;
+  const bool on_cpu = (rig().info().flags & TENON_DEVICE_CPU) != 0;
   full_grid_ = !on_cpu || (forced != nullptr && std::string_view(forced) == "1");
 }
 

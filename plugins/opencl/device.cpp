@@ -126,10 +126,10 @@ Device::Device(cl_platform_id platform_id, cl_device_id device_id)
              get_text(cl().clGetDeviceInfo, id, CL_DRIVER_VERSION)),
       dtypes(kStandardDtypes.begin(), kStandardDtypes.end()) {
   if (property<cl_device_fp_config>(CL_DEVICE_DOUBLE_FP_CONFIG) == 0) std::erase(dtypes, TENON_F64);
-  const uint32_t last_resort = is_cpu(id) ? TENON_DEVICE_LAST_RESORT : 0;
+  const uint32_t on_cpu = is_cpu(id) ? TENON_DEVICE_CPU | TENON_DEVICE_LAST_RESORT : 0;
   info = {
       TENON_SIZED(tenon_device_info),
-      .flags = TENON_DEVICE_THREAD_SAFE | last_resort,
+      .flags = TENON_DEVICE_THREAD_SAFE | on_cpu,
       .name = name.c_str(),
       .architecture = architecture.c_str(),
       .driver = driver.c_str(),

@@ -12,7 +12,7 @@ namespace {
 Request request_for(tenon_op* op, tenon_device* device, Purpose purpose) {
   Op& found = object_of(op, "op");
   Device& opened = device_of(device);
-  return {found, opened, opened.call_flags(), purpose};
+  return {found, opened, call_flags(opened), purpose};
 }
 
 }  // namespace
@@ -110,6 +110,17 @@ tenon_status tenon_autocast_get(tenon_device* device, uint32_t* enabled, tenon_d
     uint32_t& out = result(enabled, "enabled");
     result(dtype, "dtype") = setting.dtype;
     out = setting.enabled ? 1 : 0;
+  });
+}
+
+tenon_status tenon_autocast_push_upcast(tenon_device* device, tenon_upcast upcast) {
+  return api([&] { push_upcast(device_of(device), upcast); });
+}
+
+tenon_status tenon_autocast_get_upcast(tenon_device* device, uint32_t* enabled) {
+  return api([&] {
+    const uint32_t flags = call_flags(device_of(device));
+    result(enabled, "enabled") = (flags & TENON_CALL_COMPUTE_IN_HALF) == 0 ? 1 : 0;
   });
 }
 

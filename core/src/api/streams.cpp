@@ -201,6 +201,24 @@ tenon_status tenon_program_create(tenon_device* device, const tenon_program_sour
   });
 }
 
+tenon_status tenon_program_compile(tenon_device* device, const tenon_program_source* source,
+                                   tenon_write_fn write, void* context) {
+  return api([&] {
+    non_null(write, "write");
+    std::string binary;
+    const Program loaded(device_of(device), source, &binary);
+    write_text(binary, write, context);
+  });
+}
+
+tenon_status tenon_device_set_dependent_launch(tenon_device* device, uint32_t enabled) {
+  return api([&] { device_of(device).dependent_launch = enabled != 0; });
+}
+
+tenon_status tenon_device_dependent_launch(tenon_device* device, uint32_t* enabled) {
+  return api([&] { result(enabled, "enabled") = device_of(device).dependent_launch ? 1 : 0; });
+}
+
 tenon_status tenon_program_release(tenon_program* program) {
   return release(program, "program", [](Program& closing) { closing.close(); });
 }

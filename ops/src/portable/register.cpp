@@ -42,7 +42,8 @@ void register_portable_kernels() {
                                  .self = const_cast<Planner*>(planner),
                                  .prepare = prepare,
                                  .run = run,
-                                 .release = release};
+                                 .release = release,
+                                 .source = "tenon_ops"};
     const tenon_status status = tenon_register_kernel(&kernel);
     if (status != TENON_OK) throw Error(status, tenon_last_error());
   }

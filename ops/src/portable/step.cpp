@@ -44,7 +44,7 @@ int64_t divider(int64_t size) {
 
 Target::Target(const tenon_device_info& info)
     : dtypes(info.dtypes, info.dtype_count),
-      is_cpu((info.flags & TENON_DEVICE_LAST_RESORT) != 0),
+      is_cpu((info.flags & TENON_DEVICE_CPU) != 0),
       compute_units(info.compute_units),
       shared_bytes(info.max_shared_bytes) {
   const int64_t most =

@@ -13,6 +13,9 @@ enum {
   TENON_DEVICE_THREAD_SAFE = 1 << 16,
   // Becomes the default device only when there is no other: a simulator, or a CPU behind a GPU API.
   TENON_DEVICE_LAST_RESORT = 1 << 17,
+  // A core runs a block's threads one after the other. Kernels are then planned with small blocks,
+  // and as fewer programs.
+  TENON_DEVICE_CPU = 1 << 18,
 };
 
 // A plugin may leave any field but `size` zero. The copy that the core hands out has the defaults

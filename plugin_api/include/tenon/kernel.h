@@ -37,7 +37,7 @@ typedef struct tenon_arg {
 
 enum {
   // Halves are to be computed in their own precision, not in fp32. The device's autocast table
-  // gives the default.
+  // gives the default, and tenon_autocast_push_upcast() overrides it.
   TENON_CALL_COMPUTE_IN_HALF = 1 << 16,
   // A host kernel is running on a copy of another device's tensors.
   TENON_CALL_FALLBACK = 1 << 17,
@@ -161,6 +161,10 @@ typedef struct tenon_kernel {
 
   // Optional. Frees what `prepare` made. Work that `run` queued may not have finished.
   void (*release)(void* self, void* state);
+
+  // For people: the library that it comes from. Default: "application". A plugin's kernels always
+  // bear the plugin's name.
+  const char* source;
 } tenon_kernel;
 
 #endif  // TENON_KERNEL_H_

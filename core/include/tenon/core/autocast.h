@@ -14,12 +14,29 @@
 TENON_API tenon_status tenon_autocast_push(tenon_device* device, uint32_t enabled,
                                            tenon_dtype dtype);
 
-// Closes this thread's innermost scope.
+// Closes this thread's innermost scope, of whichever kind.
 TENON_API tenon_status tenon_autocast_pop(void);
 
 // Both answers at once, so that they cannot come from different devices.
 TENON_API tenon_status tenon_autocast_get(tenon_device* device, uint32_t* enabled,
                                           tenon_dtype* dtype);
+
+// Whether pointwise operators compute f16 and bf16 in f32 ("upcast to fp32"). If they do not, each
+// operand, a host scalar too, is first rounded to the half. It holds with autocast on or off.
+typedef uint32_t tenon_upcast;
+enum {
+  TENON_UPCAST_DEFAULT = 0,  // As each device says.
+  TENON_UPCAST_ON = 1,
+  TENON_UPCAST_OFF = 2,  // Calls have TENON_CALL_COMPUTE_IN_HALF.
+};
+
+// Opens a scope on this thread for the type of `device`, which changes nothing else. A captured
+// call keeps the mode that it was captured in, and a host fallback has that of the device it stands
+// for.
+TENON_API tenon_status tenon_autocast_push_upcast(tenon_device* device, tenon_upcast upcast);
+
+// 1 if this thread's calls on `device` compute halves in f32, and otherwise 0.
+TENON_API tenon_status tenon_autocast_get_upcast(tenon_device* device, uint32_t* enabled);
 
 // This thread's state for all device types, to be carried to another thread or a later time.
 typedef struct tenon_autocast_snapshot tenon_autocast_snapshot;

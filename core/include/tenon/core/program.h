@@ -40,6 +40,12 @@ TENON_API tenon_status tenon_program_create(tenon_device* device,
                                             const tenon_program_source* source,
                                             tenon_program** program);
 
+// Builds a program as tenon_program_create() does, and writes its binary. That loads as
+// TENON_PROGRAM_BINARY on a device of the same plugin and architecture.
+TENON_API tenon_status tenon_program_compile(tenon_device* device,
+                                             const tenon_program_source* source,
+                                             tenon_write_fn write, void* context);
+
 // Releases the program's functions too. Launches may be pending.
 TENON_API tenon_status tenon_program_release(tenon_program* program);
 
@@ -52,5 +58,11 @@ TENON_API tenon_status tenon_program_function(tenon_program* program, const char
 // An empty grid does nothing.
 TENON_API tenon_status tenon_launch(tenon_stream* stream, tenon_function* function,
                                     const tenon_launch_config* config, void* const* args);
+
+// While it is off, every launch on the device loses TENON_LAUNCH_DEPENDENT, those of the standard
+// operators too. A native graph keeps what was in force when its capture ended. It starts as
+// TENON_DEPENDENT_LAUNCH says. Any device and any thread may ask.
+TENON_API tenon_status tenon_device_set_dependent_launch(tenon_device* device, uint32_t enabled);
+TENON_API tenon_status tenon_device_dependent_launch(tenon_device* device, uint32_t* enabled);
 
 #endif  // TENON_CORE_PROGRAM_H_

@@ -34,6 +34,7 @@ typedef struct tenon_options {
   const char* log;            // TENON_LOG: "off", "error", "warn" (the default), "info" or "debug".
   uint32_t probe_timeout_ms;  // TENON_PROBE_TIMEOUT_MS: how long an unknown plugin may take.
   uint32_t reserved;
+  const char* dependent_launch;  // TENON_DEPENDENT_LAUNCH: "on" (the default) or "off".
 } tenon_options;
 
 // Finds the plugins, and starts no driver. Optional: the first call that needs the runtime does it

@@ -20,6 +20,11 @@ inline AutocastState autocast_state(Device device) {
   return {enabled != 0, dtype};
 }
 
+// Whether this thread's pointwise calls on `device` compute halves in f32.
+inline bool upcasts_to_fp32(Device device) {
+  return detail::fetch<uint32_t>(tenon_autocast_get_upcast, device.get()) != 0;
+}
+
 // A thread's state for all device types, to be carried to another thread or a later time.
 class AutocastSnapshot {
  public:
@@ -56,6 +61,18 @@ class [[nodiscard]] AutocastScope {
   ~AutocastScope() { tenon_autocast_pop(); }
   AutocastScope(const AutocastScope&) = delete;
   AutocastScope& operator=(const AutocastScope&) = delete;
+};
+
+// Overrides whether devices of one type compute halves in f32, until it is destroyed.
+class [[nodiscard]] UpcastScope {
+ public:
+  UpcastScope(Device device, bool to_fp32) {
+    check(tenon_autocast_push_upcast(device.get(), to_fp32 ? TENON_UPCAST_ON : TENON_UPCAST_OFF));
+  }
+
+  ~UpcastScope() { tenon_autocast_pop(); }
+  UpcastScope(const UpcastScope&) = delete;
+  UpcastScope& operator=(const UpcastScope&) = delete;
 };
 
 }  // namespace tenon

@@ -64,13 +64,32 @@ class Program {
   Program(Device device, std::string_view source,
           tenon_program_format format = TENON_PROGRAM_PORTABLE,
           const std::vector<const char*>& options = {})
-      : Program(device, {TENON_SIZED(tenon_program_source), .format = format, .data = source.data(),
-                         .bytes = source.size(), .options = options.data(),
-                         .option_count = static_cast<uint32_t>(options.size())}) {}
+      : Program(device, describe(source, format, options)) {}
 
   Program(Device device, const tenon_program_source& source)
       : handle_(detail::fetch<tenon_program*>(tenon_program_create, device.get(), &source),
                 detail::Releaser<tenon_program_release>()) {}
+
+  // The binary of a program, to be loaded later as TENON_PROGRAM_BINARY.
+  static std::string compile(Device device, std::string_view source,
+                             tenon_program_format format = TENON_PROGRAM_PORTABLE,
+                             const std::vector<const char*>& options = {}) {
+    const tenon_program_source described = describe(source, format, options);
+    std::string binary;
+    check(tenon_program_compile(device.get(), &described, append_to_string, &binary));
+    return binary;
+  }
+
+  // It borrows `source` and `options`.
+  static tenon_program_source describe(std::string_view source, tenon_program_format format,
+                                       const std::vector<const char*>& options) {
+    return {TENON_SIZED(tenon_program_source),
+            .format = format,
+            .data = source.data(),
+            .bytes = source.size(),
+            .options = options.data(),
+            .option_count = static_cast<uint32_t>(options.size())};
+  }
 
   // That of the device's native source: "cuda", "hip" or "opencl".
   static std::string language(Device device) {
@@ -99,5 +118,13 @@ class Program {
 
   std::shared_ptr<tenon_program> handle_;
 };
+
+// Whether launches on `device` keep TENON_LAUNCH_DEPENDENT.
+inline bool dependent_launch(Device device) {
+  return detail::fetch<uint32_t>(tenon_device_dependent_launch, device.get()) != 0;
+}
+inline void set_dependent_launch(Device device, bool enabled) {
+  check(tenon_device_set_dependent_launch(device.get(), enabled ? 1 : 0));
+}
 
 }  // namespace tenon
