@@ -3,6 +3,7 @@ project(Tenon VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_INSTALL "Add the rules for installing" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_UNITY "Compile each target as one unit" ON)
 option(TENON_WERROR "Treat compiler warnings as errors" OFF)
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -23,3 +24,5 @@ endif()
 if(TENON_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()
+
+include(cmake/Install.cmake)

@@ -7,42 +7,7 @@
 set(CMAKE_UNITY_BUILD ${TENON_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-# Exports only the symbols that match PATTERN. Hidden visibility alone leaves those of the standard
-# library. The library is never unloaded: threads and thread-local objects may outlive any handle.
-function(tenon_export_only target pattern)
-  set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
-  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${pattern}; local: *; };\n")
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete
-                      LINKER:--no-undefined)
-  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
-endfunction()
-
-# tenon_add_plugin(NAME SOURCES file... [DIRECTORY folder])
-# Builds libtenon_NAME.so as the target tenon_NAME, by default where the loader looks.
-function(tenon_add_plugin name)
-  cmake_parse_arguments(arg "" "DIRECTORY" "SOURCES" ${ARGN})
-  if(NOT arg_DIRECTORY)
-    set(arg_DIRECTORY ${TENON_PLUGIN_DIR})
-  endif()
-  add_library(tenon_${name} MODULE ${arg_SOURCES})
-  target_link_libraries(tenon_${name} PRIVATE Tenon::plugin_api)
-  set_target_properties(tenon_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${arg_DIRECTORY})
-  tenon_export_only(tenon_${name} tenon_plugin_entry)
-endfunction()
-
-# tenon_embed(TARGET file...)
-# Lets the target's sources include each text file as a string literal: #include "NAME.inc".
-function(tenon_embed target)
-  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_embedded)
-  foreach(file IN LISTS ARGN)
-    cmake_path(ABSOLUTE_PATH file)
-    cmake_path(GET file FILENAME name)
-    file(READ ${file} text)
-    file(CONFIGURE OUTPUT ${folder}/${name}.inc CONTENT "R\"tenon(@text@)tenon\"\n" @ONLY)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-  endforeach()
-  target_include_directories(${target} PRIVATE ${folder})
-endfunction()
+include(${CMAKE_CURRENT_LIST_DIR}/TenonPlugin.cmake)
 
 # tenon_add_test(NAME SOURCES file... [LIBRARIES target...] [NEEDS target...] [LABELS label...]
 #                [COST seconds] [SHARDS count] [ENVIRONMENT name=value...])

@@ -36,7 +36,7 @@ add_library(tenon SHARED
   src/stream.cpp
   src/transfer.cpp)
 add_library(Tenon::core ALIAS tenon)
-target_include_directories(tenon PUBLIC include)
+target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon
   PUBLIC Tenon::plugin_api
