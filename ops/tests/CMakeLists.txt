@@ -2,15 +2,6 @@ if(NOT TENON_BUILD_TESTS)
   return()
 endif()
 
-# The reference and the harness need only the C API, and no test framework.
-add_library(tenon_op_harness STATIC
-  harness/call.cpp harness/numbers.cpp harness/reference.cpp harness/reference_moves.cpp
-  harness/reference_pointwise.cpp harness/reference_products.cpp harness/reference_random.cpp
-  harness/reference_reductions.cpp harness/rig.cpp harness/samples.cpp harness/tensor.cpp)
-target_link_libraries(tenon_op_harness PUBLIC Tenon::ops)
-# Most of the tests' time is spent here, and more optimization only slows the build.
-target_compile_options(tenon_op_harness PRIVATE -O1)
-
 tenon_add_test(operators_test
   SOURCES attention_test.cpp copy_test.cpp fixture.cpp harness_test.cpp matmul_test.cpp
           normalization_test.cpp pointwise_test.cpp random_test.cpp reduction_test.cpp

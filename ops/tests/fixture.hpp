@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/call.hpp"
-#include "harness/samples.hpp"
+#include "conformance/reference/call.hpp"
+#include "conformance/reference/samples.hpp"
 
 namespace tenon::optest {
 

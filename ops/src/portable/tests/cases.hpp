@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "conformance/reference/call.hpp"
+#include "conformance/reference/samples.hpp"
 #include "ops/src/portable/plan.hpp"
-#include "ops/tests/harness/call.hpp"
-#include "ops/tests/harness/samples.hpp"
 
 namespace tenon::optest {
 

@@ -1,0 +1,101 @@
+// How the runner and the suite talk. The suite is a program that loads the plugin, so the plugin
+// can crash or hang it. The runner starts it in a process group of its own:
+//
+//   tenon-conform --fd N --plugin FILE_OR_NAME [--device D] [--seed S] [--quick] MODE
+//
+// D is an index, or an id such as "acme:1". For a plugin that brings only patches or kernels it is
+// the id of the device to try them on. The suite writes records to descriptor N, one on a line.
+//
+//   --list          `rule` and `case` records. It loads no plugin, and needs no --plugin.
+//   --describe      `plugin`, then `device` and `submodule` records if the device opens.
+//   --run CASE...   For each case: `start`, any `step`, `work` and `failure`, and then `result`.
+//
+// One process runs the first case, and as many of the next as may share it. It never goes on after
+// a failure. The runner starts another for those that have no result, and fails a case that started
+// and has none. Exit status 0 is normal, and 2 is wrong use, with an `error` record.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenon::conform::protocol {
+
+// The first field says what a record is. Readers pass over kinds and fields that they do not know.
+using Record = std::vector<std::string>;
+
+// MESSAGE
+inline constexpr const char* kError = "error";
+// ID TEXT: "EVT-3", and the rule as docs/plugin-contract.md has it.
+inline constexpr const char* kRule = "rule";
+// NAME RULE DEADLINE_MS, in the order in which cases are best run. A name has only letters, digits,
+// "_" and ".". The deadline counts from `start`, and again from each `step`.
+inline constexpr const char* kCase = "case";
+// NAME VERSION PATH STATE REASON, where the state is the loader's: "loaded", "no_device", ...
+inline constexpr const char* kPlugin = "plugin";
+// ID NAME ARCHITECTURE DRIVER
+inline constexpr const char* kDevice = "device";
+// NAME STATE: "native", "emulated", "patched" or "absent".
+inline constexpr const char* kSubmodule = "submodule";
+// NAME
+inline constexpr const char* kStart = "start";
+// TEXT: what the case is about to do, to be shown if it then crashes or hangs.
+inline constexpr const char* kStep = "step";
+// OPERATOR DTYPE WORKER OUTCOME: calls of this case, for the grid. A cell may get several.
+inline constexpr const char* kWork = "work";
+// WHAT EXPECTED ACTUAL: a breach of the case's rule. Each field may have several lines.
+inline constexpr const char* kFailure = "failure";
+// NAME OUTCOME WORKER REASON. The reason is for the last two outcomes.
+inline constexpr const char* kResult = "result";
+
+// Outcomes.
+inline constexpr const char* kPassed = "passed";
+inline constexpr const char* kFailed = "failed";
+inline constexpr const char* kSkipped = "skipped";
+// Nothing went wrong, but the work was over too soon for the case to show anything. Not a pass.
+inline constexpr const char* kNotInFlight = "not_in_flight";
+
+// Workers. Where several had a part in a case, its result names the last in this list.
+inline constexpr const char* kVendor = "vendor";
+inline constexpr const char* kPortable = "portable";  // Tenon's kernels, on the vendor's compiler.
+inline constexpr const char* kEmulated = "emulated";
+inline constexpr const char* kFallback = "fallback";  // The host, in place of the device.
+
+// The suite cuts a longer field short, so no line reaches kMaxLineBytes.
+inline constexpr size_t kMaxFieldBytes = 16384;
+inline constexpr size_t kMaxLineBytes = 262144;
+
+// Fields are any bytes, and need not be UTF-8. Tabs part them.
+inline std::string encode(const Record& record) {
+  std::string line;
+  for (const std::string& field : record) {
+    if (&field != record.data()) line += '\t';
+    for (const char c : std::string_view(field).substr(0, kMaxFieldBytes)) {
+      switch (c) {
+        case '\t': line += "\\t"; break;
+        case '\n': line += "\\n"; break;
+        case '\\': line += "\\\\"; break;
+        default: line += c;
+      }
+    }
+  }
+  return line + '\n';
+}
+
+// `line` is without its end. The record has at least one field.
+inline Record decode(std::string_view line) {
+  Record record(1);
+  for (size_t i = 0; i < line.size(); ++i) {
+    if (line[i] == '\t') {
+      record.emplace_back();
+    } else if (line[i] == '\\' && i + 1 < line.size()) {
+      const char c = line[++i];
+      record.back() += c == 't' ? '\t' : c == 'n' ? '\n' : c;
+    } else {
+      record.back() += line[i];
+    }
+  }
+  return record;
+}
+
+}  // namespace tenon::conform::protocol
