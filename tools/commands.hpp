@@ -29,4 +29,7 @@ struct ExplainOptions {
 };
 ExitCode explain(const ExplainOptions& options, bool json);
 
+// Makes a plugin project in ./name.
+ExitCode new_plugin(const std::string& name, bool json);
+
 }  // namespace tenon::tools

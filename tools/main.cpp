@@ -45,6 +45,10 @@ ExitCode run(int argc, char** argv) {
   explain_command->add_option("--device", asked.device, "A device (default: the default device)");
   explain_command->add_option("--dtype", asked.dtype, "A dtype, such as bf16 (default: f32)");
 
+  std::string new_name;
+  CLI::App* new_command = add("new", "Make a working plugin project in ./NAME");
+  new_command->add_option("NAME", new_name, "The plugin's name, such as acme")->required();
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -58,6 +62,7 @@ ExitCode run(int argc, char** argv) {
     return kWrongUse;
   }
 
+  if (new_command->parsed()) return new_plugin(new_name, json);
   // The report can describe a runtime that tenon_init() finds fault with.
   if (doctor_command->parsed()) return doctor(json);
   start_runtime();

@@ -22,6 +22,8 @@ using Json = nlohmann::json;
 using ::testing::AllOf;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
+using ::testing::Ne;
+using ::testing::Not;
 
 constexpr const char* kSpelledOut = R"(<\x1b[2J\n\u009b)";
 
@@ -85,6 +87,7 @@ class Command : public ::testing::Test {
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, 1, out.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
     posix_spawn_file_actions_addopen(&actions, 2, err.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    posix_spawn_file_actions_addchdir_np(&actions, folder_.path().c_str());
     pid_t child = 0;
     const int error = posix_spawn(&child, words[0].c_str(), &actions, nullptr,
                                   pointers(words).data(), pointers(variables).data());
@@ -114,6 +117,9 @@ TEST_F(Command, WrongUseExitsWith2AndSaysWhatIsWrong) {
       {{"dance"}, "dance"},
       {{"devices", "--verbose"}, "--verbose"},
       {{"explain"}, "OP"},
+      {{"new"}, "NAME"},
+      {{"new", "../up"}, "a letter first, given \"../up\""},
+      {{"new", "Acme"}, "a-z"},
       {{"explain", "matmull"}, "matmul, "},
       {{"explain", "add", "--dtype", "float"}, "bf16, f32, f64; given \"float\""},
       {{"\x1b[2J"}, "\\x1b[2J"}};
@@ -265,6 +271,33 @@ TEST_F(Command, ExplainFailsWithTheSchemasReason) {
   const Outcome outcome = tenon({"explain", "layer_norm", "--device", "host", "--dtype", "i8"});
   EXPECT_EQ(outcome.code, 1);
   EXPECT_THAT(outcome.err, HasSubstr("`in`: expected dtype f16, bf16, f32 or f64, given i8"));
+}
+
+TEST_F(Command, NewNamesThePluginInEveryFile) {
+  // A name that holds the template's own is replaced once.
+  const Json made = fine({"new", "my_acme", "--json"}).json();
+  const std::filesystem::path project = folder_.path() / "my_acme";
+  EXPECT_THAT(contents(project / "plugin.c"), HasSubstr(R"(.name = "my_acme")"));
+  EXPECT_THAT(contents(project / "tenon-location.cmake"), HasSubstr(build_root().string()));
+  for (const std::string file : made.at("files")) {
+    if (file == "tenon-location.cmake") continue;
+    EXPECT_THAT(contents(project / file),
+                AllOf(Ne(""), Not(ContainsRegex("[^_]acme|my_my|n_acme"))));
+  }
+}
+
+TEST_F(Command, NewOverwritesNothing) {
+  std::filesystem::create_directory(folder_.path() / "empty");
+  fine({"new", "empty"});
+  std::ofstream(folder_.path() / "empty/device.c") << "mine";
+  std::ofstream(folder_.path() / "file") << "mine";
+  for (const char* name : {"empty", "file"}) {
+    const Outcome outcome = tenon({"new", name});
+    EXPECT_EQ(outcome.code, 2);
+    EXPECT_THAT(outcome.err, HasSubstr("exists, and is not an empty folder"));
+  }
+  EXPECT_EQ(contents(folder_.path() / "empty/device.c"), "mine");
+  EXPECT_EQ(contents(folder_.path() / "file"), "mine");
 }
 
 TEST(ExampleCalls, EveryStandardOperatorHasOneThatTheHostRuns) {
