@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "conformance/runner/options.hpp"
+
 namespace tenon::tools {
 
 enum ExitCode { kFine = 0, kFailed = 1, kWrongUse = 2 };
@@ -28,6 +30,14 @@ struct ExplainOptions {
   std::string dtype;   // Empty: f32, or i32 for an operator that takes no floats.
 };
 ExitCode explain(const ExplainOptions& options, bool json);
+
+struct ConformOptions {
+  conform::Options run;  // All but `suite`.
+  bool list = false;
+  std::string junit;  // Empty: no such report.
+  std::string html;
+};
+ExitCode check_conformance(const ConformOptions& asked, bool json);
 
 // Makes a plugin project in ./name.
 ExitCode new_plugin(const std::string& name, bool json);

@@ -17,6 +17,30 @@ void start_runtime() {
   if (status != TENON_OK) throw std::runtime_error(tenon_last_error());
 }
 
+void add_conform_options(CLI::App& command, ConformOptions& asked) {
+  conform::Options& run = asked.run;
+  const auto text = [&](const char* name, const char* kind, std::string& value, const char* help) {
+    const auto not_empty = [](const std::string& given) { return given.empty() ? "is empty" : ""; };
+    command.add_option(name, value, help)->type_name(kind)->check(not_empty);
+  };
+  text("FILE_OR_NAME", "", run.plugin, "A library, a manifest, or an installed plugin's name");
+  text("--device", "D", run.device, "An index or an id, such as acme:1 (default: the first)");
+  command.add_option("--filter", run.filters, "Cases, rules or groups, such as 'MEM,EVT-4,-*.add'")
+      ->type_name("PATTERNS")
+      ->allow_extra_args(false);
+  command.add_flag("--quick", run.quick, "Try fewer and smaller inputs");
+  command.add_flag("--list", asked.list, "List the cases, and run none");
+  command.add_option("--seed", run.seed, "Picks the test data (default: 1)")
+      ->check(CLI::Range(0.0, 0x1p64).description(""));
+  command.add_option("--timeout", run.timeout, "Seconds until a case counts as hung")
+      ->check(CLI::Range(0.001, 1e6).description(""));
+  command.add_option("--jobs", run.jobs, "Processes that check operators' values at one time")
+      ->check(CLI::Range(1, 128).description(""));
+  text("--expected-failures", "FILE", run.expected_failures, "The cases that are known to fail");
+  text("--junit", "FILE", asked.junit, "Also write a JUnit XML report");
+  text("--html", "FILE", asked.html, "Also write a report as one web page");
+}
+
 ExitCode run(int argc, char** argv) {
   CLI::App app("Lists, checks and tries the devices that Tenon's plugins offer.", "tenon");
   app.set_version_flag("--version", tenon_version());
@@ -45,6 +69,10 @@ ExitCode run(int argc, char** argv) {
   explain_command->add_option("--device", asked.device, "A device (default: the default device)");
   explain_command->add_option("--dtype", asked.dtype, "A dtype, such as bf16 (default: f32)");
 
+  ConformOptions conformance = {.run = {.command = argv[0]}};
+  CLI::App* conform_command = add("conform", "Check a plugin against the plugin contract");
+  add_conform_options(*conform_command, conformance);
+
   std::string new_name;
   CLI::App* new_command = add("new", "Make a working plugin project in ./NAME");
   new_command->add_option("NAME", new_name, "The plugin's name, such as acme")->required();
@@ -63,6 +91,8 @@ ExitCode run(int argc, char** argv) {
   }
 
   if (new_command->parsed()) return new_plugin(new_name, json);
+  // The runtime would load the plugin into this process.
+  if (conform_command->parsed()) return check_conformance(conformance, json);
   // The report can describe a runtime that tenon_init() finds fault with.
   if (doctor_command->parsed()) return doctor(json);
   start_runtime();

@@ -21,6 +21,7 @@
 #include <new>
 #include <system_error>
 
+#include "loader/ending.hpp"
 #include "loader/files.hpp"
 #include "loader/probe/worker.hpp"
 
@@ -59,15 +60,6 @@ void isolate_worker(pid_t supervisor, int output) {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-}
-
-std::string describe_end(const siginfo_t& end) {
-  if (end.si_code == CLD_EXITED) {
-    return "ended the process with exit code " + std::to_string(end.si_status);
-  }
-  const char* name = sigabbrev_np(end.si_status);
-  return std::string("was killed by ") + (name != nullptr ? "SIG" : "a signal") +
-         (name != nullptr ? name : "") + " (" + strsignal(end.si_status) + ")";
 }
 
 class Supervisor {

@@ -1,0 +1,96 @@
+// The report for a terminal or a log. It ends with the verdict, which is what stays on the screen.
+#include <iostream>
+
+#include "conformance/reports/details.hpp"
+#include "conformance/reports/quoting.hpp"
+#include "tools/terminal.hpp"
+
+namespace tenon::conform {
+namespace {
+
+constexpr size_t kBreachesPrinted = 3;
+constexpr size_t kNamesPrinted = 3;
+
+void print_section(const char* title, const std::vector<tools::Row>& rows) {
+  if (rows.empty()) return;
+  std::cout << '\n' << title << '\n';
+  tools::print_table(rows, "  ");
+}
+
+// One row for each state.
+std::vector<tools::Row> submodule_rows(const Report& report) {
+  std::vector<tools::Row> rows;
+  for (const char* wanted : {"native", "patched", "emulated", "absent"}) {
+    std::string names;
+    for (const auto& [name, state] : report.submodules) {
+      if (state == wanted) names += (names.empty() ? "" : ", ") + name;
+    }
+    if (!names.empty()) rows.push_back({wanted, names});
+  }
+  return rows;
+}
+
+std::vector<tools::Row> worker_rows(const Report& report) {
+  std::vector<tools::Row> rows;
+  const auto cases = report.passed_by();
+  const auto cells = report.cells_by();
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (cases[i].second + cells[i].second == 0) continue;
+    if (rows.empty()) rows.push_back({"", "cases", "operator-dtype pairs"});
+    rows.push_back({std::string(words_for_worker(cases[i].first)), std::to_string(cases[i].second),
+                    std::to_string(cells[i].second)});
+  }
+  return rows;
+}
+
+// One row for each reason.
+std::vector<tools::Row> reason_rows(const Report& report, Outcome outcome) {
+  std::map<std::string, std::vector<std::string>> names_by_reason;
+  for (const Case& c : report.cases) {
+    if (c.outcome == outcome) names_by_reason[c.reason].push_back(c.name);
+  }
+  std::vector<tools::Row> rows;
+  for (const auto& [reason, names] : names_by_reason) {
+    std::string who = std::to_string(names.size()) + " cases";
+    if (names.size() <= kNamesPrinted && (outcome != Outcome::kSkipped || names.size() == 1)) {
+      for (const std::string& name : names) rows.push_back({name, reason});
+    } else {
+      rows.push_back({who, reason});
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+void print_text(const Report& report) {
+  std::cout << aligned(run_details(report));
+  print_section("Submodules", submodule_rows(report));
+  print_section("Passed", worker_rows(report));
+  print_section("Skipped", reason_rows(report, Outcome::kSkipped));
+  print_section("Not shown, as the work could not be kept in flight",
+                reason_rows(report, Outcome::kNotInFlight));
+  print_section("Failed as expected", reason_rows(report, Outcome::kExpectedFailure));
+  print_section("Not run", reason_rows(report, Outcome::kNotRun));
+
+  for (const Case& c : report.cases) {
+    if (!c.failed()) continue;
+    std::cout << '\n'
+              << tools::printable(c.rule + " " + c.name + ": " + words_for(c.outcome)) << '\n'
+              << aligned(failure_details(report, c, kBreachesPrinted), "  ");
+  }
+  std::cout << '\n';
+  for (const std::string& problem : report.problems) std::cout << aligned({{"problem", problem}});
+  const std::string scope = report.scope();
+  std::cout << (report.ok() ? "PASS: " : "FAIL: ") << report.tally()
+            << (scope.empty() ? "" : ", in " + scope) << '\n';
+}
+
+void print_list_text(const Report& report) {
+  std::vector<tools::Row> rows;
+  rows.reserve(report.cases.size());
+  for (const Case& c : report.cases) rows.push_back({c.rule, c.name});
+  tools::print_table(rows);
+}
+
+}  // namespace tenon::conform

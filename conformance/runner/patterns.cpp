@@ -1,0 +1,124 @@
+#include "conformance/runner/patterns.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cctype>
+#include <tenon/helpers/guard.hpp>
+
+#include "loader/files.hpp"
+
+namespace tenon::conform {
+namespace {
+
+constexpr size_t kMaxPatternBytes = 256;
+
+// Editors also leave no-break spaces, zero-width spaces and byte-order marks.
+std::string_view trimmed(std::string_view text) {
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view blank : {" ", "\t", "\f", "\x1a", "\u00a0", "\u200b", "\ufeff"}) {
+      while (text.starts_with(blank)) text.remove_prefix(blank.size());
+      while (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+// Removes the text up to the first of `ends`, and that too.
+std::string_view take_until(std::string_view& text, std::string_view ends) {
+  const std::string_view taken = text.substr(0, text.find_first_of(ends));
+  const size_t end_bytes = text.substr(taken.size()).starts_with("\r\n") ? 2 : 1;
+  text.remove_prefix(std::min(taken.size() + end_bytes, text.size()));
+  return taken;
+}
+
+bool is_pattern(std::string_view text) {
+  const auto fits = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-' || c == '*' || c == '?';
+  };
+  return text.size() <= kMaxPatternBytes && std::ranges::all_of(text, fits);
+}
+
+std::string excerpt(std::string_view text) {
+  return '"' + std::string(text.substr(0, 80)) + (text.size() > 80 ? "...\"" : "\"");
+}
+
+}  // namespace
+
+bool matches(const std::string& pattern, const Case& c) {
+  const auto names = [&](const std::string& text) {
+    return fnmatch(pattern.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
+  };
+  return names(c.name) || names(c.name.substr(0, c.name.find('.'))) || names(c.rule) ||
+         names(c.group());
+}
+
+Filter::Filter(const std::vector<std::string>& lists, std::span<const Case> all) {
+  for (std::string_view list : lists) {
+    do {
+      const std::string_view word = trimmed(take_until(list, ","));
+      const bool negative = word.starts_with('-');
+      const std::string pattern(word.substr(negative ? 1 : 0));
+      if (std::ranges::none_of(all, [&](const Case& c) { return matches(pattern, c); })) {
+        throw Error(TENON_INVALID_ARGUMENT,
+                    "--filter: " + excerpt(pattern) + " names no case or rule. --list shows them");
+      }
+      (negative ? unwanted_ : wanted_).push_back(pattern);
+    } while (!list.empty());
+  }
+}
+
+bool Filter::selects(const Case& c) const {
+  const auto names_it = [&](const std::string& pattern) { return matches(pattern, c); };
+  return (wanted_.empty() || std::ranges::any_of(wanted_, names_it)) &&
+         std::ranges::none_of(unwanted_, names_it);
+}
+
+std::vector<ExpectedFailure> parse_expected_failures(std::string_view text,
+                                                     const std::string& file) {
+  if (text.find('\0') != std::string_view::npos) {
+    throw Error(TENON_INVALID_ARGUMENT,
+                file + ": expected UTF-8 text, given UTF-16 or binary data. Save it as UTF-8");
+  }
+  std::vector<ExpectedFailure> entries;
+  for (size_t number = 1; !text.empty(); ++number) {
+    std::string_view line = take_until(text, "\r\n");
+    const std::string_view pattern = trimmed(take_until(line, "#"));
+    if (pattern.empty()) continue;
+    const std::string place = file + ":" + std::to_string(number);
+    if (!is_pattern(pattern)) {
+      throw Error(TENON_INVALID_ARGUMENT,
+                  place + ": expected one case or rule, and \"#\" before a comment; given " +
+                      excerpt(pattern));
+    }
+    entries.push_back({std::string(pattern), std::string(trimmed(line)), place});
+  }
+  return entries;
+}
+
+std::vector<ExpectedFailure> read_expected_failures(const std::string& file) {
+  std::string text;
+  try {
+    text = loader::read_file(file, kMaxExpectedFailuresBytes);
+  } catch (const Error& error) {
+    throw Error(TENON_INVALID_ARGUMENT, file + ": " + error.what());
+  }
+  return parse_expected_failures(text, file);
+}
+
+void apply_expectations(std::span<const ExpectedFailure> entries, Case& c) {
+  const auto entry = std::ranges::find_if(
+      entries, [&](const ExpectedFailure& listed) { return matches(listed.pattern, c); });
+  if (entry == entries.end() || result_of(c.outcome) == Result::kSkipped) return;
+  c.reason = entry->comment.empty() ? "listed at " + entry->place : entry->comment;
+  if (c.failed()) {
+    c.outcome = Outcome::kExpectedFailure;
+    return;
+  }
+  c.outcome = Outcome::kUnexpectedPass;
+  c.breaches = {{entry->place + " lists " + entry->pattern + " as an expected failure", "a failure",
+                 "a pass. Remove the entry, or narrow it to the cases that still fail"}};
+}
+
+}  // namespace tenon::conform
