@@ -19,10 +19,10 @@ add_library(tenon_cuda_driver STATIC driver.cpp)
 target_include_directories(tenon_cuda_driver SYSTEM PUBLIC ${TENON_CUDA_INCLUDE_DIR})
 target_link_libraries(tenon_cuda_driver PUBLIC tenon_plugin_common)
 
-tenon_add_plugin(cuda SOURCES compiler.cpp device.cpp event.cpp graph.cpp interop.cpp kernels.cpp
-                              nvrtc.cpp peer.cpp pinned.cpp plugin.cpp profiler.cpp stream.cpp)
+tenon_add_plugin(cuda SOURCES device.cpp interop.cpp kernels.cpp launch.cpp nvrtc.cpp plugin.cpp
+                              profiler.cpp)
 target_link_libraries(tenon_cuda PRIVATE tenon_cuda_driver)
-tenon_embed(tenon_cuda prelude.cuh)
+tenon_embed(tenon_cuda ../common/gpu/prelude.cuh)
 
 if(TENON_BUILD_TESTS)
   add_subdirectory(tests)

@@ -1,43 +1,23 @@
 // An NVIDIA GPU. Tenon works in its primary context, as the runtime API does, so addresses and
-// streams can be shared with any framework. A device is never destroyed.
+// streams can be shared with any framework.
 #pragma once
 
-#include <tenon/plugin/compiler.h>
-
-#include <mutex>
-#include <set>
-#include <string>
-
+#include "plugins/common/gpu/device.hpp"
 #include "plugins/cuda/driver.hpp"
 
 namespace tenon::cuda {
 
-class Nvrtc;
+namespace gpu = plugin::gpu;
 
-struct Device {
+struct Device : gpu::Device<CUstream> {
   // Describes the device, and makes no context.
   explicit Device(int ordinal);
 
-  CUdevice id = 0;
+  void open();
+
   int capability = 0;  // 90 for sm_90.
   bool has_dependent_launch = false;
-
-  tenon_device_info info{};  // Points into the next three.
-  std::string name;
-  std::string architecture;
-  std::string driver;
-
-  // The rest is set when the device is opened.
-  CUcontext context = nullptr;
-  CUstream transfers = nullptr;  // For blocking calls, which must wait for no other stream.
-
-  const Nvrtc* nvrtc = nullptr;
-  tenon_compiler_table compiler{};
-
-  std::mutex peers_mutex;
-  std::set<CUdevice> peers;  // Those to which direct access has been tried.
+  CUcontext context = nullptr;  // Once it is open.
 };
-
-extern const tenon_device_table kDeviceTable;
 
 }  // namespace tenon::cuda

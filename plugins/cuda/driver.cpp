@@ -109,7 +109,7 @@ std::vector<std::string> toolkit_folders() {
   return folders;
 }
 
-void raise(CUresult code, const char* call) {
+void Driver::raise(CUresult code, const char* call) {
   throw Error(status_of(code), cu().describe_failure(code, call));
 }
 

@@ -20,6 +20,15 @@ using plugin::slot;
 
 // Making one starts the driver, or throws TENON_NOT_FOUND with the reason.
 struct Driver {
+  static constexpr CUresult kSuccess = CUDA_SUCCESS;
+  static constexpr CUresult kNotReady = CUDA_ERROR_NOT_READY;
+  static constexpr CUresult kGone = CUDA_ERROR_DEINITIALIZED;
+
+  [[noreturn]] static void raise(CUresult code, const char* call);
+
+  // The Driver API keeps no last error.
+  static void forget_failure() {}
+
   plugin::DriverLibrary library{"the NVIDIA driver", {"libcuda.so.1"}};
 
   TENON_SYMBOL(cuInit);
@@ -96,23 +105,10 @@ std::string version_text(int version);
 // Where the toolkit's libraries may be if the dynamic linker does not find them.
 std::vector<std::string> toolkit_folders();
 
-[[noreturn]] void raise(CUresult code, const char* call);
-
 inline void check(CUresult code, const char* call) {
   if (code != CUDA_SUCCESS) [[unlikely]] {
-    raise(code, call);
+    Driver::raise(code, call);
   }
-}
-
-inline tenon_status check_query(CUresult code, const char* call) {
-  if (code == CUDA_ERROR_NOT_READY) return TENON_NOT_READY;
-  check(code, call);
-  return TENON_OK;
-}
-
-// While the process exits, the driver may have gone already, and taken the object with it.
-inline void check_release(CUresult code, const char* call) {
-  if (code != CUDA_ERROR_DEINITIALIZED) check(code, call);
 }
 
 inline CUdeviceptr device_pointer(const void* address) {

@@ -1,7 +1,7 @@
 // NVTX ranges. NVTX is all in its header, and does nothing until a profiler injects itself.
 #include <nvtx3/nvToolsExt.h>
 
-#include "plugins/cuda/tables.hpp"
+#include "plugins/cuda/api.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -12,10 +12,10 @@ void pop(Device& /*device*/) { nvtxRangePop(); }
 
 }  // namespace
 
-constexpr tenon_profiler_table kProfilerTable = {
-    TENON_SIZED(tenon_profiler_table),
-    .push = slot<push>,
-    .pop = slot<pop>,
-};
+const tenon_profiler_table* Api::profiler_table() {
+  static constexpr tenon_profiler_table kTable = {TENON_SIZED(tenon_profiler_table),
+                                                  .push = slot<push>, .pop = slot<pop>};
+  return &kTable;
+}
 
 }  // namespace tenon::cuda

@@ -66,4 +66,13 @@ bool in_child(const std::map<std::string, std::string>& variables) {
   return false;
 }
 
+std::filesystem::path sdk_folder(const std::string& name) {
+  const auto setting = [](const char* variable, const std::filesystem::path& otherwise) {
+    const char* value = std::getenv(variable);
+    return value != nullptr && *value != '\0' ? std::filesystem::path(value) : otherwise;
+  };
+  const std::filesystem::path cache = setting("XDG_CACHE_HOME", setting("HOME", "/") / ".cache");
+  return setting("TENON_SDKS", cache / "tenon-sdks") / name;
+}
+
 }  // namespace tenon::testing

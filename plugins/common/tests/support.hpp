@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <filesystem>
 #include <map>
 #include <string>
 #include <tenon/helpers/guard.hpp>
@@ -16,6 +17,9 @@ namespace tenon::testing {
 //
 // LD_LIBRARY_PATH is put before the one in force.
 bool in_child(const std::map<std::string, std::string>& variables = {});
+
+// Where scripts/conda-env.sh installs the packages that it is given under `name`.
+std::filesystem::path sdk_folder(const std::string& name);
 
 // Matches a callable that throws an Error with this status, whose message matches `message`.
 inline auto Fails(tenon_status status, const ::testing::Matcher<std::string>& message) {

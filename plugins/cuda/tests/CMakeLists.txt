@@ -3,6 +3,7 @@
 function(tenon_add_cuda_fake target source folder exports name)
   add_library(${target} MODULE ${source})
   target_include_directories(${target} SYSTEM PRIVATE ${TENON_CUDA_INCLUDE_DIR})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} PREFIX "" SUFFIX ""
                         LIBRARY_OUTPUT_DIRECTORY ${TENON_TEST_DIR}/cuda/${folder}
                         C_VISIBILITY_PRESET default CXX_VISIBILITY_PRESET default)

@@ -7,37 +7,9 @@ namespace tenon::testing {
 namespace {
 
 using ::testing::AllOf;
-using ::testing::Each;
 using ::testing::HasSubstr;
 
 Device open_first() { return Device("cuda:0"); }
-
-// Reaches every table, and takes fresh memory from the driver and gives it back.
-void use_everything(Device device) {
-  const Range range(device, "everything");
-  const Stream stream(device, 100);
-  const Stream other(device, -100);
-  const auto increment = Program(device, kKernels).function<int32_t*>("increment");
-  {
-    const Tensor x = Tensor::from_host(stream, {1 << 20}, std::vector<int32_t>(1 << 20, 1));
-    const Buffer pinned = Buffer::pinned(device, 4);
-    const Event start(device, TENON_EVENT_TIMED);
-    const Event end(device, TENON_EVENT_TIMED);
-    start.record(stream);
-    increment(stream, {}, x.data<int32_t>());
-    increment(stream, {.flags = TENON_LAUNCH_DEPENDENT}, x.data<int32_t>());
-    Graph::capture(stream, [&] { increment(stream, {}, x.data<int32_t>()); }).launch(stream);
-    stream.fill(x.address(), 1, x.bytes());
-    end.record(stream);
-    end.wait_on(other);
-    other.download(pinned.get(), x.address(), 4);
-    while (!end.done() || !other.done()) std::this_thread::yield();
-    EXPECT_GE(end.nanoseconds_since(start), 0);
-    EXPECT_EQ(*pinned.data<int32_t>(), 0x01010101);
-    EXPECT_EQ(x.select(0, 5).item<int32_t>(stream), 0x01010101);
-  }
-  device.trim_memory();
-}
 
 // Each of these runs on the fake driver, and on a GPU if there is one.
 class Cuda : public ::testing::TestWithParam<std::string> {
@@ -51,10 +23,7 @@ INSTANTIATE_TEST_SUITE_P(Drivers, Cuda, ::testing::Values("Fake", "Gpu"),
 
 TEST_P(Cuda, EveryTableIsNative) {
   if (!can_run()) return;
-  for (const char* name : {"stream", "event", "pinned", "peer", "graph", "compiler", "kernels",
-                           "autocast", "profiler", "interop"}) {
-    EXPECT_EQ(open_first().submodule(name), TENON_SUBMODULE_NATIVE) << name;
-  }
+  expect_every_table_native(open_first());
 }
 
 TEST_P(Cuda, AThreadWithNoContextIsLeftWithNone) {
@@ -98,24 +67,17 @@ TEST_P(Cuda, NothingRuinsAnotherFrameworksCapture) {
 
 TEST_P(Cuda, ATrapLosesTheDeviceForGood) {
   if (!(is_fake() ? on_fake_driver() : has_gpu() && in_child())) return;
-  const Stream stream(open_first());
-  Program(open_first(), kKernels).function<>("trap")(stream, {});
-  ASSERT_EQ(tenon_stream_synchronize(stream.get()), TENON_DEVICE_LOST);
-  const std::string cause = tenon_last_error();
-  EXPECT_THAT([&] { return Buffer(stream, 1 << 24); }, Fails(TENON_DEVICE_LOST, cause));
+  expect_a_trap_to_lose(open_first());
 }
 
 TEST_P(Cuda, SourceThatDoesNotBuildGivesTheLog) {
   if (!can_run()) return;
-  EXPECT_THAT([] { return Program(open_first(), "TN_KERNEL(1) void f() { misspelt; }"); },
-              Fails(TENON_INVALID_ARGUMENT, HasSubstr("misspelt")));
-  EXPECT_THAT([] { return Program(open_first(), kKernels, TENON_PROGRAM_PORTABLE, {"--no-such"}); },
-              Fails(TENON_INVALID_ARGUMENT, HasSubstr("--no-such")));
+  expect_the_compilers_log(open_first());
 }
 
 TEST_P(Cuda, ABinaryThatIsCutShortIsRefused) {
   if (!can_run()) return;
-  for (const char* start : {"\177ELF", "\x50\xed\x55\xba"}) {
+  for (const char* start : {"\177ELF", "\x50\xed\x55\xba", "__CLANG_OFFLOAD_BUNDLE__", "CCOB"}) {
     for (const size_t more : {1, 100}) {
       const std::string binary = start + std::string(more, '\x7f');
       EXPECT_THAT([&] { return Program(open_first(), binary, TENON_PROGRAM_BINARY); },
@@ -201,10 +163,7 @@ TEST(TwoGpus, EachIsBuiltForItsOwnArchitectureAndOnlyTheNewerLaunchesEarly) {
 
 TEST(TwoGpus, ACopyBetweenThemArrives) {
   if (!on_fake_driver()) return;
-  const Stream first(open_first());
-  const Stream second(Device("cuda:1"));
-  const Tensor moved = ops::transfer(first, Tensor::from_host(first, {3}, {7, 7, 7}), second);
-  EXPECT_THAT(moved.to_host<int>(second), Each(7));
+  expect_a_copy_to_arrive(open_first(), Device("cuda:1"));
   EXPECT_EQ(current_context(), nullptr);
 }
 

@@ -1,22 +1,13 @@
 // The tests play a framework that calls the driver itself.
 #pragma once
 
-#include <tenon/ops.hpp>
-
-#include "plugins/common/tests/support.hpp"
+#include "plugins/common/tests/gpu_checks.hpp"
 #include "plugins/cuda/driver.hpp"
 #include "testing/paths.hpp"
 
 #define ASSERT_CUDA(call) ASSERT_EQ(cuda::cu().call, CUDA_SUCCESS)
 
 namespace tenon::testing {
-
-inline constexpr const char* kKernels = R"(
-TN_KERNEL(256) void increment(TN_GLOBAL tn_i32* x) {
-  tn_dependency_wait();
-  x[tn_block_id(0) * tn_block_size(0) + tn_thread_id(0)] += 1;
-}
-TN_KERNEL(1) void trap() { __trap(); })";
 
 // Skips the test, which should then return, unless there is a GPU.
 inline bool has_gpu() {

@@ -1,5 +1,5 @@
-// The portable dialect (tenon/dialect.h) in CUDA C++. It includes nothing, because NVRTC may be
-// installed without the toolkit's headers. The plugin defines TN_LANES.
+// The portable dialect (tenon/dialect.h) in CUDA C++ and HIP. It includes nothing, because their
+// run-time compilers may be installed without headers. The plugin defines TN_LANES.
 #define TN_DIALECT 1
 #define TN_HAS_F64 1
 #define TN_HAS_SHUFFLE 1
@@ -30,7 +30,6 @@ typedef uint4 tn_u32x4;
 #define tn_grid_size(axis) TN_AXIS_OF(gridDim, axis)
 
 #define tn_barrier() __syncthreads()
-#define tn_shuffle_xor(value, mask) __shfl_xor_sync(0xffffffffU, (tn_u32)(value), mask)
 
 // The next launch is let in only after the wait, so at most one stands by and holds resources.
 TN_DEVICE void tn_dependency_wait() {
@@ -45,6 +44,14 @@ TN_DEVICE tn_f32 tn_f32_from_bits(tn_u32 bits) { return __uint_as_float(bits); }
 TN_DEVICE tn_u64 tn_f64_to_bits(tn_f64 value) { return (tn_u64)__double_as_longlong(value); }
 TN_DEVICE tn_f64 tn_f64_from_bits(tn_u64 bits) { return __longlong_as_double((tn_i64)bits); }
 
+#ifdef __HIP__  // AMD's compiler.
+#define tn_shuffle_xor(value, mask) ((tn_u32)__shfl_xor((int)(value), (int)(mask), TN_LANES))
+
+TN_DEVICE tn_u16 tn_f32_to_f16(tn_f32 value) { return __builtin_bit_cast(tn_u16, (_Float16)value); }
+TN_DEVICE tn_f32 tn_f32_from_f16(tn_u16 bits) { return (tn_f32)__builtin_bit_cast(_Float16, bits); }
+#else
+#define tn_shuffle_xor(value, mask) __shfl_xor_sync(0xffffffffU, (tn_u32)(value), mask)
+
 TN_DEVICE tn_u16 tn_f32_to_f16(tn_f32 value) {
   tn_u16 bits;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
@@ -56,6 +63,7 @@ TN_DEVICE tn_f32 tn_f32_from_f16(tn_u16 bits) {
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
   return value;
 }
+#endif
 
 TN_DEVICE tn_u16 tn_f32_to_bf16(tn_f32 value) {
 #if __CUDA_ARCH__ >= 800

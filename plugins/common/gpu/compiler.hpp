@@ -1,0 +1,98 @@
+// Builds source, loads binaries and launches their kernels.
+#pragma once
+
+#include <tenon/plugin/compiler.h>
+
+#include <memory>
+
+#include "plugins/common/gpu/binary.hpp"
+#include "plugins/common/gpu/rtc.hpp"
+#include "plugins/common/gpu/scope.hpp"
+#include "plugins/common/host.hpp"
+
+namespace tenon::plugin::gpu {
+
+inline constexpr const char* kPrelude =
+#include "prelude.cuh.inc"
+    ;
+
+template <class Api>
+struct Compiler {
+  using Device = Api::Device;
+  using Function = Api::Function;
+
+  struct Module {
+    std::string image;  // AMD's runtime keeps pointers into it.
+    Api::Module handle = nullptr;
+  };
+
+  static void compile(Device& device, const char* source, const char* const* options,
+                      uint32_t option_count, tenon_write_fn write, void* context) {
+    const std::string binary = device.rtc->compile(source, {options, option_count});
+    write(context, binary.data(), binary.size());
+  }
+
+  static void load(Device& device, const char* binary, uint64_t bytes, void** loaded) {
+    check_whole({binary, bytes});
+    auto module = std::make_unique<Module>();
+    // The zeros end PTX, and are what a driver reads when it tries a longer header on a short file.
+    module->image.assign(binary, bytes).append(64, '\0');
+    const RelaxedScope<Api> scope(device);
+    Api::load_module(&module->handle, module->image.c_str());
+    *loaded = module.release();
+  }
+
+  static void unload(Device& device, Module* module) {
+    const std::unique_ptr<Module> owner(module);
+    const RelaxedScope<Api> scope(device);
+    Api::unload_module.release(module->handle);
+  }
+
+  static void get_function(Device& device, Module& module, const char* name,
+                           const tenon_value_kind* kinds, uint32_t count, void** found) {
+    const RelaxedScope<Api> scope(device);
+    Function function = nullptr;
+    try {
+      Api::get_function(&function, module.handle, name);
+    } catch (const Error& error) {
+      if (error.status() != TENON_NOT_FOUND) throw;
+      throw Error(TENON_NOT_FOUND, std::string("the program has no function ") + name);
+    }
+    Api::check_parameters(function, name, {kinds, count});
+    *found = function;
+  }
+
+  static void launch(Device& device, void* stream, Function function,
+                     const tenon_launch_config* config, void* const* args) {
+    refuse_required_flags(config->flags, "the launch");
+    Api::launch(device, typename Api::Stream(stream != nullptr ? stream : device.transfers),
+                function, *config, const_cast<void**>(args));
+    if (stream != nullptr) return;
+    const RelaxedScope<Api> scope(device);
+    Api::synchronize_stream(device.transfers);
+  }
+
+  // Throws if there is no compiler that suits the device and the driver.
+  static const tenon_compiler_table* table(Device& device) {
+    if (device.rtc) return &device.compiler;
+    auto rtc = std::make_unique<Rtc>(Api::open_rtc(device));
+    rtc->options.push_back("-DTN_LANES=" + std::to_string(device.info.lane_width));
+    device.rtc = std::move(rtc);
+    device.compiler_identity = device.rtc->identity();
+    device.compiler = {
+        TENON_SIZED(tenon_compiler_table),
+        .language = Api::kLanguage,
+        .identity = device.compiler_identity.c_str(),
+        .prelude = kPrelude,
+        .dialect_version = 1,
+        .compile = slot<compile>,
+        .load = slot<load>,
+        .unload = slot<unload>,
+        .get_function = slot<get_function>,
+        .launch = slot<launch>,
+    };
+    return &device.compiler;
+  }
+};
+
+}  // namespace tenon::plugin::gpu

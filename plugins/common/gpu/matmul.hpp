@@ -1,0 +1,130 @@
+// The vendor's `matmul`. A call that its library cannot do is declined, and goes to the portable
+// kernel.
+#pragma once
+
+#include <tenon/operators.h>
+#include <tenon/plugin/kernels.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <tenon/helpers/dtype.hpp>
+
+#include "plugins/common/gpu/graph.hpp"
+#include "plugins/common/gpu/lt_plan.hpp"
+#include "plugins/common/gpu/scope.hpp"
+#include "plugins/common/host.hpp"
+
+namespace tenon::plugin::gpu {
+
+// One row against weights that are dense along k. Such a product only streams the weights, which
+// the portable kernel does as well, and it can start before the previous launch has ended.
+inline bool is_decoding_step(const Gemm& gemm) {
+  return is_half(gemm.input_dtype) && gemm.batches == 1 && gemm.d.columns == 1 &&
+         gemm.d.rows >= 256 && gemm.a.transposed && !gemm.b.transposed &&
+         std::min(gemm.a.alignment, gemm.b.alignment) == 16;
+}
+
+// One device's kernel.
+template <class Api, class Lt>
+class Matmul {
+ public:
+  static tenon_status list(Api::Device& device, tenon_registrar* registrar) {
+    const tenon_kernel kernel = {
+        TENON_SIZED(tenon_kernel),
+        .op = "matmul",
+        .op_version = TENON_OPERATORS_VERSION,
+        .priority = TENON_PRIORITY_VENDOR,
+        .name = Lt::kKernelName,
+        .self = new Matmul(device),
+        .prepare = slot<prepare>,
+        .run = slot<run>,
+        .release = [](void* /*self*/, void* state) { delete static_cast<Plan*>(state); },
+    };
+    return registrar->add_kernel(registrar, &kernel);
+  }
+
+  static constexpr tenon_kernels_table kTable = {TENON_SIZED(tenon_kernels_table),
+                                                 .list = slot<list>};
+
+ private:
+  using Plan = LtPlan<Lt>;
+
+  // These libraries are large, so the first product opens one, unless that could be in a capture
+  // which it would not survive.
+  explicit Matmul(const Api::Device& device) : device_(device) {
+    if (Lt::kStartsInACapture) return;
+    try {
+      decline_if_switched_off();
+      const std::lock_guard no_capture(lazy<CaptureMutex>());
+      const RelaxedScope<Api> scope(device);
+      handle();
+    } catch (const Error& error) {
+      failure_ = error.what();
+    }
+  }
+
+  // For checking and measuring the portable kernel in its place.
+  static void decline_if_switched_off() {
+    const std::string name = Lt::kSwitch;
+    const char* given = secure_getenv(Lt::kSwitch);
+    const std::string value = given != nullptr && *given != '\0' ? given : "on";
+    if (value == "off") throw Error(TENON_DECLINED, name + " is off");
+    if (value != "on") {
+      throw Error(TENON_INVALID_ARGUMENT, "`" + name + "`: expected on or off, given " + value);
+    }
+  }
+
+  Lt::Handle handle() {
+    const std::lock_guard lock(mutex_);
+    if (handle_ != nullptr) return handle_;
+    if (!failure_.empty()) throw Error(TENON_DECLINED, failure_);
+    try {
+      Lt::check_suits(device_);
+      typename Lt::Handle made = nullptr;
+      check_plan<Lt>(lazy<Lt>().create(&made), "making a handle");
+      return handle_ = made;
+    } catch (const Error& error) {
+      throw Error(TENON_DECLINED, error.what());
+    }
+  }
+
+  static void prepare(Matmul& matmul, const tenon_call* call, void** state) {
+    refuse_required_flags(call->flags, "the call");
+    decline_if_switched_off();
+    const Gemm gemm = Lt::adapt(describe_gemm(*call));
+    if (matmul.device_.rtc != nullptr && is_decoding_step(gemm)) {
+      throw Error(TENON_DECLINED, "the portable kernel is faster for one row of halves");
+    }
+    const RelaxedScope<Api> scope(matmul.device_);
+    *state = new Plan(matmul.handle(), gemm);
+  }
+
+  static tenon_status run(Matmul& matmul, Plan& plan, const tenon_call* call) {
+    void* workspace = nullptr;
+    if (plan.workspace_bytes() != 0) {
+      const tenon_status status = call->host->scratch(call, plan.workspace_bytes(), &workspace);
+      if (status != TENON_OK) return status;
+    }
+    // The library loads a kernel when it first runs it, which may be during a capture.
+    const RelaxedScope<Api> scope(matmul.device_);
+    const bool blocks = call->native_stream == nullptr;
+    const auto stream =
+        typename Api::Stream(blocks ? matmul.device_.transfers : call->native_stream);
+    const auto code = plan.run(*call, stream, workspace);
+    if (code == Lt::kSuccess) {
+      if (blocks) Api::synchronize_stream(stream);
+      return TENON_OK;
+    }
+    // The library does not say whether the device was lost.
+    Api::query_stream.query(matmul.device_.transfers);
+    throw Error(code == Lt::kNotSupported ? TENON_DECLINED : TENON_FAILED,
+                describe_lt_failure<Lt>(code, "a product"));
+  }
+
+  const Api::Device& device_;
+  std::mutex mutex_;
+  Lt::Handle handle_ = nullptr;
+  std::string failure_;  // Why a library that starts with the device did not.
+};
+
+}  // namespace tenon::plugin::gpu
