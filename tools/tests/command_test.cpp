@@ -108,7 +108,7 @@ class Command : public ::testing::Test {
   std::map<std::string, std::string> environment_ = {
       {"TENON_CACHE_DIR", build_root() / "test-cache"},
       {"TENON_PLUGIN_PATH", build_root() / "examples/libtenon_minimal.so"},
-      {"TENON_DISABLE", "cuda,opencl"}};
+      {"TENON_DISABLE", "cuda,hip,level_zero,opencl"}};
 };
 
 TEST_F(Command, WrongUseExitsWith2AndSaysWhatIsWrong) {
@@ -180,7 +180,7 @@ TEST_F(Command, DoctorShowsWhereItLookedAndWhatBecameOfEachFile) {
     EXPECT_THAT(page, HasSubstr(broken.at(key).get<std::string>()));
   }
   EXPECT_THAT(page, AllOf(HasSubstr("lib/tenon/plugins"), HasSubstr("Plugin minimal: loaded"),
-                          ContainsRegex("TENON_DISABLE +cuda,opencl"),
+                          ContainsRegex("TENON_DISABLE +cuda,hip,level_zero,opencl"),
                           ContainsRegex("Submodules\n +minimal +host"),
                           ContainsRegex("\n  kernels +[a-z]+ +native\n"), HasSubstr("Patches\n")));
 }

@@ -1,0 +1,109 @@
+// The vendor's operators: matmul from hipBLASLt.
+#include "plugins/common/gpu/matmul.hpp"
+#include "plugins/hip/api.hpp"
+#include "plugins/hip/hipblaslt.hpp"
+
+namespace tenon::hip {
+namespace {
+
+using plugin::Gemm;
+
+struct Support {
+  std::string_view processor;
+  int since;  // The runtime's version.
+};
+
+// On a GPU that it has no kernels for, the library prints errors and may crash.
+constexpr std::array<Support, 9> kSupported = {{
+    {"gfx90a", 60'000'000},
+    {"gfx942", 60'000'000},
+    {"gfx1100", 60'300'000},
+    {"gfx1101", 60'300'000},
+    {"gfx1200", 60'400'000},
+    {"gfx1201", 60'400'000},
+    {"gfx950", 70'000'000},
+    {"gfx1150", 70'100'000},
+    {"gfx1151", 70'100'000},
+}};
+
+// Each is linked with the runtime of its own ROCm, and would bring that into the process.
+const char* library_name() {
+  return major_of(driver().version) == 6 ? "libhipblaslt.so.0" : "libhipblaslt.so.1";
+}
+
+struct HipblasLt {
+  static constexpr const char* kName = "hipBLASLt";
+  static constexpr const char* kKernelName = "hipblasLt";
+  static constexpr const char* kSwitch = "TENON_HIPBLASLT";
+  // Making a handle calls hipMemset. That fails during any capture, and the library then exits.
+  static constexpr bool kStartsInACapture = false;
+  // The algorithms that split k through a workspace also share flags in the handle, so two streams
+  // that ran them at once could hang.
+  static constexpr uint64_t kMostWorkspace = 0;
+
+  using Status = int;
+  using Handle = hipblaslt::Handle*;
+  using Operation = hipblaslt::Operation*;
+  using Layout = hipblaslt::Layout*;
+  using Choice = hipblaslt::Choice;
+
+  static constexpr int kSuccess = 0;         // HIPBLAS_STATUS_SUCCESS
+  static constexpr int kNotSupported = 7;    // HIPBLAS_STATUS_NOT_SUPPORTED
+  static constexpr int kF16 = 2;             // HIP_R_16F
+  static constexpr int kBf16 = 14;           // HIP_R_16BF
+  static constexpr int kF32 = 0;             // HIP_R_32F
+  static constexpr int kF64 = 1;             // HIP_R_64F
+  static constexpr int kComputeF32 = 2;      // HIPBLAS_COMPUTE_32F
+  static constexpr int kComputeF64 = 7;      // HIPBLAS_COMPUTE_64F
+  static constexpr int kPlain = 111;         // HIPBLAS_OP_N
+  static constexpr int kTransposed = 112;    // HIPBLAS_OP_T
+  static constexpr int kOpOfA = 0;           // HIPBLASLT_MATMUL_DESC_TRANSA
+  static constexpr int kOpOfB = 1;           // HIPBLASLT_MATMUL_DESC_TRANSB
+  static constexpr int kEpilogue = 2;        // HIPBLASLT_MATMUL_DESC_EPILOGUE
+  static constexpr int kAddBias = 4;         // HIPBLASLT_EPILOGUE_BIAS
+  static constexpr int kBiasAddress = 3;     // HIPBLASLT_MATMUL_DESC_BIAS_POINTER
+  static constexpr int kBatches = 0;         // HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT
+  static constexpr int kBatchStride = 1;     // HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET
+  static constexpr int kWorkspaceLimit = 1;  // HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES
+
+  plugin::DriverLibrary library = open_beside_runtime(kName, {library_name()});
+
+  TENON_SYMBOL_AS(create, hipblasLtCreate);
+  TENON_SYMBOL_AS(create_operation, hipblasLtMatmulDescCreate);
+  TENON_SYMBOL_AS(destroy_operation, hipblasLtMatmulDescDestroy);
+  TENON_SYMBOL_AS(set_operation, hipblasLtMatmulDescSetAttribute);
+  TENON_SYMBOL_AS(create_layout, hipblasLtMatrixLayoutCreate);
+  TENON_SYMBOL_AS(destroy_layout, hipblasLtMatrixLayoutDestroy);
+  TENON_SYMBOL_AS(set_layout, hipblasLtMatrixLayoutSetAttribute);
+  TENON_SYMBOL_AS(create_limits, hipblasLtMatmulPreferenceCreate);
+  TENON_SYMBOL_AS(destroy_limits, hipblasLtMatmulPreferenceDestroy);
+  TENON_SYMBOL_AS(set_limit, hipblasLtMatmulPreferenceSetAttribute);
+  TENON_SYMBOL_AS(choose, hipblasLtMatmulAlgoGetHeuristic);
+  TENON_SYMBOL_AS(matmul, hipblasLtMatmul);
+
+  static std::string status_name(Status code) { return "hipblasStatus_t " + std::to_string(code); }
+
+  static void check_suits(const Device& device) {
+    const auto found = std::ranges::find(kSupported, device.processor, &Support::processor);
+    if (found != kSupported.end() && driver().version >= found->since) return;
+    throw Error(TENON_DECLINED, "hipBLASLt is not known to have kernels for " + device.processor +
+                                    " in " + driver().title);
+  }
+
+  static Gemm adapt(const Gemm& gemm) {
+    if (gemm.input_dtype == TENON_F64) throw Error(TENON_DECLINED, "hipBLASLt is not used for f64");
+    return gemm;
+  }
+
+  // It takes no hint of alignment.
+  static std::array<std::pair<int, uint32_t>, 0> further_limits(const Gemm& /*gemm*/,
+                                                                const Gemm::Matrix& /*addend*/) {
+    return {};
+  }
+};
+
+}  // namespace
+
+const tenon_kernels_table* Api::kernels_table() { return &gpu::Matmul<Api, HipblasLt>::kTable; }
+
+}  // namespace tenon::hip
