@@ -1,16 +1,17 @@
 #!/usr/bin/env bash
 # The GPU bundle's run.sh. It needs an NVIDIA driver, NVRTC and cuBLASLt. `sanitize` also needs
-# compute-sanitizer, and the last three stages a python3 with PyTorch and transformers.
+# compute-sanitizer, and the stages after `tests` a python3 with PyTorch and transformers.
 set -uo pipefail
 bundle=$(realpath -- "$(dirname "$0")")
 
 usage() {
   cat <<'END'
-usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [tests|sanitize|gpt2|bench]...
+usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [tests|sanitize|gpt2|hip|bench]...
 
   tests     every test program, in shards side by side
   sanitize  compute-sanitizer: memcheck, and racecheck on reductions, norms, attention and GPT-2
   gpt2      GPT-2 with seeded random weights against transformers, with no host fallback
+  hip       the hip plugin, built for NVIDIA: the conformance suite and GPT-2
   bench     each row beside its peer
 
 With no stage, all run. Logs go to ./tenon-gpu-logs by default, one for each stage. The timeout is
@@ -27,7 +28,7 @@ while (($# > 0)); do
     --logs) logs=${2-} && shift ;;
     --jobs) jobs=${2-} && shift ;;
     --timeout) limit=${2-} && shift ;;
-    tests | sanitize | gpt2 | bench) stages+=("$1") ;;
+    tests | sanitize | gpt2 | hip | bench) stages+=("$1") ;;
     -h | --help) usage && exit 0 ;;
     *) usage >&2 && exit 2 ;;
   esac
@@ -37,7 +38,7 @@ if [[ -z $logs || ! $jobs =~ ^[1-9][0-9]*$ || ! $limit =~ ^[1-9][0-9]*$ ]]; then
   usage >&2
   exit 2
 fi
-((${#stages[@]} > 0)) || stages=(tests sanitize gpt2 bench)
+((${#stages[@]} > 0)) || stages=(tests sanitize gpt2 hip bench)
 
 mkdir -p -- "$logs" && logs=$(realpath -- "$logs") && work=$(mktemp -d) || exit 1
 trap 'rm -rf -- "$work"' EXIT
@@ -157,12 +158,29 @@ stage_sanitize() {
   finish
 }
 
+# compare_gpt2 --device DEVICE...
+compare_gpt2() {
+  make_model && timeout "$limit" python3 "$bundle/examples/gpt2/reference.py" compare "$model" \
+    --program "$bundle/bin/tenon-gpt2" "$@" --no-fallbacks
+}
+
 stage_gpt2() {
   local devices=(--device cuda:0)
   [[ $listed != *'"opencl:0"'* ]] || devices+=(--device opencl:0)
-  make_model && timeout "$limit" python3 "$bundle/examples/gpt2/reference.py" compare "$model" \
-    --program "$bundle/bin/tenon-gpt2" "${devices[@]}" --no-fallbacks
+  compare_gpt2 "${devices[@]}"
 }
+
+# In a subshell, so that only this stage has that build in place of the one for AMD.
+stage_hip() (
+  local plugin=$bundle/tests/hip/nvidia/libtenon_hip.so status=0
+  export TENON_PLUGIN_PATH=$plugin TENON_DISABLE=cuda,level_zero,opencl
+  add_library_folder "${CUDA_HOME:-/usr/local/cuda}/lib64"
+  "$bundle/bin/tenon" doctor >&2
+  timeout "$limit" "$bundle/bin/tenon" conform "$plugin" --jobs "$((jobs < 128 ? jobs : 128))" \
+    --html "$logs/hip.html" || status=1
+  compare_gpt2 --device hip:0 || status=1
+  return $status
+)
 
 stage_bench() {
   make_model &&

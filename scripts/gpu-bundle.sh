@@ -38,12 +38,12 @@ printf '%s\n' "${tests[@]}" >"$bundle/tests/programs.txt"
 loader=$(PATH=$PATH:/sbin ldconfig -p | awk '$1 == "libOpenCL.so.1" && !seen++ { print $NF }')
 [[ -z $loader ]] || cp -L -- "$loader" "$bundle/lib/opencl/libOpenCL.so.1"
 
-# The system's libraries that a file needs, but for the C and C++ runtimes, which are the host's.
+# The system's libraries that a file needs, but for the host's own: C, C++ and CUDA.
 needed_by() {
   ldd "$1" 2>/dev/null | sed -n 's/.* => \(\/.*\) (0x[0-9a-f]*)$/\1/p' |
     while IFS= read -r library; do
       case $library in
-        "$build"/* | */lib@(c|m|mvec|dl|rt|pthread|gcc_s|stdc++).so.*) ;;
+        "$build"/* | */lib@(c|m|mvec|dl|rt|pthread|gcc_s|stdc++|cuda|nvrtc).so.*) ;;
         *) echo "$library" ;;
       esac
     done
