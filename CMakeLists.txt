@@ -10,6 +10,7 @@ set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 
 include(cmake/Settings.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Pytest.cmake)
 
 add_subdirectory(plugin_api)
 add_subdirectory(loader)
@@ -18,6 +19,7 @@ add_subdirectory(ops)
 add_subdirectory(plugins)
 add_subdirectory(conformance)
 add_subdirectory(tools)
+add_subdirectory(bindings)
 add_subdirectory(examples)
 if(TENON_BUILD_TESTS)
   add_subdirectory(testing)

@@ -15,7 +15,7 @@ NEED = $(if $(filter 0,$(INSTALL)),true,scripts/install-deps.sh)
 CONFIGURE_FLAGS = -DTENON_WERROR=$(STRICT)
 WITH_MINIMAL = TENON_PLUGIN_PATH="$(abspath $(BUILD))/examples/libtenon_minimal.so$${TENON_PLUGIN_PATH:+:$$TENON_PLUGIN_PATH}"
 
-.PHONY: build configure run sdks test gpt2 lint sanitize fuzz bench gpu-bundle clean
+.PHONY: build configure run sdks test gpt2 linters lint sanitize fuzz bench gpu-bundle clean
 .NOTPARALLEL:
 
 build: configure
@@ -44,8 +44,10 @@ gpt2: build
 	$(if $(findstring minimal,$(GPT2_FLAGS) $(TENON_DEVICE)),$(WITH_MINIMAL)) \
 	  "$(BUILD)/bin/tenon-gpt2" $(GPT2_FLAGS) -- "$$TENON_GPT2_PROMPT"
 
-lint: configure
+linters:
 	@$(NEED) lint
+
+lint: linters configure
 	scripts/lint.sh "$(BUILD)"
 
 sanitize: configure

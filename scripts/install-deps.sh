@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs what is missing on Debian 12, and nothing else.
 #   install-deps.sh build   to build and run. It installs no vendor's driver
-#   install-deps.sh sdks    the vendors' compilers and runtimes that the tests drive without a GPU
+#   install-deps.sh sdks    the vendors' compilers and runtimes that the tests drive without a GPU,
+#                           and in .venv/ what builds and tests the Python bindings
 #   install-deps.sh lint    the linters, of which the Python ones go to .venv/
 #   install-deps.sh fuzz    the compiler and runtime that the loader's fuzzers need
 set -euo pipefail
@@ -13,7 +14,7 @@ build_packages=(
   libhwy-dev libopenblas-serial-dev libgtest-dev libgmock-dev libbenchmark-dev
   opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
 )
-lint_packages=(git clang-format-19 clang-tidy-19 shellcheck python3-venv)
+lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)
 fuzz_packages=(clang libclang-rt-14-dev)
 
 is_debian_12() {
@@ -45,17 +46,19 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-install_python_linters() {
-  local wanted=scripts/lint-requirements.txt installed=.venv/lint-requirements.txt
-  cmp -s $wanted $installed && return
-  echo "Installing into .venv: $(xargs <$wanted)"
+# install_python NAME: puts the packages of scripts/NAME-requirements.txt in .venv.
+install_python() {
+  local wanted=scripts/$1-requirements.txt installed=.venv/$1-requirements.txt
+  install_packages python3-venv python3-dev
+  cmp -s "$wanted" "$installed" && return
+  echo "Installing into .venv: $(xargs <"$wanted")"
   python3 -m venv .venv
-  .venv/bin/pip install --quiet -r $wanted
-  cp $wanted $installed
+  .venv/bin/pip install --quiet -r "$wanted"
+  cp "$wanted" "$installed"
 }
 
 install_sdks() {
-  :
+  install_python python
 }
 
 case "$*" in
@@ -64,7 +67,8 @@ case "$*" in
   fuzz) install_packages "${fuzz_packages[@]}" ;;
   lint)
     install_packages "${lint_packages[@]}"
-    install_python_linters
+    install_python python
+    install_python lint
     ;;
   *)
     echo "usage: $0 build|sdks|lint|fuzz" >&2

@@ -21,10 +21,15 @@ check_python() {
   local status=0 folder
   .venv/bin/ruff check --cache-dir .cache/ruff || status=1
   .venv/bin/ruff format --check --cache-dir .cache/ruff || status=1
+  # The package is whole only in the build tree, where it has its extension's stubs and tenon.torch.
+  cmake --build "$build" -j "${JOBS:-$(nproc)}" --target tenon_python >/dev/null || return
+  local mypy=(env MYPYPATH="$build/python" .venv/bin/mypy --cache-dir .cache/mypy)
+  "${mypy[@]}" --package tenon || status=1
   # Folder by folder, as scripts import their neighbours by bare names.
   while IFS= read -r -d '' folder; do
-    .venv/bin/mypy --cache-dir .cache/mypy "$folder"/*.py || status=1
-  done < <(files '*.py' | xargs -0 dirname -z | sort -zu)
+    "${mypy[@]}" "$folder"/*.py || status=1
+  done < <(files '*.py' ':!bindings/python/package' ':!bindings/torch/tenon_torch' |
+    xargs -0 dirname -z | sort -zu)
   return $status
 }
 

@@ -1,0 +1,20 @@
+# Fills the package in the build tree with links, so that an edit to Python needs no build.
+function(tenon_link_into folder)
+  file(MAKE_DIRECTORY ${folder})
+  foreach(target IN LISTS ARGN)
+    cmake_path(GET target FILENAME name)
+    file(CREATE_LINK ${target} ${folder}/${name} SYMBOLIC)
+  endforeach()
+endfunction()
+
+file(GLOB stale ${package}/*.py ${package}/native/include/tenon/*)
+file(REMOVE ${stale} ${package}/torch)
+
+list(TRANSFORM includes APPEND /tenon/* OUTPUT_VARIABLE patterns)
+file(GLOB headers CONFIGURE_DEPENDS ${patterns})
+tenon_link_into(${package} ${modules})
+tenon_link_into(${package}/native ${TENON_PREFIX}/bin ${TENON_PREFIX}/lib)
+tenon_link_into(${package}/native/include/tenon ${headers})
+if(EXISTS ${torch_package})
+  file(CREATE_LINK ${torch_package} ${package}/torch SYMBOLIC)
+endif()

@@ -1,0 +1,8 @@
+# What a wheel has beside the ordinary installation, which pyproject.toml puts in tenon/native.
+set(destination ${SKBUILD_PLATLIB_DIR}/tenon)
+install(TARGETS tenon_python_core DESTINATION ${destination})
+install(FILES ${modules} ${package}/_core.pyi ${package}/ops.pyi DESTINATION ${destination})
+install(DIRECTORY ${torch_package}/ DESTINATION ${destination}/torch OPTIONAL
+        PATTERN __pycache__ EXCLUDE)
+install(CODE "set(built \"${PROJECT_BINARY_DIR}\")")
+install(SCRIPT cmake/BundleLibraries.cmake)

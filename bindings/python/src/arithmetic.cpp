@@ -1,0 +1,97 @@
+// Python's operators on tensors, and the reductions as methods.
+#include "dtypes.hpp"
+#include "operands.hpp"
+#include "operators.hpp"
+#include "parts.hpp"
+
+namespace tenon::python {
+namespace {
+
+struct Symbol {
+  const char* method;  // "add" stands for __add__.
+  const char* op;
+};
+
+constexpr Symbol kUnarySymbols[] = {{"neg", "neg"}, {"abs", "abs"}, {"invert", "bitwise_not"}};
+constexpr Symbol kComparisons[] = {{"eq", "eq"}, {"ne", "ne"}, {"lt", "lt"},
+                                   {"le", "le"}, {"gt", "gt"}, {"ge", "ge"}};
+constexpr Symbol kBinarySymbols[] = {
+    {"add", "add"},         {"sub", "sub"},         {"mul", "mul"},
+    {"truediv", "div"},     {"mod", "remainder"},   {"floordiv", "floor_divide"},
+    {"pow", "pow"},         {"and", "bitwise_and"}, {"or", "bitwise_or"},
+    {"xor", "bitwise_xor"},
+};
+
+enum class Form { kPlain, kReflected, kInPlace };
+
+void bind_binary(TensorClass& type, const std::string& method, const char* op, Form form) {
+  const std::string signature =
+      "def " + method + "(self, other: tenon.typing.Operand, /) -> Tensor";
+  type.def(
+      method.c_str(),
+      [apply = StandardOperator(op), form](nb::handle self, nb::handle other) -> nb::object {
+        if (!Operands::accepts(other)) return nb::not_implemented();
+        if (form == Form::kReflected) return apply({other, self});
+        return apply({self, other}, form == Form::kInPlace ? self : nb::handle());
+      },
+      nb::is_operator(), nb::sig(signature.c_str()));
+}
+
+// As in NumPy, a vector is a row on the left and a column on the right.
+TensorObject product(Self left, Self right) {
+  static const StandardOperator matmul("matmul");
+  const auto lifted = [](Self tensor, int64_t axis) {
+    const PyTensor& it = *tensor.p;
+    return it->rank() == 1 ? it.with_view(it->unsqueeze(axis)).to_python() : nb::borrow(tensor.h);
+  };
+  const bool row = left.p->get().rank() == 1;
+  const bool column = right.p->get().rank() == 1;
+  nb::object result = matmul({lifted(left, 0), lifted(right, 1)});
+  if (!row && !column) return result;
+  const PyTensor& matrix = *PyTensor::in(result);
+  const Tensor view = row ? matrix->select(-2, 0) : matrix.get();
+  return matrix.with_view(column ? view.select(-1, 0) : view).to_python();
+}
+
+void bind_reductions(TensorClass& type) {
+  for (const char* name : {"sum", "mean", "max", "min"}) {
+    type.def(
+        name,
+        [reduce = StandardOperator(name)](Self self, const ShapeLike& axes, bool keep_dims) {
+          return TensorObject(reduce({self.h, axes, nb::bool_(keep_dims)}));
+        },
+        "axes"_a = nb::none(), "keep_dims"_a = false, "Over these axes, by default all.");
+  }
+  type.def(
+      "argmax",
+      [reduce = StandardOperator("argmax")](Self self, int64_t axis, bool keep_dims) {
+        return TensorObject(reduce({self.h, nb::int_(axis), nb::bool_(keep_dims)}));
+      },
+      "axis"_a = -1, "keep_dims"_a = false);
+}
+
+}  // namespace
+
+void bind_arithmetic(TensorClass& type) {
+  const auto special = [](const char* prefix, const char* method) {
+    return std::string("__") + prefix + method + "__";
+  };
+  for (const auto& [method, op] : kUnarySymbols) {
+    type.def(special("", method).c_str(),
+             [apply = StandardOperator(op)](Self self) { return TensorObject(apply({self.h})); });
+  }
+  for (const auto& [method, op] : kComparisons) {
+    bind_binary(type, special("", method), op, Form::kPlain);
+  }
+  for (const auto& [method, op] : kBinarySymbols) {
+    bind_binary(type, special("", method), op, Form::kPlain);
+    bind_binary(type, special("r", method), op, Form::kReflected);
+    bind_binary(type, special("i", method), op, Form::kInPlace);
+  }
+  type.def("__matmul__", product, nb::is_operator());
+  bind_reductions(type);
+  // Makes NumPy leave `array + tensor` to the tensor.
+  type.attr("__array_priority__") = 1000;
+}
+
+}  // namespace tenon::python

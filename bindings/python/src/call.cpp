@@ -1,0 +1,163 @@
+#include "call.hpp"
+
+#include "dtypes.hpp"
+
+namespace tenon::python {
+
+Call::Call(const PyOperator& op, PyOperator::Values values)
+    : op_(op),
+      parameters_(op.parameters()),
+      values_(values),
+      count_(parameters_.size()),
+      args_(operands_.room<tenon_arg>(count_)) {
+  for (uint32_t i = 0; i < count_; ++i) args_[i] = arg::none();
+  for (uint32_t i = 0; i < count_; ++i) {
+    const Parameter& parameter = parameters_[i];
+    const bool given = i < values.size() && values[i] && !values[i].is_none();
+    if (!given && !parameter.fallback) op.refuse_call("needs `" + parameter.name + "`");
+    args_[i] = read(parameter, given ? values[i] : nb::handle(parameter.fallback));
+  }
+  stream_ = &operands_.stream(operands_.device());
+  if (has_numbers_ && op.is_pointwise()) narrow_floats();
+}
+
+tenon_arg Call::read(const Parameter& parameter, nb::handle value) {
+  if (value.is_none() && (parameter.is_result || parameter.has(TENON_PARAM_OPTIONAL))) {
+    return arg::none();
+  }
+  switch (parameter.kind) {
+    case TENON_ARG_TENSOR: {
+      tenon_tensor& view = *operands_.room<tenon_tensor>(1);
+      if (parameter.has(TENON_PARAM_HOST_SCALAR) &&
+          operands_.add_number(parameter.name, value, view)) {
+        has_numbers_ = true;
+      } else {
+        operands_.add_tensor(parameter.name, value, parameter.has(TENON_PARAM_OUT), view);
+      }
+      return arg::tensor(view);
+    }
+    case TENON_ARG_TENSORS: return read_tensors(parameter, value);
+    case TENON_ARG_INT: return arg::integer(integer_of(parameter.name, value));
+    case TENON_ARG_INTS: return read_integers(parameter, value);
+    case TENON_ARG_FLOAT: return arg::real(real_of(parameter.name, value));
+    case TENON_ARG_DTYPE: return arg::dtype(dtype_of(value));
+    default: {
+      const std::string text = string_of(parameter.name, value);
+      char* kept = operands_.room<char>(text.size() + 1);
+      return arg::text({kept, text.copy(kept, text.size())});
+    }
+  }
+}
+
+tenon_arg Call::read_tensors(const Parameter& parameter, nb::handle value) {
+  if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) {
+    refuse_type(parameter.name, "a list of tensors", value);
+  }
+  const size_t count = nb::len(value);
+  if (count > TENON_MAX_LIST) {
+    detail::refuse(("`" + parameter.name + "`").c_str(),
+                   "at most " + std::to_string(TENON_MAX_LIST) + " tensors", std::to_string(count));
+  }
+  auto* views = operands_.room<tenon_tensor>(count + 1);
+  for (size_t i = 0; i < count; ++i) {
+    const nb::object item = value[i];
+    if (parameter.has(TENON_PARAM_HOST_SCALAR) &&
+        operands_.add_number(parameter.name, item, views[i])) {
+      continue;
+    }
+    operands_.add_tensor(parameter.name, item, parameter.has(TENON_PARAM_OUT), views[i]);
+  }
+  return arg::tensors({views, count});
+}
+
+// None stands for every axis of the first input.
+tenon_arg Call::read_integers(const Parameter& parameter, nb::handle value) {
+  std::vector<int64_t> integers;
+  if (!value.is_none()) {
+    integers = integers_of(parameter.name, value);
+  } else {
+    for (uint32_t i = 0; i < count_; ++i) {
+      if (parameters_[i].is_result || args_[i].kind != TENON_ARG_TENSOR) continue;
+      for (uint32_t axis = 0; axis < args_[i].as.tensor->rank; ++axis) integers.push_back(axis);
+      break;
+    }
+  }
+  auto* kept = operands_.room<int64_t>(integers.size() + 1);
+  std::ranges::copy(integers, kept);
+  return arg::integers({kept, integers.size()});
+}
+
+// A Python float travels as an f64, which widens no float tensor. With none to give way to, it is
+// an f32, as in PyTorch.
+void Call::narrow_floats() {
+  const auto is_float_of = [](const tenon_arg& arg, bool number) {
+    return arg.kind == TENON_ARG_TENSOR && is_float(arg.as.tensor->dtype) &&
+           (arg.as.tensor->device == nullptr) == number;
+  };
+  for (uint32_t i = 0; i < count_; ++i) {
+    if (!parameters_[i].is_result && is_float_of(args_[i], false)) return;
+  }
+  for (uint32_t i = 0; i < count_; ++i) {
+    if (!is_float_of(args_[i], true)) continue;
+    auto& number = *const_cast<tenon_tensor*>(args_[i].as.tensor);  // It is in `operands_`.
+    const double real = *static_cast<double*>(number.address);
+    number.address = new (operands_.room<float>(1)) float(static_cast<float>(real));
+    number.dtype = TENON_F32;
+  }
+}
+
+bool Call::lacks(uint32_t index) const {
+  return parameters_[index].is_result && args_[index].kind == TENON_ARG_NONE;
+}
+
+bool Call::is_inferred(uint32_t index, const tenon_tensor& described) const {
+  if (described.dtype != TENON_NO_DTYPE) return true;
+  if (parameters_[index].has(TENON_PARAM_OPTIONAL)) return false;
+  op_.refuse_call("needs `" + parameters_[index].name +
+                  "`, whose shape does not follow from the inputs");
+}
+
+nb::object Call::run() {
+  tenon_stream* stream = stream_->get().get();
+  tenon_tensor* described = nullptr;
+  nb::object first = nb::none();
+  nb::object all;  // A list, from the second result on.
+  bool is_brief = operands_.is_brief(*stream_);
+  uint32_t results = 0;
+  for (uint32_t i = 0; i < count_; ++i) {
+    if (!parameters_[i].is_result) continue;
+    nb::object result = lacks(i) ? nb::none() : nb::borrow(values_[i]);
+    if (lacks(i) && described == nullptr) {
+      described = operands_.room<tenon_tensor>(count_);
+      check(tenon_ops_infer(op_.op().get(), stream, args_, count_, described));
+    }
+    if (lacks(i) && is_inferred(i, described[i])) {
+      result = operands_.empty(*stream_, described[i]);
+      args_[i] = arg::tensor(described[i]);
+      is_brief &= Operands::is_small(described[i]);
+    }
+    if (results++ == 0) {
+      first = std::move(result);
+      continue;
+    }
+    if (!all) all = take(Py_BuildValue("[O]", first.ptr()));
+    nb::borrow<nb::list>(all).append(result);
+  }
+  {
+    const WithoutGil unlocked(!is_brief);
+    check(tenon_ops_call(op_.op().get(), stream, args_, count_));
+  }
+  return all ? nb::tuple(all) : first;
+}
+
+std::string Call::explain() {
+  const Device device = stream_->device();
+  const std::vector<tenon_tensor> described = op_.op().infer(device, {args_, count_});
+  for (uint32_t i = 0; i < count_; ++i) {
+    if (lacks(i) && is_inferred(i, described[i])) args_[i] = arg::tensor(described[i]);
+  }
+  const WithoutGil unlocked;
+  return op_.op().explain(device, {args_, count_});
+}
+
+}  // namespace tenon::python

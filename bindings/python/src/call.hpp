@@ -1,0 +1,37 @@
+// One call of an operator: Python's values as the C API's arguments, and its results as Python's.
+#pragma once
+
+#include "operators.hpp"
+
+namespace tenon::python {
+
+class Call {
+ public:
+  // `values` may be cut short, and must outlive this object.
+  Call(const PyOperator& op, PyOperator::Values values);
+
+  // Queues it, under this thread's autocast state. Gives None, the result, or a tuple of them.
+  nb::object run();
+
+  // The JSON of tenon_op_explain().
+  std::string explain();
+
+ private:
+  tenon_arg read(const Parameter& parameter, nb::handle value);
+  tenon_arg read_tensors(const Parameter& parameter, nb::handle value);
+  tenon_arg read_integers(const Parameter& parameter, nb::handle value);
+  void narrow_floats();
+  bool lacks(uint32_t index) const;
+  bool is_inferred(uint32_t index, const tenon_tensor& described) const;
+
+  const PyOperator& op_;
+  const std::vector<Parameter>& parameters_;
+  PyOperator::Values values_;
+  uint32_t count_;
+  Operands operands_;
+  tenon_arg* args_;
+  const PyStream* stream_;
+  bool has_numbers_ = false;
+};
+
+}  // namespace tenon::python

@@ -1,0 +1,92 @@
+#include "dlpack_types.hpp"
+
+#include <bit>
+
+#include "devices.hpp"
+
+namespace tenon::python {
+namespace {
+
+struct Platform {
+  std::string_view plugin;
+  int32_t type;
+};
+
+// The first of a plugin is what it exports as. DLPack's OpenCL and oneAPI types mean buffers and
+// contexts that are not Tenon's. The simulator has a number of its own, which other libraries
+// refuse.
+constexpr Platform kPlatforms[] = {
+    {"host", dl::kCpu}, {"host", dl::kCudaHost},    {"host", dl::kRocmHost}, {"cuda", dl::kCuda},
+    {"hip", dl::kRocm}, {"cuda", dl::kCudaManaged}, {"sim", 0x7300},
+};
+
+}  // namespace
+
+dl::Device to_dlpack(Device device) {
+  for (const auto& [plugin, type] : kPlatforms) {
+    if (plugin == plugin_of(device)) return {type, index_of(device)};
+  }
+  throw_python(PyExc_BufferError, "DLPack cannot share the memory of " + device.id() +
+                                      ": copy the tensor with .to(\"host\") first");
+}
+
+Device device_from(dl::Device device) {
+  static auto& known = *new std::vector<std::pair<dl::Device, Device>>;
+  for (const auto& [theirs, ours] : known) {
+    if (theirs.device_type == device.device_type && theirs.device_id == device.device_id) {
+      return ours;
+    }
+  }
+  for (const auto& [plugin, type] : kPlatforms) {
+    if (type != device.device_type) continue;
+    const int32_t index = plugin == "host" ? 0 : device.device_id;
+    const Device found = device_of(to_str(std::string(plugin) + ":" + std::to_string(index)));
+    return known.emplace_back(device, found).second;
+  }
+  throw_python(PyExc_BufferError, "Tenon has no device for DLPack's device type " +
+                                      std::to_string(device.device_type));
+}
+
+dl::Tensor to_dlpack(const tenon_tensor& view) {
+  return {.data = view.address,
+          .device = to_dlpack(Device(view.device)),
+          .ndim = static_cast<int32_t>(view.rank),
+          .dtype = std::bit_cast<nb::dlpack::dtype>(view.dtype),
+          .shape = const_cast<int64_t*>(view.shape),
+          .strides = const_cast<int64_t*>(view.strides)};
+}
+
+tenon_tensor view_from(const dl::Tensor& tensor) {
+  if (tensor.ndim < 0 || tensor.ndim > TENON_MAX_RANK) {
+    throw_python(PyExc_BufferError, "a tensor has at most " + std::to_string(TENON_MAX_RANK) +
+                                        " axes, and this one has " + std::to_string(tensor.ndim));
+  }
+  tenon_tensor view = {.address = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(tensor.data) +
+                                                          tensor.byte_offset),
+                       .device = device_from(tensor.device).get(),
+                       .dtype = std::bit_cast<tenon_dtype>(tensor.dtype)};
+  if (TENON_DTYPE_BITS(view.dtype) == 0) {
+    throw_python(PyExc_BufferError, "the tensor's elements have no bits");
+  }
+  detail::set_shape("the tensor's shape", view, {tensor.shape, static_cast<size_t>(tensor.ndim)});
+  if (element_count(view) == 0) return view;
+  if (tensor.data == nullptr) throw_python(PyExc_BufferError, "the tensor has no memory");
+  if (tensor.strides != nullptr) std::copy_n(tensor.strides, view.rank, view.strides);
+  detail::reach_of(view);  // Refuses strides that overflow.
+  return view;
+}
+
+tenon_tensor view_from(const dl::Managed& managed) {
+  if (managed.version.major != dl::Version().major) {
+    throw_python(PyExc_BufferError, "expected a tensor of DLPack 1, given one of DLPack " +
+                                        std::to_string(managed.version.major));
+  }
+  if ((managed.flags & dl::kPadded) != 0) {
+    throw_python(PyExc_BufferError, "elements of less than a byte must be packed, not padded");
+  }
+  return view_from(managed.tensor);
+}
+
+int64_t default_stream_number(Device device) { return plugin_of(device) == "cuda" ? 1 : 0; }
+
+}  // namespace tenon::python

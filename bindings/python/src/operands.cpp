@@ -1,0 +1,128 @@
+#include "operands.hpp"
+
+#include "devices.hpp"
+#include "dlpack.hpp"
+#include "dlpack_types.hpp"
+#include "scopes.hpp"
+
+namespace tenon::python {
+namespace {
+
+bool is_number(nb::handle value) { return PyLong_Check(value.ptr()) || PyFloat_Check(value.ptr()); }
+
+// Such as numpy.float32(1).
+bool is_foreign_scalar(nb::handle value) {
+  return PyTensor::in(value) == nullptr && !offers_dlpack(value) &&
+         nb::hasattr(value.type(), "item");
+}
+
+// An array of a library that cannot say which stream it is on, so that only host memory is safe.
+nb::object host_array(std::string_view argument, nb::handle value) {
+  if (!offers_dlpack(value)) refuse_type(argument, "a tensor", value);
+  if (integer_of("__dlpack_device__", nb::object(value.attr("__dlpack_device__")()[0])) !=
+      dl::kCpu) {
+    refuse_type(argument, "a tensor, which tenon.from_dlpack() makes of an array on a device",
+                value);
+  }
+  return from_dlpack(value);
+}
+
+void copy_view(const tenon_tensor& from, tenon_tensor& to) {
+  to.address = from.address;
+  to.device = from.device;
+  to.dtype = from.dtype;
+  to.rank = from.rank;
+  for (uint32_t axis = 0; axis < from.rank; ++axis) {
+    to.shape[axis] = from.shape[axis];
+    to.strides[axis] = from.strides[axis];
+  }
+}
+
+}  // namespace
+
+bool Operands::accepts(nb::handle value) {
+  return PyTensor::in(value) != nullptr || is_number(value) || offers_dlpack(value) ||
+         is_foreign_scalar(value);
+}
+
+void Operands::add_tensor(std::string_view argument, nb::handle value, bool written,
+                          tenon_tensor& view) {
+  const PyTensor* ours = PyTensor::in(value);
+  const std::optional<Framework> framework = ours != nullptr ? std::nullopt : Framework::of(value);
+  if (tensors_.empty()) framework_ = framework;
+  if (framework != framework_) [[unlikely]] {
+    refuse_type(argument,
+                "a tensor of the same library as the others (tenon.from_dlpack() converts)", value);
+  }
+  nb::object object = nb::borrow(value);
+  if (framework) {
+    view = framework->view(value);
+  } else {
+    if (ours == nullptr) {
+      object = host_array(argument, value);
+      ours = PyTensor::in(object);
+    }
+    if (written) ours->require_writable(argument);
+    copy_view(ours->get().get(), view);
+  }
+  tensors_.push_back({std::move(object), ours, &view});
+}
+
+bool Operands::add_number(std::string_view argument, nb::handle value, tenon_tensor& view) {
+  if (PyTensor::in(value) != nullptr) return false;
+  if (!is_number(value)) {
+    if (Framework::of(value) || !is_foreign_scalar(value)) return false;
+    const nb::object number = value.attr("item")();
+    return is_number(number) && add_number(argument, number, view);
+  }
+  const auto store = [&]<class T>(T number) {
+    view.address = new (room<T>(1)) T(number);
+    view.dtype = kDtypeOf<T>;
+  };
+  if (PyBool_Check(value.ptr())) {
+    store(value.is(Py_True));
+  } else if (PyLong_Check(value.ptr())) {
+    store(integer_of(argument, value));
+  } else {
+    store(PyFloat_AS_DOUBLE(value.ptr()));
+  }
+  view.device = nullptr;
+  view.rank = 0;
+  return true;
+}
+
+Device Operands::device() const {
+  for (const Entry& tensor : tensors_) {
+    const Device device(tensor.view->device);
+    if (tensor.view->rank != 0 || !is_host(device)) return device;
+  }
+  return tensors_.empty() ? current_device() : Device(tensors_.front().view->device);
+}
+
+const PyStream& Operands::stream(Device device) const {
+  if (framework_) {
+    if (GraphLoans::any_collecting() && stream_on(device).get().capturing()) {
+      throw Error(TENON_INVALID_STATE,
+                  "tenon.capture() cannot record a call on another library's tensors: convert "
+                  "them with tenon.from_dlpack(), or use that library's own graphs");
+    }
+    return framework_->current_stream(device);
+  }
+  const PyStream& stream = stream_on(device);
+  for (const Entry& tensor : tensors_) tensor.ours->use_on(stream);
+  return stream;
+}
+
+nb::object Operands::empty(const PyStream& stream, tenon_tensor& view) const {
+  if (framework_) return framework_->empty(view);
+  PyTensor tensor = PyTensor::empty(stream, shape_of(view), view.dtype);
+  view.address = tensor->address();
+  return std::move(tensor).to_python();
+}
+
+bool Operands::is_brief(const PyStream& stream) const {
+  return stream.on_host() &&
+         std::ranges::all_of(tensors_, [](const Entry& tensor) { return is_small(*tensor.view); });
+}
+
+}  // namespace tenon::python

@@ -1,0 +1,176 @@
+#include "operators.hpp"
+
+#include <map>
+
+#include "call.hpp"
+#include "devices.hpp"
+
+namespace tenon::python {
+namespace {
+
+// Schemas have no defaults. These are the ones of tenon/ops.hpp, for the standard operators.
+nb::object standard_default(const tenon_param& param) {
+  const std::string_view name = param.name;
+  if (param.kind == TENON_ARG_INT) {
+    if (name == "axis") return nb::int_(-1);
+    if (name == "keep_dims" || name == "causal") return nb::bool_(false);
+  } else if (param.kind == TENON_ARG_FLOAT) {
+    if (name == "epsilon") return nb::float_(1e-5);
+    if (name == "low" || name == "mean") return nb::float_(0.0);
+    if (name == "high" || name == "stddev") return nb::float_(1.0);
+  } else if (param.kind == TENON_ARG_INTS && name == "axes") {
+    return nb::none();  // All of them.
+  }
+  return {};
+}
+
+Parameter parameter_of(const tenon_param& param, bool is_standard_op) {
+  Parameter result{param.name, param.kind, param.flags};
+  // gather_rows leaves a bad index's row alone, so its `out` counts as read too.
+  result.is_result =
+      result.has(TENON_PARAM_OUT) && (!result.has(TENON_PARAM_IN) || result.name == "out");
+  if (result.name == "in") {
+    result.name = "input";
+  } else if (nb::cast<bool>(python_function("keyword", "iskeyword")(to_str(result.name)))) {
+    result.name += '_';
+  }
+  if (result.is_result || result.has(TENON_PARAM_OPTIONAL)) {
+    result.fallback = nb::none();
+  } else if (is_standard_op) {
+    result.fallback = standard_default(param);
+  }
+  return result;
+}
+
+Anything describe_parameters(const PyOperator& self) {
+  nb::list result;
+  for (const Parameter& parameter : self.parameters()) {
+    const nb::tuple fallback =
+        parameter.fallback ? nb::make_tuple(parameter.fallback) : nb::tuple();
+    result.append(nb::make_tuple(to_str(parameter.name), parameter.kind,
+                                 parameter.has(TENON_PARAM_HOST_SCALAR), parameter.is_result,
+                                 fallback));
+  }
+  return nb::object(result);
+}
+
+}  // namespace
+
+PyOperator::PyOperator(Op op) : op_(op) {
+  const bool is_standard_op = std::string_view(op.schema().name).find("::") == std::string::npos;
+  for (const tenon_param& param : op.params()) {
+    const Parameter& added = parameters_.emplace_back(parameter_of(param, is_standard_op));
+    (added.is_result ? results_ : inputs_).push_back(parameters_.size() - 1);
+    // An output has an example if it is the caller's to choose, as that of `copy` is.
+    pointwise_ &= added.is_result
+                      ? param.example == nullptr
+                      : added.has(TENON_PARAM_HOST_SCALAR) && added.has(TENON_PARAM_IN_PLACE);
+  }
+}
+
+nb::handle PyOperator::of(Op op) {
+  static auto& known = *new std::map<tenon_op*, nb::object>;
+  if (const auto found = known.find(op.get()); found != known.end()) return found->second;
+  return known.emplace(op.get(), nb::cast(PyOperator(op))).first->second;
+}
+
+void PyOperator::refuse_call(const std::string& why) const {
+  throw_python(PyExc_TypeError, op_.schema().name + ("() " + why));
+}
+
+std::vector<nb::handle> PyOperator::match(const nb::args& args, const nb::kwargs& kwargs) const {
+  if (args.size() > inputs_.size()) {
+    refuse_call("takes at most " + std::to_string(inputs_.size()) +
+                " positional arguments, and was given " + std::to_string(args.size()));
+  }
+  std::vector<nb::handle> values(parameters_.size());
+  for (size_t i = 0; i < args.size(); ++i) values[inputs_[i]] = args[i];
+  const auto give = [&](size_t index, nb::handle value) {
+    if (values[index]) refuse_call("was given `" + parameters_[index].name + "` twice");
+    values[index] = value;
+  };
+  for (const auto& [key, value] : kwargs) {
+    const std::string name = string_of("keyword", key);
+    const auto named = std::ranges::find(parameters_, name, &Parameter::name);
+    if (named != parameters_.end()) {
+      give(named - parameters_.begin(), value);
+    } else if (name != "out" || results_.empty()) {
+      refuse_call("has no parameter `" + name + "`");
+    } else if (results_.size() == 1) {
+      give(results_[0], value);
+    } else if (nb::isinstance<nb::tuple>(value) && nb::len(value) == results_.size()) {
+      for (size_t i = 0; i < results_.size(); ++i)
+        give(results_[i], nb::borrow<nb::tuple>(value)[i]);
+    } else if (!value.is_none()) {
+      refuse_call("needs a tuple of " + std::to_string(results_.size()) + " as `out`");
+    }
+  }
+  return values;
+}
+
+nb::object PyOperator::call(std::initializer_list<nb::handle> inputs, nb::handle out) const {
+  std::array<nb::handle, 8> values;  // Enough for those that C++ calls.
+  for (size_t i = 0; i < inputs.size(); ++i) values.at(inputs_[i]) = inputs.begin()[i];
+  if (out) values.at(results_[0]) = out;
+  return Call(*this, values).run();
+}
+
+nb::object PyOperator::call(const nb::args& args, const nb::kwargs& kwargs) const {
+  return Call(*this, match(args, kwargs)).run();
+}
+
+std::string PyOperator::explain(const nb::args& args, const nb::kwargs& kwargs) const {
+  return Call(*this, match(args, kwargs)).explain();
+}
+
+void bind_operators(nb::module_& module) {
+  const auto signature = [](nb::handle self) -> Hinted<"inspect.Signature"> {
+    return python_function("tenon._operators", "signature")(self);
+  };
+  nb::class_<PyOperator>(module, "Operator",
+                         "An operator of the registry. A call queues it on the current stream.\n\n"
+                         "Results that are not given by keyword are allocated. All are returned.")
+      .def_prop_ro("name", [](const PyOperator& self) { return to_str(self.op().schema().name); })
+      .def_prop_ro("version", [](const PyOperator& self) { return self.op().schema().version; })
+      .def_prop_ro("signature", signature)
+      .def("__call__",
+           nb::overload_cast<const nb::args&, const nb::kwargs&>(&PyOperator::call, nb::const_),
+           nb::sig("def __call__(self, *args: typing.Any, **kwargs: typing.Any) -> typing.Any"))
+      .def(
+          "explain",
+          [](const PyOperator& self, const nb::args& args, const nb::kwargs& kwargs) {
+            return python_function("json", "loads")(to_str(self.explain(args, kwargs)));
+          },
+          nb::sig("def explain(self, *args: typing.Any, **kwargs: typing.Any) -> "
+                  "dict[str, typing.Any]"),
+          "Which kernel would run this call, autocast aside, and why no other.")
+      .def(
+          "fallback_count",
+          [](const PyOperator& self, const DeviceLike& device) {
+            return self.op().fallback_count(device_of(device));
+          },
+          "device"_a = nb::none(), "How often it has run on the host in place of the device.")
+      .def("__repr__", [signature](nb::handle self) {
+        return nb::str("<tenon.Operator {}{}>").format(self.attr("name"), signature(self));
+      });
+
+  module.def("parameters_of", describe_parameters, "op"_a);
+  module.def(
+      "operator",
+      [](const std::string& name, uint32_t version) -> OperatorObject {
+        start();
+        return nb::borrow(PyOperator::of(Op(c_text("`name`", name), version)));
+      },
+      "name"_a, "version"_a = 0, "Finds \"add\" or \"acme::scan\". Version 0 is the newest.");
+  module.def(
+      "operators",
+      [] {
+        start();
+        nb::typed<nb::list, PyOperator> all;
+        for (const Op op : Op::list()) all.append(PyOperator::of(op));
+        return all;
+      },
+      "Every operator, by name and version.");
+}
+
+}  // namespace tenon::python
