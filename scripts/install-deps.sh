@@ -12,7 +12,7 @@ build_packages=(
   g++ make cmake ninja-build ccache patchelf curl ca-certificates python3
   libboost-dev nlohmann-json3-dev libabsl-dev libcli11-dev libpcre2-dev libxxhash-dev
   libhwy-dev libopenblas-serial-dev libgtest-dev libgmock-dev libbenchmark-dev
-  opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
+  libamdhip64-dev opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
 )
 lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)
 fuzz_packages=(clang libclang-rt-14-dev)
@@ -59,6 +59,7 @@ install_python() {
 
 install_sdks() {
   install_python python
+  scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
 }
 
 case "$*" in
@@ -68,6 +69,7 @@ case "$*" in
   lint)
     install_packages "${lint_packages[@]}"
     install_python python
+  scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
     install_python lint
     ;;
   *)
