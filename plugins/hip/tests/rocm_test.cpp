@@ -45,13 +45,21 @@ using RealHiprtc = ::testing::TestWithParam<std::string>;
 INSTANTIATE_TEST_SUITE_P(Targets, RealHiprtc, ::testing::Values("gfx90a", "gfx942", "gfx1100"),
                          [](const auto& of) { return of.param; });
 
-TEST_P(RealHiprtc, BuildsEveryPortableKernelWithNoWarning) {
+TEST_P(RealHiprtc, BuildsEveryPortableKernelWithNoWarningAndNoScratch) {
   if (!on_real_hiprtc()) return;
   int index = 0;
   while (!std::string_view(gpu(index).info().architecture).starts_with(GetParam())) ++index;
+  const std::vector<optest::PortableSource> sources = optest::portable_sources();
   // One target also stands for the builds with 64-bit indices.
-  const std::string source = in_one_program(optest::portable_sources(), GetParam() == "gfx942");
-  EXPECT_NO_THROW(Program(gpu(index), source, TENON_PROGRAM_PORTABLE, {"-Werror"}));
+  const std::string binary =
+      Program::compile(gpu(index), in_one_program(sources, GetParam() == "gfx942"),
+                       TENON_PROGRAM_PORTABLE, {"-Werror"});
+  EXPECT_NO_THROW(Program(gpu(index), binary, TENON_PROGRAM_BINARY));
+  // Arrays must stay in registers. Each kernel's notes have this key, with 0 in MessagePack.
+  const std::string no_scratch = std::string(".private_segment_fixed_size") + '\0';
+  size_t kernels = 0;
+  for (size_t at = 0; (at = binary.find(no_scratch, at + 1)) != binary.npos;) ++kernels;
+  EXPECT_EQ(kernels, sources.size());
 }
 
 TEST(Rocm, CodeHasTheLanesOfTheDeviceAndBadSourceGivesTheLog) {
