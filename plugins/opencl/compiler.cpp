@@ -73,15 +73,7 @@ void compile(Device& device, const char* source, const char* const* options, uin
       create("clCreateProgramWithSource", cl().clCreateProgramWithSource, device.context.get(), 1,
              &source, nullptr);
   build(device, program.get(), all_options);
-
-  const auto bytes =
-      get_value<size_t>(cl().clGetProgramInfo, program.get(), CL_PROGRAM_BINARY_SIZES);
-  if (bytes == 0) throw Error(TENON_FAILED, "the driver built the program, but gives no binary");
-  std::vector<unsigned char> binary(bytes);
-  unsigned char* place = binary.data();
-  check(cl().clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof(place),
-                              static_cast<void*>(&place), nullptr),
-        "clGetProgramInfo");
+  const std::string binary = binary_of(program.get());
   write(context, binary.data(), binary.size());
 }
 
@@ -181,6 +173,7 @@ void set_arguments(cl_kernel kernel, const Function& function, uint32_t shared_b
 
 void launch(Device& device, Stream* stream, Function& function, const tenon_launch_config* config,
             void* const* args) {
+  plugin::refuse_required_flags(config->flags, "the launch");
   std::array<size_t, 3> global{};
   std::array<size_t, 3> local{};
   for (size_t axis = 0; axis < 3; ++axis) {

@@ -67,6 +67,17 @@ void check_completion(cl_int code, const char* call) {
   if (code != CL_SUCCESS) throw Error(TENON_DEVICE_LOST, describe_failure(code, call));
 }
 
+std::string binary_of(cl_program program) {
+  const auto bytes = get_value<size_t>(cl().clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
+  if (bytes == 0) throw Error(TENON_FAILED, "the driver built the program, but gives no binary");
+  std::string binary(bytes, '\0');
+  char* place = binary.data();
+  check(cl().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof(place),
+                              static_cast<void*>(&place), nullptr),
+        "clGetProgramInfo");
+  return binary;
+}
+
 bool is_complete(cl_event event) {
   cl_int state = CL_QUEUED;
   check_completion(

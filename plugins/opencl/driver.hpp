@@ -120,6 +120,9 @@ std::string get_text(Get function, Args... args) {
   return text;
 }
 
+// Of a program that is built for one device.
+std::string binary_of(cl_program program);
+
 // Whether the command behind `event` has finished. Never blocks.
 bool is_complete(cl_event event);
 
