@@ -15,7 +15,8 @@ struct PortableSource {
 };
 
 // Each distinct source that the cases launch on a GPU. Between them they reach every branch of
-// every portable kernel. Planning needs the host plugin.
-std::vector<PortableSource> portable_sources();
+// every portable kernel. Planning needs the host plugin. For a GPU with no f64, the cases that use
+// it use f32 instead.
+std::vector<PortableSource> portable_sources(bool has_f64 = true);
 
 }  // namespace tenon::optest
