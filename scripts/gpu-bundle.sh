@@ -18,8 +18,8 @@ fail() {
 [[ -f $build/CMakeCache.txt ]] || fail "$build is not a build tree"
 command -v patchelf >/dev/null || fail "patchelf is not installed"
 
-# The GoogleTest programs, but for those that need the real model's weights.
-mapfile -t tests < <(ctest --test-dir "$build" -N -R '_test$' -LE '^model$' |
+# The GoogleTest programs, but for those that need the real model's weights or a vendor's SDK.
+mapfile -t tests < <(ctest --test-dir "$build" -N -R '_test$' -LE '^(model|sdk)$' |
   sed -n 's/^ *Test *#[0-9]*: //p')
 ((${#tests[@]} > 0)) || fail "$build has no tests"
 for file in bin/tenon{,-gpt2,-bench-cuda} lib/tenon/plugins/libtenon_cuda.so "${tests[@]/#/tests/}"; do

@@ -12,7 +12,7 @@ build_packages=(
   g++ make cmake ninja-build ccache patchelf curl ca-certificates python3
   libboost-dev nlohmann-json3-dev libabsl-dev libcli11-dev libpcre2-dev libxxhash-dev
   libhwy-dev libopenblas-serial-dev libgtest-dev libgmock-dev libbenchmark-dev
-  libamdhip64-dev opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
+  libamdhip64-dev libze-dev opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
 )
 lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)
 fuzz_packages=(clang libclang-rt-14-dev)
@@ -60,6 +60,8 @@ install_python() {
 install_sdks() {
   install_python python
   scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
+  install_packages intel-opencl-icd # For ocloc, and the Level Zero driver.
+  scripts/conda-env.sh level_zero level-zero=1.21.2 pocl-cpu=7.1
 }
 
 case "$*" in
@@ -70,6 +72,8 @@ case "$*" in
     install_packages "${lint_packages[@]}"
     install_python python
   scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
+  install_packages intel-opencl-icd # For ocloc, and the Level Zero driver.
+  scripts/conda-env.sh level_zero level-zero=1.21.2 pocl-cpu=7.1
     install_python lint
     ;;
   *)

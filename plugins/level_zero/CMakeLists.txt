@@ -1,0 +1,20 @@
+# Only the headers are needed here: the loader, libze_loader.so.1, and ocloc are opened at run time.
+find_path(TENON_LEVEL_ZERO_INCLUDE_DIR level_zero/ze_api.h)
+if(NOT TENON_LEVEL_ZERO_INCLUDE_DIR)
+  message(STATUS "Leaving out the level_zero plugin: ze_api.h was not found (libze-dev has it)")
+  return()
+endif()
+
+# Apart, for the tests and their driver.
+add_library(tenon_level_zero_driver STATIC binary.cpp driver.cpp ocloc.cpp spirv.cpp)
+target_include_directories(tenon_level_zero_driver SYSTEM PUBLIC ${TENON_LEVEL_ZERO_INCLUDE_DIR})
+target_link_libraries(tenon_level_zero_driver PUBLIC tenon_plugin_common)
+
+tenon_add_plugin(level_zero SOURCES compiler.cpp device.cpp event.cpp interop.cpp peer.cpp pinned.cpp
+                                    platform.cpp plugin.cpp signal.cpp stream.cpp)
+target_link_libraries(tenon_level_zero PRIVATE tenon_level_zero_driver)
+tenon_embed(tenon_level_zero ../opencl/prelude.cl)
+
+if(TENON_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()
