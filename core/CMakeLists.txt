@@ -21,6 +21,7 @@ add_library(tenon SHARED
   src/frame.cpp
   src/graph.cpp
   src/handles.cpp
+  src/overlap.cpp
   src/patching.cpp
   src/plan.cpp
   src/plan_cache.cpp

@@ -1,11 +1,10 @@
 #include "core/src/dispatch.hpp"
 
-#include <algorithm>
-
 #include "core/src/activity.hpp"
 #include "core/src/autocast.hpp"
 #include "core/src/capture.hpp"
 #include "core/src/frame.hpp"
+#include "core/src/overlap.hpp"
 #include "core/src/plan_cache.hpp"
 #include "core/src/staging.hpp"
 #include "core/src/thread_state.hpp"
@@ -13,61 +12,6 @@
 
 namespace tenon::core {
 namespace {
-
-// Calls `visit` with the indices of each two operands whose extents intersect, if one is an output.
-template <class Visit>
-void for_each_collision(const Plan& plan, Args args, const Visit& visit) {
-  const std::vector<Operand>& operands = plan.operands;
-  const auto begin = [&](size_t i) {
-    return number_of(operands[i].in(args).address) + operands[i].extent.begin;
-  };
-  const auto end = [&](size_t i) { return begin(i) + operands[i].extent.bytes(); };
-  if (operands.size() <= TENON_MAX_ARGS) [[likely]] {
-    for (size_t out = 0; out < operands.size(); ++out) {
-      if (!operands[out].writes()) continue;
-      for (size_t other = 0; other < operands.size(); ++other) {
-        if (other <= out && operands[other].writes()) continue;
-        if (begin(out) < end(other) && begin(other) < end(out)) visit(out, other);
-      }
-    }
-    return;
-  }
-  // Long lists are swept in address order.
-  std::vector<size_t> order(operands.size());
-  for (size_t i = 0; i < order.size(); ++i) order[i] = i;
-  std::ranges::sort(order, {}, begin);
-  std::vector<size_t> open_outputs;
-  std::vector<size_t> open_inputs;
-  for (const size_t next : order) {
-    const auto closed = [&](size_t i) { return end(i) <= begin(next); };
-    std::erase_if(open_outputs, closed);
-    for (const size_t out : open_outputs) visit(out, next);
-    if (operands[next].writes()) {
-      std::erase_if(open_inputs, closed);
-      for (const size_t in : open_inputs) visit(next, in);
-    }
-    (operands[next].writes() ? open_outputs : open_inputs).push_back(next);
-  }
-}
-
-// The inputs that an output would overwrite. Refuses outputs that overlap each other.
-std::vector<size_t> endangered_inputs(const Plan& plan, Args args) {
-  std::vector<size_t> inputs;
-  for_each_collision(plan, args, [&](size_t out_index, size_t other_index) {
-    const Operand& out = plan.operands[out_index];
-    const Operand& other = plan.operands[other_index];
-    const bool in_place = !other.writes() && (other.flags & TENON_PARAM_IN_PLACE) != 0;
-    if (in_place && same_view(out.in(args), other.in(args))) return;
-    if (interleave(out.in(args), other.in(args))) return;
-    if (other.writes()) {
-      const Op& op = plan.request.op;
-      refuse_argument(op, other.arg, other.item, "an output of its own",
-                      absl::StrCat("one that overlaps `", op.schema().params[out.arg].name, "`"));
-    }
-    inputs.push_back(other_index);
-  });
-  return inputs;
-}
 
 bool capturable(const Plan& plan) {
   return plan.kernel != nullptr && (plan.kernel->abi.flags & TENON_KERNEL_NO_CAPTURE) == 0;

@@ -26,27 +26,16 @@ Loops<1> ascending(const tenon_tensor& tensor, bool keep_repeats) {
 }
 
 // The loops around the runs, and the bytes of one run.
-std::pair<Loops<1>, int64_t> split_runs(const tenon_tensor& tensor) {
+std::pair<Loops<1>, int64_t> split_runs(const tenon_tensor& tensor, int64_t max_gap) {
   const int64_t size = element_bytes(tensor.dtype);
   if (size == 0) return {{}, extent_of(tensor).value_or(Extent{}).end};
   Loops<1> loops = ascending(tensor, false).merge();
-  const bool gapless = loops.rank > 0 && loops.axes[loops.rank - 1].strides[0] == 1;
-  const int64_t run = gapless ? loops.pop().size : 1;
-  return {loops, run * size};
-}
-
-// Where a tensor's bytes fall when addresses are taken modulo `period`: a start and a width.
-std::pair<int64_t, int64_t> fold(const tenon_tensor& tensor, int64_t period) {
-  const int64_t size = element_bytes(tensor.dtype);
-  auto start = static_cast<int64_t>(number_of(tensor.address) % period);
-  int64_t width = size;
-  for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
-    if (tensor.shape[axis] == 1 || tensor.strides[axis] * size % period == 0) continue;
-    const int64_t reach = (tensor.shape[axis] - 1) * tensor.strides[axis] * size;
-    start += std::min<int64_t>(reach, 0);
-    width += std::abs(reach);
+  int64_t run = size;
+  while (loops.rank > 0 && loops.axes[loops.rank - 1].strides[0] * size - run <= max_gap) {
+    const auto axis = loops.pop();
+    run += (axis.size - 1) * axis.strides[0] * size;
   }
-  return {(start % period + period) % period, width};
+  return {loops, run};
 }
 
 }  // namespace
@@ -101,32 +90,57 @@ bool same_view(const tenon_tensor& a, const tenon_tensor& b) {
   return true;
 }
 
+int64_t period_of(const tenon_tensor& tensor, uint32_t axis) {
+  return tensor.shape[axis] == 1 ? 0 : std::abs(tensor.strides[axis]) * element_bytes(tensor.dtype);
+}
+
+Extent fold(const tenon_tensor& tensor, int64_t period) {
+  const int64_t size = element_bytes(tensor.dtype);
+  if (size == 0) return {0, period};
+  auto start = static_cast<int64_t>(number_of(tensor.address) % period);
+  int64_t width = size;
+  for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
+    if (period_of(tensor, axis) % period == 0) continue;
+    const int64_t reach = (tensor.shape[axis] - 1) * tensor.strides[axis] * size;
+    start += std::min<int64_t>(reach, 0);
+    width += std::abs(reach);
+  }
+  start = (start % period + period) % period;
+  return {start, start + width};
+}
+
 bool interleave(const tenon_tensor& a, const tenon_tensor& b) {
-  if (element_bytes(a.dtype) == 0 || element_bytes(b.dtype) == 0) return false;
   for (const tenon_tensor* tensor : {&a, &b}) {
     for (uint32_t axis = 0; axis < tensor->rank; ++axis) {
-      if (tensor->shape[axis] == 1 || tensor->strides[axis] == 0) continue;
-      const int64_t period = std::abs(tensor->strides[axis]) * element_bytes(tensor->dtype);
-      const auto [a_start, a_width] = fold(a, period);
-      const auto [b_start, b_width] = fold(b, period);
-      const int64_t distance = (b_start - a_start + period) % period;
-      if (distance >= a_width && distance + b_width <= period) return true;
+      const int64_t period = period_of(*tensor, axis);
+      if (period == 0) continue;
+      const Extent first = fold(a, period);
+      const Extent second = fold(b, period);
+      const int64_t turn = second.begin < first.begin ? period : 0;
+      if (second.begin + turn >= first.end && second.end + turn <= first.begin + period)
+        return true;
     }
   }
   return false;
 }
 
-Runs runs_of(const tenon_tensor& tensor) {
-  const auto [loops, bytes] = split_runs(tensor);
+Runs runs_of(const tenon_tensor& tensor, int64_t max_gap) {
+  const auto [loops, bytes] = split_runs(tensor, max_gap);
   return {static_cast<uint64_t>(loops.count()), static_cast<uint64_t>(bytes)};
 }
 
-void for_each_run(const tenon_tensor& tensor, const std::function<void(Extent)>& visit) {
-  const auto [loops, bytes] = split_runs(tensor);
+void for_each_run(const tenon_tensor& tensor, int64_t max_gap,
+                  const std::function<void(Extent)>& visit) {
+  auto [loops, bytes] = split_runs(tensor, max_gap);
+  const auto inner = loops.pop();
+  const int64_t size = element_bytes(tensor.dtype);
   const int64_t lowest = extent_of(tensor).value_or(Extent{}).begin;
-  for (int64_t run = 0, count = loops.count(); run < count; ++run) {
-    const int64_t begin = lowest + loops.offsets(run)[0] * element_bytes(tensor.dtype);
-    visit({begin, begin + bytes});
+  for (int64_t line = 0, count = loops.count(); line < count; ++line) {
+    const int64_t first = loops.offsets(line)[0];
+    for (int64_t step = 0; step < inner.size; ++step) {
+      const int64_t begin = lowest + (first + step * inner.strides[0]) * size;
+      visit({begin, begin + bytes});
+    }
   }
 }
 

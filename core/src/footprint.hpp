@@ -31,15 +31,23 @@ bool may_overlap_itself(const tenon_tensor& tensor);
 
 bool same_view(const tenon_tensor& a, const tenon_tensor& b);
 
+// The bytes between two steps along an axis, or 0 if it has no such steps.
+int64_t period_of(const tenon_tensor& tensor, uint32_t axis);
+
+// Where a tensor's bytes fall when addresses are taken modulo `period`. It begins within the
+// period, and wraps around if it ends past that.
+Extent fold(const tenon_tensor& tensor, int64_t period);
+
 // Whether two views whose extents intersect provably share no byte, as two columns of a matrix.
 bool interleave(const tenon_tensor& a, const tenon_tensor& b);
 
-// The gapless runs of bytes that make up a tensor.
+// The runs of bytes that make up a tensor. A run takes in gaps of up to `max_gap` bytes.
 struct Runs {
   uint64_t count = 0;
   uint64_t bytes = 0;  // Of each.
 };
-Runs runs_of(const tenon_tensor& tensor);
-void for_each_run(const tenon_tensor& tensor, const std::function<void(Extent)>& visit);
+Runs runs_of(const tenon_tensor& tensor, int64_t max_gap = 0);
+void for_each_run(const tenon_tensor& tensor, int64_t max_gap,
+                  const std::function<void(Extent)>& visit);
 
 }  // namespace tenon::core

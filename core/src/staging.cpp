@@ -1,8 +1,10 @@
 #include "core/src/staging.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <tenon/helpers/dtype.hpp>
 
+#include "core/src/allocator.hpp"
 #include "core/src/dispatch.hpp"
 #include "core/src/frame.hpp"
 #include "core/src/runtime.hpp"
@@ -13,32 +15,34 @@ namespace tenon::core {
 namespace {
 
 // One more copy costs about as much as this many more bytes in a copy.
-constexpr uint64_t kBytesPerCopy = 4096;
+constexpr int64_t kBytesPerCopy = 4096;
+// Fewer copies are not worth a wait for the whole device.
+constexpr uint64_t kCopiesPerWait = 16;
 // The most that a signature says of an address.
 constexpr uint64_t kAlignment = 16;
 
-// Calls `copy(to, from, bytes)` to fill `staged`, if the operand's old contents matter.
+// Calls `copy(to, from, bytes)` for each run of two tensors that are laid out like `layout`.
+template <class Copy>
+void copy_runs(const tenon_tensor& layout, int64_t max_gap, const void* to, const void* from,
+               const Copy& copy) {
+  for_each_run(layout, max_gap, [&](Extent run) {
+    copy(offset_by(to, run.begin), offset_by(from, run.begin), run.bytes());
+  });
+}
+
+// Fills `staged`, if the operand's old contents matter.
 template <class Copy>
 void read_operand(const Operand& operand, const tenon_tensor& original, const void* staged,
                   const Copy& copy) {
   // The last byte of packed elements may hold another tensor's.
   if (!operand.reads() && element_bytes(original.dtype) != 0) return;
-  const auto read = [&](Extent run) {
-    copy(offset_by(staged, run.begin), offset_by(original.address, run.begin), run.bytes());
-  };
-  const Runs runs = runs_of(original);
-  if (operand.extent.bytes() / runs.count <= runs.bytes + kBytesPerCopy)
-    return read(operand.extent);
-  for_each_run(original, read);
+  copy_runs(original, kBytesPerCopy, staged, original.address, copy);
 }
 
-template <class Copy>
-void write_operand(const Operand& operand, const tenon_tensor& original, const void* staged,
-                   const Copy& copy) {
-  if (!operand.writes()) return;
-  for_each_run(original, [&](Extent run) {
-    copy(offset_by(original.address, run.begin), offset_by(staged, run.begin), run.bytes());
-  });
+auto blocking_copy(Device& device, tenon_copy_kind kind) {
+  return [&device, kind](const void* to, const void* from, uint64_t bytes) {
+    copy_now(device, to, from, bytes, kind);
+  };
 }
 
 // Room for `bytes`, starting at an address that is `remainder` modulo kAlignment.
@@ -66,6 +70,35 @@ void place_on_host(const Plan& plan, Args args, Scratch& scratch, OwnedArgs& sta
       staged.tensor(*first).address = offset_by(first->in(args).address, shift);
     }
   }
+}
+
+// An empty lock, or else one under which nothing but its holder writes to the device. That takes a
+// device which lets one thread in at a time, and which no peer and no other framework can reach.
+std::unique_lock<std::recursive_mutex> try_to_be_alone(Device& device) {
+  if (device.tables().peer.native() || device.tables().interop.native()) return {};
+  auto lock = device.serialize();
+  if (!lock) return {};
+  for (const auto& mark : device.allocator().marks_of_all_streams()) {
+    if (mark != nullptr && !mark->settle(true)) return {};
+  }
+  return lock;
+}
+
+// Another thread or stream may be filling an output's gaps. So they make the trip with it, which
+// saves a copy for each run, only while that can be ruled out.
+void write_back(Device& device, const Operand& operand, const tenon_tensor& original,
+                const void* staged, Scratch& scratch) {
+  const auto upload = blocking_copy(device, TENON_HOST_TO_DEVICE);
+  if (runs_of(original).count > 2 * runs_of(original, kBytesPerCopy).count + kCopiesPerWait) {
+    if (const auto alone = try_to_be_alone(device)) {
+      void* merged = offset_by(scratch.allocate(operand.extent.bytes()), -operand.extent.begin);
+      copy_runs(original, kBytesPerCopy, merged, original.address,
+                blocking_copy(device, TENON_DEVICE_TO_HOST));
+      copy_runs(original, 0, merged, staged, std::memcpy);
+      return copy_runs(original, kBytesPerCopy, original.address, merged, upload);
+    }
+  }
+  copy_runs(original, 0, original.address, staged, upload);
 }
 
 // A stream of the thread's own, which no capture and no other thread can be using.
@@ -114,17 +147,15 @@ void run_on_copies(const Plan& plan, Stream& stream, Args args,
   }
   call_derived(plan.request.op, stream, staged.get(), plan.request.flags);
   for (const Operand& operand : moved) {
-    write_operand(operand, operand.in(args), staged.tensor(operand).address, copy);
+    const tenon_tensor& original = operand.in(args);
+    if (operand.writes()) {
+      copy_runs(original, 0, original.address, staged.tensor(operand).address, copy);
+    }
   }
 }
 
 void run_on_host(const Plan& plan, Stream& stream, Args args) {
   Device& device = stream.device();
-  const auto copier = [&](tenon_copy_kind kind) {
-    return [&device, kind](const void* to, const void* from, uint64_t bytes) {
-      copy_now(device, to, from, bytes, kind);
-    };
-  };
   Stream& host = fallback_stream();
   Scratch scratch(&host);
   OwnedArgs staged(args);
@@ -135,7 +166,7 @@ void run_on_host(const Plan& plan, Stream& stream, Args args) {
   stream.queue()->synchronize();
   for (const Operand& operand : plan.operands) {
     read_operand(operand, operand.in(args), staged.tensor(operand).address,
-                 copier(TENON_DEVICE_TO_HOST));
+                 blocking_copy(device, TENON_DEVICE_TO_HOST));
   }
   try {
     call_derived(plan.request.op, host, staged.get(), plan.request.flags | TENON_CALL_FALLBACK);
@@ -145,8 +176,8 @@ void run_on_host(const Plan& plan, Stream& stream, Args args) {
   }
   stream.add_fault(host.take_fault());
   for (const Operand& operand : plan.operands) {
-    write_operand(operand, operand.in(args), staged.tensor(operand).address,
-                  copier(TENON_HOST_TO_DEVICE));
+    if (!operand.writes()) continue;
+    write_back(device, operand, operand.in(args), staged.tensor(operand).address, scratch);
   }
 }
 
