@@ -173,17 +173,18 @@ Dtypes dtypes_of(Rule rule) {
   return rule == NUMBER ? kNumberDtypes : kAllDtypes;
 }
 
-// A rank-0 operand counts only if it is of a higher kind than all that have axes.
+// Operands with axes come first, then those without, and then host scalars. Each group counts only
+// if it is of a higher kind than those before it.
 Dtype promoted_operands(const Args& args, size_t first) {
   const auto kind = [](Dtype dtype) { return floating(dtype) ? 2 : (dtype == kBool ? 0 : 1); };
-  Dtype with_axes = kBool;
-  Dtype without = kBool;
+  std::array<Dtype, 3> groups = {kBool, kBool, kBool};
   for (size_t i = first; i < args.size(); ++i) {
     if (args[i].kind != Arg::kTensor) continue;
-    Dtype& group = args[i].tensor.shape.empty() ? without : with_axes;
-    group = promoted(group, args[i].tensor.dtype);
+    const Tensor& tensor = args[i].tensor;
+    Dtype& group = groups[tensor.layout == kHostScalar ? 2 : (tensor.shape.empty() ? 1 : 0)];
+    group = promoted(group, tensor.dtype);
   }
-  return kind(without) > kind(with_axes) ? without : with_axes;
+  return std::ranges::max(groups, {}, kind);
 }
 
 }  // namespace

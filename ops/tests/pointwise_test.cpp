@@ -139,6 +139,7 @@ TEST_P(Pointwise, AScalarKeepsItsPrecisionBesideHalvesButInPredicates) {
 TEST_P(Pointwise, OperandsMayHaveRankZero) {
   check("sub", {Out{}, random(kF32, {}), random(kF32, {})});
   check("sub", {Out{}, host_scalar(kF32, 1.5), host_scalar(kF32, 4)});
+  check("sub", {Out{}, random(kF16, {}), host_scalar(kF64, 0.1)});
   if (!full_grid()) return;
   check("exp", {Out{}, host_scalar(kI32, 2)});
   check("add", {Out{}, random(kI16, {}), host_scalar(kI64, 1e12)});

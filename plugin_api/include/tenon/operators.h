@@ -9,7 +9,7 @@
 //    minimum, a maximum or relu is left open, as are gelu and silu of -inf.
 //  - Float attributes are finite, and flags are 0 or 1. A rank-0 tensor has no axis.
 //  - An output's dtype and shape follow from the inputs, and must be exactly those.
-// tenon/helpers/dtype.hpp has the rules of promotion and of casts as code.
+// dtype.hpp and pointwise.hpp in tenon/helpers have the rules of promotion and of casts as code.
 #ifndef TENON_OPERATORS_H_
 #define TENON_OPERATORS_H_
 

@@ -40,11 +40,18 @@ constexpr PointwiseDtypes pointwise_dtypes(PointwiseRule rule, tenon_dtype promo
   return {promoted, promoted, widens ? tenon_dtype{TENON_F32} : promoted};
 }
 
-// From the operands, of which null ones are skipped. The `condition` of `where` is not one.
-constexpr PointwiseDtypes pointwise_dtypes(PointwiseRule rule,
-                                           std::span<const tenon_tensor* const> operands,
-                                           uint32_t call_flags = 0) {
-  return pointwise_dtypes(rule, promote(operands), call_flags);
+// The common dtype of the operands of a call on `device`, of which null ones are skipped. It is
+// that of promote(), but a host scalar does not widen even a rank-0 tensor of its category.
+constexpr tenon_dtype promote_on(const tenon_device* device,
+                                 std::span<const tenon_tensor* const> operands) {
+  const tenon_dtype of_all = promote(operands);
+  tenon_dtype on_device = TENON_NO_DTYPE;
+  for (const tenon_tensor* operand : operands) {
+    if (operand == nullptr || category(operand->dtype) != category(of_all)) continue;
+    if (operand->rank != 0) return of_all;
+    if (operand->device == device) on_device = promote(on_device, operand->dtype);
+  }
+  return on_device != TENON_NO_DTYPE ? on_device : of_all;
 }
 
 // From a call whose operands, three at most, are its arguments from `first` on: 1, or 2 for
@@ -56,7 +63,7 @@ constexpr PointwiseDtypes pointwise_dtypes(PointwiseRule rule, const tenon_call&
     const tenon_arg& arg = call.args[first + i];
     if (arg.kind == TENON_ARG_TENSOR) operands[i] = arg.as.tensor;
   }
-  return pointwise_dtypes(rule, operands, call.flags);
+  return pointwise_dtypes(rule, promote_on(call.device, operands), call.flags);
 }
 
 }  // namespace tenon
