@@ -96,6 +96,19 @@ TEST_P(Rows, ScatterWritesASecondPair) {
   }
 }
 
+TEST_P(Rows, TheSecondPairMayHaveAnotherDtypeAndAnyLayoutOrRank) {
+  const Tensor indices = Tensor::of(kI64, {3}, {10, 0, 4});
+  for (const Dtype dtype : pick<Dtype>({kU8, kF32, kComplex128}, {kU8})) {
+    for (const Layout layout : pick(kOutputLayouts, {kGapped})) {
+      for (const Ints& row : {Ints{}, {3, 400}, {2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 3}}) {
+        check("scatter_rows",
+              {noise(kF16, rows_of(11, row)), noise(kF16, rows_of(3, row)), indices,
+               noise(dtype, {11, 1, 1, 2, 700}, layout), noise(dtype, {3, 1, 1, 2, 700})});
+      }
+    }
+  }
+}
+
 TEST_P(Rows, ARepeatedIndexTakesEachElementFromOneOfItsRows) {
   const Call call(rig(), "scatter_rows",
                   {noise(kI32, {3, 3}), noise(kI32, {300, 3}), Tensor::of(kI64, {300}, {1})});

@@ -104,7 +104,7 @@ const std::vector<Case>& cases() {
          return {Tensor::blank(kF32, {130, 512}), s.noise(kF32, {150, 512}), indices(s, 150, 130)}; }},
       {"ScatteringTwoPairs", "scatter_rows", [](Samples& s) -> Args {
          return {s.noise(kBf16, {9, 3, 50}), s.noise(kBf16, {4, 3, 50}), indices(s, 9, 4),
-                 s.noise(kBf16, {9, 3, 50}), s.noise(kBf16, {4, 3, 50})}; }},
+                 s.noise(kBf16, {9, 2, 70}, kPadded), s.noise(kBf16, {4, 2, 70})}; }},
   };
   // clang-format on
   return all;
