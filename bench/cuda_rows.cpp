@@ -1,4 +1,5 @@
-// What Tenon's calls cost the host, beside the Driver API's own: rows G1 to G5.
+// What Tenon's calls cost the host, beside the Driver API's own: rows G1 to G5. G19 is what
+// dependent launches gain.
 //
 // Each peer runs with its context current, which is its best case. Tenon runs with none.
 #include <cstdio>
@@ -44,6 +45,7 @@ class CudaRows {
     add_event();
     add_allocation();
     add_replay();
+    add_dependent_launch();
   }
 
  private:
@@ -174,6 +176,35 @@ class CudaRows {
       must(cu_.cuStreamSynchronize(raw_stream_));
     };
     add_row("G5", ours(kReplays, replay), peer(kReplays, raw_replay));
+  }
+
+  // The small operators between a decoding step's products, each reading what the last one wrote.
+  void add_dependent_launch() {
+    const Tensor state = ops::random_state(stream_, 1);
+    const Tensor start = ops::normal(stream_, {8, 4096}, TENON_BF16, state);
+    const Tensor x = ops::clone(stream_, start);
+    const Tensor normed = ops::clone(stream_, start);
+    const auto side = [&](bool dependent) {
+      set_dependent_launch(device_, dependent);
+      const auto graph = std::make_shared<Graph>(Graph::capture(stream_, [&] {
+        for (int i = 0; i < kGraphLaunches / 2; ++i) {
+          ops::rms_norm_out(stream_, normed, i == 0 ? start : x);
+          ops::add_out(stream_, x, normed, start);
+        }
+      }));
+      graph->launch(stream_);
+      const auto replay = [this, graph] {
+        graph->launch(stream_);
+        stream_.synchronize();
+      };
+      return std::pair(ours(kReplays, replay), x.to_host<float>(stream_));
+    };
+    const bool usual = dependent_launch(device_);
+    const auto [with, result] = side(true);
+    const auto [without, expected] = side(false);
+    set_dependent_launch(device_, usual);
+    expect(result == expected, "G19: the hint changes the result");
+    add_row("G19", with, without);
   }
 
   Device device_{"cuda:0"};

@@ -23,6 +23,7 @@ ROWS = {
     "G5": Row("replay 100 launches", "cuGraphLaunch", "us", 1.02),
     "G14": Row("matmul 8192 bf16", "PyTorch", "TFLOP/s", 0.98),
     "G18": Row("GPT-2 124M bf16, greedy", "PyTorch, CUDA graph", "tokens/s", 1.3),
+    "G19": Row("replay 100 dependent operators", "the hint off", "us", 1.0),
 }
 
 

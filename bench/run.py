@@ -62,7 +62,7 @@ def gpt2_row(setup: Setup, ids: list[str]) -> list[Result]:
 
 
 SOURCES: dict[Callable[[Setup, list[str]], list[Result]], tuple[str, ...]] = {
-    driver_rows: ("G1", "G2", "G3", "G4", "G5"),
+    driver_rows: ("G1", "G2", "G3", "G4", "G5", "G19"),
     operator_rows: ("G14",),
     gpt2_row: ("G18",),
 }
