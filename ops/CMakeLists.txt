@@ -7,6 +7,8 @@ target_include_directories(tenon_ops PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SO
 target_link_libraries(tenon_ops PUBLIC Tenon::core)
 tenon_export_only(tenon_ops "tenon_ops_*")
 
+add_subdirectory(src/custom)
 add_subdirectory(src/portable)
+add_subdirectory(contract_tests)
 add_subdirectory(schema_tests)
 add_subdirectory(tests)

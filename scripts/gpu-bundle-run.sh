@@ -133,6 +133,7 @@ stage_tests() {
   while IFS= read -r program; do
     [[ $program == operators_test ]] || start_shards "$program" '*' 3
   done <"$bundle/tests/programs.txt"
+  start tenon-user-kernel "$bundle/bin/tenon-user-kernel"
   finish
 }
 

@@ -148,5 +148,53 @@ SIM_TEST(Range, OneThatFailedToOpenIsNotPopped) {
   fails(tenon_range_pop(device), TENON_INVALID_STATE);
 }
 
+bool upcasts(tenon_device* device) { return result_of(tenon_autocast_get_upcast, device) != 0; }
+
+SIM_TEST(Upcast, ScopesNestWithThoseOfAutocastAndNeitherChangesTheOther, "1.profile=npu") {
+  tenon_device* npu = device_named("sim:1");
+  const auto modes = [&] { return std::pair(upcasts(device), upcasts(npu)); };
+  const State usual = state(device);
+  EXPECT_EQ(modes(), std::pair(true, false));
+  ok(tenon_autocast_push_upcast(device, TENON_UPCAST_OFF));
+  EXPECT_EQ(state(device), usual);
+  EXPECT_TRUE(upcasts(device_named("host")));
+  ok(tenon_autocast_push(device, 1, TENON_NO_DTYPE));
+  EXPECT_EQ(modes(), std::pair(false, false));
+  ok(tenon_autocast_push_upcast(npu, TENON_UPCAST_ON));
+  EXPECT_EQ(modes(), std::pair(true, true));
+  EXPECT_EQ(state(device).first, 1U);
+  ok(tenon_autocast_push_upcast(device, TENON_UPCAST_DEFAULT));
+  EXPECT_EQ(modes(), std::pair(true, false));
+  refused(tenon_autocast_push_upcast(device, 3), {"upcast"});
+  refused(tenon_autocast_get_upcast(device, nullptr), {"enabled"});
+  for (int i = 0; i < 3; ++i) ok(tenon_autocast_pop());
+  EXPECT_EQ(modes(), std::pair(false, false));
+  ok(tenon_autocast_pop());
+}
+
+SIM_TEST(Upcast, ACallThatAKernelMakesHasTheModeOfItsOwnCall, "", "graph=off", "minimal:0") {
+  std::vector<uint32_t> modes;
+  tenon_op* inner = define_op("test::inner", {});
+  tenon_op* outer = define_op("test::outer", {});
+  define_kernel({.op = "test::inner", .run = [&](const tenon_call& call) {
+                   modes.push_back(call.flags & TENON_CALL_COMPUTE_IN_HALF);
+                   return TENON_OK;
+                 }});
+  for (const char* type : {"sim", "host"}) {
+    define_kernel({.op = "test::outer", .device_type = type, .run = [&](const tenon_call& own) {
+                     return call(inner, own.stream, {});
+                   }});
+  }
+  ok(tenon_graph_launch(capture(stream,
+                                [&] {
+                                  ok(tenon_autocast_push_upcast(device, TENON_UPCAST_OFF));
+                                  ok(call(outer, stream, {}));
+                                  ok(tenon_autocast_pop());
+                                }),
+                        stream));
+  ok(call(outer, stream, {}));
+  EXPECT_EQ(modes, (std::vector<uint32_t>{TENON_CALL_COMPUTE_IN_HALF, 0}));
+}
+
 }  // namespace
 }  // namespace tenon::testing

@@ -1,5 +1,6 @@
 // Programs and their disk cache, in the simulator's language.
 #include <fstream>
+#include <tenon/helpers/guard.hpp>
 
 #include "testing/paths.hpp"
 #include "work.hpp"
@@ -180,6 +181,26 @@ STARTUP_TEST(Cache, AFolderThatCannotBeWrittenFailsNoCall) {
   }
   start({.log = "error"});
   for (int i = 0; i < 2; ++i) EXPECT_EQ(build_and_run(stream, source_of("f = iota")), kIota);
+}
+
+SIM_TEST(Program, ItsBinaryLoadsWhetherItWasBuiltOrCached) {
+  const tenon_program_source source = source_of("f = scale");
+  for (int i = 0; i < 2; ++i) {
+    std::string binary;
+    ok(tenon_program_compile(device, &source, append_to_string, &binary));
+    EXPECT_EQ(build_and_run(stream, source_of(binary, TENON_PROGRAM_BINARY)), kScale);
+  }
+  refused(tenon_program_compile(device, &source, nullptr, nullptr), {"write"});
+}
+
+STARTUP_TEST(Program, DependentLaunchesStartAsTheSettingSaysAndAreSwitchedPerDevice) {
+  refused(init({.dependent_launch = "maybe"}), {"TENON_DEPENDENT_LAUNCH", "maybe"});
+  setenv("TENON_DEPENDENT_LAUNCH", "off", 1);
+  start();
+  EXPECT_EQ(result_of(tenon_device_dependent_launch, device), 0U);
+  ok(tenon_device_set_dependent_launch(device, 7));
+  EXPECT_EQ(result_of(tenon_device_dependent_launch, device), 1U);
+  EXPECT_EQ(result_of(tenon_device_dependent_launch, device_named("sim:1")), 0U);
 }
 
 }  // namespace

@@ -263,6 +263,8 @@ TEST_F(Command, ExplainSaysWhereACallRuns) {
               AllOf(HasSubstr("x: i32["), HasSubstr("It falls back to host:0")));
   EXPECT_EQ(fine({"explain", "fill", "--device", "minimal", "--json"}).json().at("runs_on"),
             "host:0");
+  EXPECT_THAT(fine({"explain", "add", "--device", "host"}).out,
+              ContainsRegex("portable +tenon_ops"));
   environment_["TENON_FALLBACK"] = "error";
   EXPECT_THAT(fine({"explain", "add", "--device", "minimal"}).out, HasSubstr("It does not run: "));
 }

@@ -99,6 +99,9 @@ class TensorMatch {
 
   // Each entry is a number, a Size, kAny, or at most once a run: an Axes or kAnyAxes.
   const TensorMatch& shape(std::initializer_list<Entry> pattern) const {
+    return shape(std::span(pattern));
+  }
+  const TensorMatch& shape(std::span<const Entry> pattern) const {
     if (tensor_ != nullptr) each(pattern, "size", shape_of(*tensor_));
     return *this;
   }
@@ -201,7 +204,7 @@ class TensorMatch {
     return std::string("one on ") + matcher_.device_id(tensor_->device);
   }
 
-  void each(std::initializer_list<Entry> pattern, const char* what,
+  void each(std::span<const Entry> pattern, const char* what,
             std::span<const int64_t> values) const {
     const auto runs = static_cast<size_t>(
         std::count_if(pattern.begin(), pattern.end(), [](const Entry& e) { return e.is_run; }));
@@ -242,8 +245,7 @@ class TensorMatch {
            std::to_string(given));
   }
 
-  [[noreturn, gnu::cold]] void refuse_rank(const std::string& rank,
-                                           std::initializer_list<Entry> pattern,
+  [[noreturn, gnu::cold]] void refuse_rank(const std::string& rank, std::span<const Entry> pattern,
                                            const std::string& provenance) const {
     std::string entries;
     for (const Entry& entry : pattern) entries += (entries.empty() ? "" : ", ") + entry.text();

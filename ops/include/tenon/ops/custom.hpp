@@ -1,0 +1,79 @@
+// Operators of your own. tenon/ops/custom.h has the rules.
+//
+//   const ops::CustomOp scale("acme::scale(out y: f32[n...], x: f32[n...], factor: f32)");
+//   scale.implement({.source = kScale});
+//   const Tensor y = scale(stream, x, 0.5);
+#pragma once
+
+#include <tenon/ops/custom.h>
+
+#include <string_view>
+#include <tenon/ops/call.hpp>
+#include <vector>
+
+namespace tenon::ops {
+
+// As tenon_ops_implementation. It borrows its text.
+struct Implementation {
+  std::string_view source;
+  tenon_program_format format = TENON_PROGRAM_PORTABLE;
+  std::vector<const char*> options;
+  const char* function = nullptr;
+  const char* language = nullptr;
+  const char* device_type = nullptr;
+  const char* architecture = nullptr;
+  const char* where = nullptr;
+  const char* grid = nullptr;
+  Extent block = 256;
+  uint32_t shared_bytes = 0;
+  uint32_t launch_flags = 0;
+};
+
+// A plain handle, as an operator lives as long as the process. So define each one once.
+class CustomOp {
+ public:
+  explicit CustomOp(const char* signature,
+                    tenon_autocast_policy autocast = TENON_AUTOCAST_UNTOUCHED,
+                    const char* fault = nullptr)
+      : CustomOp(tenon_ops_definition{TENON_SIZED(tenon_ops_definition), .signature = signature,
+                                      .autocast = autocast, .fault = fault}) {}
+  explicit CustomOp(const tenon_ops_definition& definition)
+      : op_(tenon::detail::fetch<tenon_op*>(tenon_ops_define, &definition)) {}
+
+  Op op() const { return op_; }
+
+  void implement(const Implementation& given) const {
+    const tenon_program_source source =
+        Program::describe(given.source, given.format, given.options);
+    const auto& [x, y, z] = given.block.sizes;
+    const tenon_ops_implementation implementation = {TENON_SIZED(tenon_ops_implementation),
+                                                     .source = &source,
+                                                     .function = given.function,
+                                                     .language = given.language,
+                                                     .device_type = given.device_type,
+                                                     .architecture = given.architecture,
+                                                     .where = given.where,
+                                                     .grid = given.grid,
+                                                     .block = {x, y, z},
+                                                     .shared_bytes = given.shared_bytes,
+                                                     .launch_flags = given.launch_flags};
+    check(tenon_ops_implement(op_.get(), &implementation));
+  }
+
+  // Queues a call with all its tensors and numbers, under this thread's autocast state.
+  template <class... Operands>
+  void call(const Stream& stream, const Operands&... operands) const {
+    ops::call(op_, stream, {tenon_arg(Operand(operands))...});
+  }
+
+  // The same if the first parameter is the one output, which is allocated and returned.
+  template <class... Operands>
+  Tensor operator()(const Stream& stream, const Operands&... inputs) const {
+    return call_new(op_, stream, {tenon_arg(Operand(inputs))...});
+  }
+
+ private:
+  Op op_;
+};
+
+}  // namespace tenon::ops

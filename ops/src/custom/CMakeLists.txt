@@ -1,0 +1,1 @@
+target_sources(tenon_ops PRIVATE kernel.cpp programs.cpp schema.cpp signature.cpp)
