@@ -49,14 +49,19 @@ void find_devices(std::deque<Device>& devices) {
   if (const ze_result_t code = ze().zeInit(0); code != ZE_RESULT_SUCCESS) {
     no_gpu(describe_failure(code, "zeInit"));
   }
-  auto& platforms = plugin::lazy<std::deque<Platform>>();
+  std::string cause = "no driver has a device that runs kernels";
   for (auto* handle : get_all("zeDriverGet", ze_driver_handle_t{}, ze().zeDriverGet)) {
-    Platform& platform = platforms.emplace_back(handle);
-    for (auto* id : get_all("zeDeviceGet", ze_device_handle_t{}, ze().zeDeviceGet, handle)) {
-      add_if_usable(devices, platform, id);
+    try {
+      Platform& platform = plugin::lazy<std::deque<Platform>>().emplace_back(handle);
+      for (auto* id : get_all("zeDeviceGet", ze_device_handle_t{}, ze().zeDeviceGet, handle)) {
+        add_if_usable(devices, platform, id);
+      }
+    } catch (const Error& error) {  // A driver that fails costs the others nothing.
+      cause = error.what();
+      plugin::log(TENON_LOG_INFO, "level_zero: " + cause);
     }
   }
-  if (devices.empty()) no_gpu("no driver has a device that runs kernels");
+  if (devices.empty()) no_gpu(cause);
 }
 
 using Devices = plugin::Devices<Device, find_devices>;
