@@ -12,8 +12,9 @@ void* Api::context_of(const Device& device) { return device.context; }
 void Api::check_stream(const Device& device, CUstream stream) {
   CUcontext context = nullptr;
   TENON_CALL(cuStreamGetCtx)(stream, &context);
-  gpu::expect(context == device.context,
-              "native: expected a stream in the device's primary context, and got one of another");
+  plugin::expect(
+      context == device.context,
+      "native: expected a stream in the device's primary context, and got one of another");
 }
 
 std::optional<int> Api::owner_of(const void* address) {

@@ -12,7 +12,7 @@ void* Api::context_of(const Device& /*device*/) {
 void Api::check_stream(const Device& device, hipStream_t stream) {
   hipDevice_t owner = -1;
   TENON_CALL(hipStreamGetDevice)(stream, &owner);
-  gpu::expect(owner == device.id, "native: expected this device's stream, and got another's");
+  plugin::expect(owner == device.id, "native: expected this device's stream, and got another's");
 }
 
 // For an address that it does not know, an early ROCm 6 fails, and later ones give a type of its

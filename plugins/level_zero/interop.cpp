@@ -1,17 +1,13 @@
 // Level Zero objects belong to one context. Another framework shares with Tenon by working in the
 // context that Tenon exports.
+#include "plugins/common/interop.hpp"
 #include "plugins/level_zero/tables.hpp"
 
 namespace tenon::level_zero {
 namespace {
 
-[[noreturn]] void refuse_kind(tenon_native_kind kind) {
-  throw Error(TENON_UNSUPPORTED, "Level Zero has no native object of kind " + std::to_string(kind));
-}
-
-void expect(bool holds, const char* otherwise) {
-  if (!holds) throw Error(TENON_INVALID_ARGUMENT, otherwise);
-}
+using plugin::expect;
+using plugin::refuse_kind;
 
 void export_native(Device& device, tenon_native_kind kind, void* object, void** native) {
   switch (kind) {

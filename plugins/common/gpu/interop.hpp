@@ -7,21 +7,14 @@
 
 #include "plugins/common/gpu/scope.hpp"
 #include "plugins/common/host.hpp"
+#include "plugins/common/interop.hpp"
 
 namespace tenon::plugin::gpu {
-
-inline void expect(bool holds, const char* otherwise) {
-  if (!holds) throw Error(TENON_INVALID_ARGUMENT, otherwise);
-}
 
 template <class Api>
 struct Interop {
   using Device = Api::Device;
   using NativeStream = Api::NativeStream;
-
-  [[noreturn]] static void refuse(tenon_native_kind kind) {
-    throw Error(TENON_UNSUPPORTED, "there is no native object of kind " + std::to_string(kind));
-  }
 
   // The driver's device is a number, which travels as the value of the pointer.
   static void* native_device(const Device& device) {
@@ -34,7 +27,7 @@ struct Interop {
       case TENON_NATIVE_CONTEXT: *native = Api::context_of(device); break;
       case TENON_NATIVE_STREAM: *native = NativeStream{typename Api::Stream(object)}; break;
       case TENON_NATIVE_MEMORY: *native = object; break;
-      default: refuse(kind);
+      default: refuse_kind(kind);
     }
   }
 
@@ -74,7 +67,7 @@ struct Interop {
         if (bytes > 1) check_memory(device, static_cast<const char*>(native) + (bytes - 1));
         *object = native;
         break;
-      default: refuse(kind);
+      default: refuse_kind(kind);
     }
   }
 
