@@ -4,3 +4,8 @@ tenon_add_test(tools_test
   SOURCES command_test.cpp terminal_test.cpp
   LIBRARIES tenon_cli_parts
   NEEDS tenon_cli tenon_host tenon_minimal tenon_unruly)
+foreach(plugin tenon_cuda tenon_hip tenon_level_zero tenon_opencl)
+  if(TARGET ${plugin} AND TARGET tools_test)
+    add_dependencies(tools_test ${plugin})
+  endif()
+endforeach()

@@ -185,6 +185,36 @@ TEST_F(Command, DoctorShowsWhereItLookedAndWhatBecameOfEachFile) {
                           ContainsRegex("\n  kernels +[a-z]+ +native\n"), HasSubstr("Patches\n")));
 }
 
+TEST_F(Command, DoctorExplainsEachOfTheFiveBackendsInstalledTogether) {
+  // A backend with no device must name the library that it looked for, or that found none.
+  const std::map<std::string, std::string> libraries = {{"host", "(always has a device)"},
+                                                        {"cuda", "libcuda.so"},
+                                                        {"hip", "libamdhip64.so"},
+                                                        {"level_zero", "libze_loader.so"},
+                                                        {"opencl", "libOpenCL.so"}};
+  environment_.erase("TENON_DISABLE");
+  const Outcome report = fine({"doctor", "--json"});
+  EXPECT_EQ(report.err, "");
+  const Json plugins = report.json().at("plugins");
+  const std::string page = fine({"doctor"}).out;
+  for (const auto& [name, library] : libraries) {
+    if (!std::filesystem::exists(build_root() / "lib/tenon/plugins" /
+                                 ("libtenon_" + name + ".so"))) {
+      GTEST_SKIP() << "The " << name << " plugin was left out of the build";
+    }
+    const Json plugin = find(plugins, "name", name);
+    if (plugin.at("state") == "loaded") {
+      EXPECT_THAT(page, ContainsRegex("device +" + name + ":0"));
+      continue;
+    }
+    EXPECT_EQ(plugin.at("state"), "no_device") << plugin;
+    const std::string reason = plugin.at("reason");
+    EXPECT_THAT(reason, HasSubstr(library));
+    EXPECT_THAT(plugin.at("advice").get<std::string>(), HasSubstr("install its driver"));
+    EXPECT_THAT(page, AllOf(HasSubstr("Plugin " + name + ": no_device"), HasSubstr(reason)));
+  }
+}
+
 TEST_F(Command, DoctorListsFilesThatAreNoPluginsTogether) {
   const TempDir strays;
   std::ofstream(strays.path() / "a\x1b.txt").put('a');
