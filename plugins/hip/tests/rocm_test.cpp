@@ -1,9 +1,7 @@
 // AMD's own libraries, with no GPU. The real hipRTC builds for the fake runtime's devices, and that
 // runtime refuses code for another processor or another number of lanes.
-#include <sstream>
-
-#include "ops/src/portable/tests/sources.hpp"
 #include "plugins/hip/tests/rocm.hpp"
+#include "ops/src/portable/tests/sources.hpp"
 
 namespace tenon::testing {
 namespace {
@@ -23,24 +21,6 @@ bool on_real_hiprtc() {
          on_fake_rocm({"libamdhip64.so.6"}, {{"LD_LIBRARY_PATH", sdk_folder("rocm") / "lib"}});
 }
 
-// Most of a small build goes to hipRTC's own headers, so the kernels share one program. Each has a
-// namespace and a name of its own, and takes its macros with it.
-std::string in_one_program(const std::vector<optest::PortableSource>& sources, bool wide) {
-  std::ostringstream program;
-  for (size_t i = 0; i < sources.size(); ++i) {
-    const std::string name = sources[i].name + std::to_string(i);
-    const std::string text =
-        "#define run run_" + name + "\n" + (wide ? sources[i].wide_text() : sources[i].text);
-    program << "namespace " << name << " {\n" << text << "\n}\n";
-    std::istringstream words(text);
-    for (std::string word; words >> word;) {
-      if (word != "#define" || !(words >> word)) continue;
-      program << "#undef " << word.substr(0, word.find('(')) << "\n";
-    }
-  }
-  return program.str();
-}
-
 using RealHiprtc = ::testing::TestWithParam<std::string>;
 INSTANTIATE_TEST_SUITE_P(Targets, RealHiprtc, ::testing::Values("gfx90a", "gfx942", "gfx1100"),
                          [](const auto& of) { return of.param; });
@@ -49,17 +29,16 @@ TEST_P(RealHiprtc, BuildsEveryPortableKernelWithNoWarningAndNoScratch) {
   if (!on_real_hiprtc()) return;
   int index = 0;
   while (!std::string_view(gpu(index).info().architecture).starts_with(GetParam())) ++index;
-  const std::vector<optest::PortableSource> sources = optest::portable_sources();
-  // One target also stands for the builds with 64-bit indices.
-  const std::string binary =
-      Program::compile(gpu(index), in_one_program(sources, GetParam() == "gfx942"),
-                       TENON_PROGRAM_PORTABLE, {"-Werror"});
-  EXPECT_NO_THROW(Program(gpu(index), binary, TENON_PROGRAM_BINARY));
-  // Arrays must stay in registers. Each kernel's notes have this key, with 0 in MessagePack.
-  const std::string no_scratch = std::string(".private_segment_fixed_size") + '\0';
-  size_t kernels = 0;
-  for (size_t at = 0; (at = binary.find(no_scratch, at + 1)) != binary.npos;) ++kernels;
-  EXPECT_EQ(kernels, sources.size());
+  for (const optest::PortableSource& source : optest::portable_sources()) {
+    SCOPED_TRACE(source.name);
+    // One target also stands for the builds with 64-bit indices.
+    const std::string text = GetParam() == "gfx942" ? source.wide_text() : source.text;
+    const std::string binary =
+        Program::compile(gpu(index), text, TENON_PROGRAM_PORTABLE, {"-Werror"});
+    EXPECT_NO_THROW(Program(gpu(index), binary, TENON_PROGRAM_BINARY));
+    // Arrays must stay in registers: in the kernel's notes, this key has a 0 in MessagePack.
+    EXPECT_NE(binary.find(std::string(".private_segment_fixed_size") + '\0'), binary.npos);
+  }
 }
 
 TEST(Rocm, CodeHasTheLanesOfTheDeviceAndBadSourceGivesTheLog) {
