@@ -45,7 +45,7 @@ struct Api {
 
   // Memory. Addresses are unified, so the driver knows a copy's direction.
   using Address = CUdeviceptr;
-  static constexpr unsigned kPortable = CU_MEMHOSTALLOC_PORTABLE;
+  static constexpr unsigned kPinnedFlags = CU_MEMHOSTALLOC_PORTABLE;
   static constexpr auto allocate = TENON_CALL(cuMemAlloc);
   static constexpr auto free = TENON_CALL(cuMemFree);
   static constexpr auto allocate_pinned = TENON_CALL(cuMemHostAlloc);

@@ -54,7 +54,8 @@ struct Api {
 
   // Memory.
   using Address = void*;
-  static constexpr unsigned kPortable = hipHostMallocPortable;
+  // Unless it is coherent, the host may not see a copy that an event says has finished.
+  static constexpr unsigned kPinnedFlags = hipHostMallocPortable | hipHostMallocCoherent;
   static constexpr auto allocate = TENON_CALL(hipMalloc);
   static constexpr auto free = TENON_CALL(hipFree);
   static constexpr auto allocate_pinned = TENON_CALL(hipHostMalloc);

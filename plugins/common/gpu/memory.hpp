@@ -68,7 +68,7 @@ template <class Api>
 struct Pinned {
   static void allocate(Api::Device& device, uint64_t bytes, void** address) {
     const RelaxedScope<Api> scope(device);
-    Api::allocate_pinned(address, bytes, Api::kPortable);
+    Api::allocate_pinned(address, bytes, Api::kPinnedFlags);
   }
 
   static void free(Api::Device& device, void* address) {

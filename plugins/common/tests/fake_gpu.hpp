@@ -118,8 +118,11 @@ Result TWIN(cuThreadExchangeStreamCaptureMode,
   return give(mode, std::exchange(capture_mode, *mode));
 }
 
-Result TWIN(cuMemHostAlloc, hipHostMalloc)(void** address, size_t bytes, unsigned) {
+Result TWIN(cuMemHostAlloc, hipHostMalloc)(void** address, size_t bytes,
+                                           [[maybe_unused]] unsigned flags) {
   if (const Result code = unsafe()) return code;
+  // With any flag, HIP's pinned memory is coherent only if asked to be.
+  if (TWIN(false, flags != 0 && (flags & hipHostMallocCoherent) == 0)) std::abort();
   const bool fits = bytes <= size_t{1} << 30 && posix_memalign(address, 256, bytes) == 0;
   return answer(fits ? kOk : TWIN(CUDA_ERROR_OUT_OF_MEMORY, hipErrorOutOfMemory));
 }
