@@ -25,6 +25,11 @@ Object& framework_object(Call& call, uint64_t handle, Kind kind, const char* exp
   return *object;
 }
 
+void expect_device_or_context(tenon_native_kind kind) {
+  if (kind == TENON_NATIVE_DEVICE || kind == TENON_NATIVE_CONTEXT) return;
+  throw Error(TENON_UNSUPPORTED, "there is no native object of kind " + std::to_string(kind));
+}
+
 tenon_status export_native(void* device, tenon_native_kind kind, void* object, void** native) {
   return enter(device, "interop.export_native", [&](Call& call) {
     if (kind == TENON_NATIVE_STREAM) {
@@ -37,7 +42,7 @@ tenon_status export_native(void* device, tenon_native_kind kind, void* object, v
       if (npu && offset != 0) throw Error(TENON_UNSUPPORTED, "a handle has no offset");
       *native = npu ? reinterpret_cast<void*>(handle) : object;
     } else {
-      call.require(kind == TENON_NATIVE_DEVICE || kind == TENON_NATIVE_CONTEXT, "unknown kind");
+      expect_device_or_context(kind);
       *native = device;
     }
   });
@@ -82,7 +87,10 @@ tenon_status wrap(void* device, tenon_native_kind kind, void* native, uint64_t b
       *object = kind == TENON_NATIVE_STREAM ? wrap_stream(call, native)
                                             : wrap_memory(call, native, bytes);
       ++call.device.wrapped;
-    } else if (native != device) {
+      return;
+    }
+    expect_device_or_context(kind);
+    if (native != device) {
       throw Error(TENON_INVALID_ARGUMENT, "native: expected this device's context, given another");
     }
   });
