@@ -15,7 +15,8 @@
 // #include, recursion, function pointer, variable-length array, bit field or variable outside a
 // function. A void pointer needs a cast. A 64-bit literal ends in L or UL. A floating literal ends
 // in F unless it is under `#if TN_HAS_F64`. OpenCL's words are reserved: `half`, `local`, `global`,
-// `constant`, `private` and `kernel`. So are names that begin with tn_ or TN_.
+// `constant`, `private` and `kernel`. So are the names of its built-in functions, such as `cross`
+// and `step`, and names that begin with tn_ or TN_.
 //
 // Devices are little-endian, and an access must be aligned to its size. A kernel's parameters are
 // TN_GLOBAL pointers, numbers, and structs of numbers, at most 1024 bytes in all. f32 and f64 are

@@ -5,12 +5,14 @@
 //
 // Rules for every function of a plugin:
 //  - It returns a status. To fail, `return host->fail(status, "the cause")`. It never aborts, exits
-//    or lets an exception out.
+//    or lets an exception out. After any failure but TENON_DEVICE_LOST the device works as before.
+//  - It leaves the caller's floating-point mode as it was, and so does loading the library.
 //  - Any thread may call it. There is no current device: if the driver keeps a per-thread context,
 //    set it and put the caller's back.
 //  - The core has checked the arguments: no handle or result pointer is null, and no size is zero.
 //  - What it hands to the core (tables, descriptions, their strings) stays valid for the life of
-//    the process. A plugin is never unloaded, and a device is never closed.
+//    the process. A plugin is never unloaded, and a device is never closed: the process may exit
+//    with objects alive and work queued.
 #ifndef TENON_PLUGIN_H_
 #define TENON_PLUGIN_H_
 
@@ -112,7 +114,8 @@ typedef struct tenon_plugin {
 
   // Optional. Sets `*table` to the table called `name` for an opened device, or leaves it null.
   // To tell the user why a table is missing, fail with the reason: the core emulates it all the
-  // same. `version` is 1 for all of Tenon's tables. Name your own like "acme.counters".
+  // same. `version` is 1 for all of Tenon's tables. Give none for a version that you do not know.
+  // Name your own like "acme.counters".
   tenon_status (*get_table)(void* self, void* device, const char* name, uint32_t version,
                             const void** table);
 
@@ -127,8 +130,9 @@ typedef struct tenon_plugin {
   TENON_SIZED(tenon_plugin), .abi_major = TENON_ABI_MAJOR, .abi_minor = TENON_ABI_MINOR
 
 // The one export, called once, when the plugin is found. Keep `host`, set `*plugin` and return:
-// starting the driver is the job of `count`. The core refuses a plugin of another major version, so
-// call nothing in `host` here unless `host->abi_major` is yours.
+// starting the driver is the job of `count`. Until then the process may fork, so start no thread
+// and open no device file. The core refuses a plugin of another major version, so call nothing in
+// `host` here unless `host->abi_major` is yours.
 TENON_API tenon_status tenon_plugin_entry(const tenon_host* host, const tenon_plugin** plugin);
 
 #endif  // TENON_PLUGIN_H_

@@ -16,7 +16,7 @@ enum {
 typedef struct tenon_autocast_table {
   uint32_t size;
   uint32_t flags;             // TENON_AUTOCAST_COMPUTE_IN_HALF
-  const tenon_dtype* dtypes;  // What a scope may ask for. At least one.
+  const tenon_dtype* dtypes;  // What a scope may ask for: floats of the device. At least one.
   uint32_t dtype_count;
   tenon_dtype default_dtype;  // One of them.
 } tenon_autocast_table;

@@ -32,6 +32,7 @@ typedef struct tenon_compiler_table {
                           uint32_t option_count, tenon_write_fn write, void* context);
 
   // Loads a binary, which is only borrowed. It may come from another process, through the cache.
+  // It fails on bytes that are no binary.
   tenon_status (*load)(void* device, const void* binary, uint64_t bytes, void** module);
 
   // Frees a module and its functions. No launch of them is pending.

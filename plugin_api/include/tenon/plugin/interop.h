@@ -7,9 +7,9 @@
 
 #define TENON_INTEROP_TABLE "interop"
 
-// Every slot but `is_capturing` is required. Each may answer TENON_UNSUPPORTED for some kinds.
-// An `object` is what the other tables know: a stream, or an address. It is null for a device or a
-// context.
+// Every slot but `is_capturing` is required. Each may answer TENON_UNSUPPORTED for some kinds, and
+// does for one that it does not know. An `object` is what the other tables know: a stream, or an
+// address. It is null for a device or a context.
 typedef struct tenon_interop_table {
   uint32_t size;
   uint32_t flags;

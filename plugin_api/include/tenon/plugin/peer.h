@@ -12,7 +12,8 @@ typedef struct tenon_peer_table {
 
   // Queues a copy on `stream`, which belongs to `device`. That is one of `to_device` and
   // `from_device`, and all three are what `open` gave. TENON_UNSUPPORTED, with nothing queued,
-  // sends this copy through the host.
+  // sends this copy through the host. On a device with no streams, `stream` is null, which means:
+  // finish before you return.
   tenon_status (*copy)(void* device, void* stream, void* to_device, void* to, void* from_device,
                        const void* from, uint64_t bytes);
 } tenon_peer_table;

@@ -11,7 +11,8 @@ typedef struct tenon_pinned_table {
   uint32_t size;
   uint32_t flags;
 
-  // Host memory, aligned to 64 bytes, that the device copies to and from at full speed.
+  // Host memory, aligned to 64 bytes, that the device copies to and from at full speed. If there
+  // is not enough, it fails with TENON_OUT_OF_MEMORY.
   tenon_status (*allocate)(void* device, uint64_t bytes, void** address);
 
   // No queued work uses it any more.
