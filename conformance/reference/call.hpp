@@ -3,45 +3,32 @@
 
 #include <string>
 
-#include "reference.hpp"
 #include "rig.hpp"
+#include "trial.hpp"
 
 namespace tenon::optest {
 
 // The steps are apart so that a call can be issued once into a graph, and checked at each replay.
-class Call {
+class Call : public Trial {
  public:
-  // Makes the outputs that are given as Out, and predicts.
-  Call(const Rig& rig, std::string op, Args args);
+  Call(const Rig& rig, std::string op, Args args)
+      : Trial(rig, std::move(op), std::move(args)), rig_(rig) {}
 
-  // Works out the results again, from what the images hold now.
-  void predict();
-  // Poisons the outputs with values that are wrong, and uploads every image.
-  void load() const;
   // Queues the call. Throws if it is refused.
   void issue() const;
-  // Waits, and says what is wrong: an element, a byte outside the outputs, or a fault that is
-  // missing, unexpected or repeated. Empty if nothing is. The images then hold what the device
-  // does.
+  // Waits, and finds what is wrong: an element, a byte outside the outputs, or a fault that is
+  // missing, unexpected or repeated. The images then hold what the device does.
+  Differences inspect() const;
+  // The same as text, which is empty if nothing is wrong.
   std::string verify() const;
 
   // Loads, issues and verifies. A refusal is one more thing that may be wrong.
   std::string run() const;
 
-  const Tensor& tensor(size_t arg) const { return args_[arg].tensor; }
-
  private:
-  // The first argument in each allocation.
-  std::vector<size_t> owners() const;
-  std::string check_faults() const;
-  std::string check_elements(const Expected& expected, const Bytes& image) const;
-  std::string check_rest(size_t owner, const Bytes& image) const;
   std::string report(const std::string& problems) const;
 
   const Rig& rig_;
-  std::string op_;
-  Args args_;
-  std::vector<Expected> expected_;
 };
 
 }  // namespace tenon::optest

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string_view>
 
-#include "tensor.hpp"
+#include "store.hpp"
 
 namespace tenon::optest {
 
@@ -18,25 +18,22 @@ void require(tenon_status status);
 tenon_op* find_operator(std::string_view name);
 
 // A stream of its own on a device, so that one test's faults never reach another.
-class Rig {
+class Rig : public Store {
  public:
   explicit Rig(tenon_device* device);
 
-  tenon_device* device() const { return device_; }
+  tenon_device* device() const override { return device_; }
   tenon_stream* stream() const { return stream_.get(); }
   const tenon_device_info& info() const { return *info_; }
 
-  std::shared_ptr<void> allocate(uint64_t bytes) const;
-  tenon_tensor view(const Tensor& tensor) const;
-  void upload(const Tensor& tensor) const;
-  // What the device holds in place of the tensor's image.
-  Bytes download(const Tensor& tensor) const;
+  std::shared_ptr<void> allocate(uint64_t bytes) const override;
 
   // Records the work that `body` queues.
   std::shared_ptr<tenon_graph> capture(const std::function<void()>& body) const;
 
  private:
-  uint8_t* base_of(const Tensor& tensor) const;
+  void write(void* to, const void* from, uint64_t bytes) const override;
+  void read(void* to, const void* from, uint64_t bytes) const override;
 
   tenon_device* device_;
   const tenon_device_info* info_ = nullptr;
