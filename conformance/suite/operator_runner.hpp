@@ -1,0 +1,42 @@
+// Operators through the core.
+#pragma once
+
+#include <map>
+
+#include "conformance/reference/call.hpp"
+#include "conformance/suite/device.hpp"
+#include "conformance/suite/recipes.hpp"
+
+namespace tenon::conform {
+
+// Runs calls on a device of the core, holds them against the reference, and finds who did the work.
+class OperatorRunner {
+ public:
+  explicit OperatorRunner(Device& device);
+  // Sends the cells of the grid.
+  ~OperatorRunner();
+  OperatorRunner(const OperatorRunner&) = delete;
+  OperatorRunner& operator=(const OperatorRunner&) = delete;
+
+  const optest::Rig& rig() const { return rig_; }
+  Depth depth() const { return depth_; }
+
+  // A breach is noted, and the case goes on. `issue` stands in for Call::issue.
+  void check(const std::string& op, Dtype dtype, const Args& args,
+             const std::function<void(const optest::Call&)>& issue = &optest::Call::issue);
+
+ private:
+  uint64_t fallbacks() const;
+  Worker worker_by_plan(const optest::Call& call) const;
+
+  Device& device_;
+  optest::Rig rig_;
+  Depth depth_;
+  std::map<std::tuple<std::string, Dtype, Worker>, bool> passed_;
+};
+
+// Notes each of the differences as a breach by the call that `title` names.
+void note_differences(const std::string& title, const optest::Trial& trial,
+                      const optest::Differences& differences);
+
+}  // namespace tenon::conform
