@@ -1,7 +1,7 @@
 # An object library, so that the tests can plan for devices that this machine does not have.
 add_library(tenon_portable OBJECT
-  attention.cpp copy.cpp expression.cpp matmul.cpp normalize.cpp plan.cpp pointwise.cpp
-  prepared.cpp random.cpp reduction.cpp register.cpp rows.cpp step.cpp)
+  attention.cpp copy.cpp expression.cpp map.cpp matmul.cpp normalize.cpp plan.cpp pointwise.cpp
+  prepared.cpp programs.cpp random.cpp reduction.cpp register.cpp rows.cpp step.cpp)
 target_include_directories(tenon_portable PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_portable PUBLIC Tenon::core)
 target_sources(tenon_ops PRIVATE $<TARGET_OBJECTS:tenon_portable>)

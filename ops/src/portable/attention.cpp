@@ -31,7 +31,7 @@ int64_t keys_per_block(const Target& target, int64_t blocks, int64_t keys) {
 // `queries` steps through `out` and `parts`.
 void plan_merge(Plan& plan, const View& out, const View& parts, Nest queries, int64_t part_count) {
   queries.add({out.size(3), {out.stride(3), 0, 1}});
-  Step& step = plan.add_step(false).compute_in(out.dtype());
+  Step& step = plan.add_step("attention_merge", false).compute_in(out.dtype());
   step.parameter("out", out.binding).setting("OUT", out.dtype()).parameter("parts", parts.binding);
   step.size("PARTS", part_count).size("E", out.size(3)).nest("OUTPUTS", queries, 3);
   step.text(kMerge).launch_threads(queries.count());
@@ -99,7 +99,8 @@ void plan_attention(Plan& plan) {
 
   const bool has_scale =
       plan.call().arg_count > kScaleArg && plan.arg(kScaleArg).kind != TENON_ARG_NONE;
-  Step& step = plan.add_step(specialized).compute_in(out.dtype()).setting("IN", out.dtype());
+  Step& step =
+      plan.add_step("attention", specialized).compute_in(out.dtype()).setting("IN", out.dtype());
   step.parameter("out", parts.present() ? parts.binding : out.binding).size("OUT_E", out.stride(3));
   step.parameter("query", query.binding).size("QUERY_D", query.stride(3) * vec);
   step.parameter("key", key.binding)

@@ -42,7 +42,7 @@ bool plan_transpose(Plan& plan, const View& out, const View& in) {
   tiles.add(in_steps(rows, tile));
   tiles.add(in_steps(columns, tile));
 
-  Step& step = plan.add_step(true).compute_in(out.dtype());
+  Step& step = plan.add_step("transpose", true).compute_in(out.dtype());
   step.parameter("out", out.binding)
       .setting("OUT", out.dtype())
       .size("OUT_STRIDE", rows.strides[0]);
@@ -56,7 +56,7 @@ bool plan_transpose(Plan& plan, const View& out, const View& in) {
 void plan_cast(Plan& plan, const View& out, const View& in) {
   if (plan_transpose(plan, out, in)) return;
   Expression expression;
-  expression.store(plan, out, expression.input(in, out.dtype()));
+  plan_map(plan, expression, {out, expression.input(in, out.dtype())});
 }
 
 void plan_packed(Plan& plan, const View& out, const View& in) {
@@ -66,7 +66,7 @@ void plan_packed(Plan& plan, const View& out, const View& in) {
   }
   const Nest nest = Nest::over({&out.tensor, &in.tensor}).merge();
   const Binding scalar{Binding::kScalarBits, in.binding.arg, 0, in.dtype()};
-  Step& step = plan.add_step(false).parameter("out", out.binding);
+  Step& step = plan.add_step("copy_packed", false).parameter("out", out.binding);
   step.parameter("in", in.is_scalar() ? Binding{} : in.binding);
   step.parameter("scalar", in.is_scalar() ? scalar : Binding{Binding::kZero});
   step.word("BITS", bits).nest("ELEMENTS", nest, 2).text(kPacked);

@@ -7,16 +7,13 @@
 namespace tenon::ops::portable {
 namespace {
 
-constexpr std::string_view kMap =
-#include "map.tn.inc"
-    ;
-
-// Fewer elements are not worth a second launch for those after the last whole pack.
-constexpr int64_t kWorthATail = 1 << 18;
+// A kernel's name lists so many functions at most.
+constexpr size_t kNamedFunctions = 6;
 
 std::string suffix(tenon_dtype dtype) { return dtype_name(holder_of(dtype)); }
 
-// Replaces each `#` by the number of an input.
+}  // namespace
+
 std::string numbered(std::string_view pattern, size_t number) {
   std::string text;
   for (const char letter : pattern) {
@@ -25,9 +22,18 @@ std::string numbered(std::string_view pattern, size_t number) {
   return text;
 }
 
-}  // namespace
+// A reduction needs the most. It has two nests, which part the axes between them, one more operand
+// and five more parameters.
+bool Expression::fits(size_t tensors, size_t scalars, size_t rank) {
+  const size_t inner = std::max<size_t>(rank, 1) - 1;
+  const size_t room = Step::nest_room(tensors, inner) + Step::nest_room(tensors, 0);
+  const size_t bindings = tensors + scalars + 2;
+  const size_t words = (room + 2) * (tensors + 3) + 3;
+  return tensors < kMaxOperands && bindings <= Step::kMaxBindings &&
+         (bindings + words) * sizeof(int64_t) <= Step::kMaxParameterBytes;
+}
 
-Expression::Value Expression::define(tenon_dtype dtype, const std::string& code) {
+Expression::Value Expression::declare(tenon_dtype dtype, const std::string& code) {
   Value value{numbered("v#", dtypes_.size()), dtype};
   dtypes_.push_back(dtype);
   code_ += "const tn_" + suffix(dtype) + " " + value.name + " = " + code + "; ";
@@ -35,81 +41,105 @@ Expression::Value Expression::define(tenon_dtype dtype, const std::string& code)
 }
 
 Expression::Value Expression::input(View view, tenon_dtype dtype) {
-  if (inputs_.size() + 1 == kMaxOperands) {
-    throw Error(TENON_DECLINED,
-                "an expression has at most " + std::to_string(inputs_.size()) + " inputs");
-  }
   // The host casts a scalar, which may be an f64 that the device could not read.
   if (view.is_scalar()) view.binding.dtype = view.tensor.dtype = dtype;
-  inputs_.push_back({view, dtype});
-  return define(
-      dtype, "cast_" + suffix(dtype) + numbered("(BITS#(packs[#], j), IN#, AS#)", inputs_.size()));
+  const size_t number = inputs_.size();
+  inputs_.push_back({view, dtype, view.is_scalar() && origin_ == kFused ? 0 : operands_++});
+  return declare(dtype,
+                 "cast_" + suffix(dtype) + numbered("(BITS#(packs[#], j), IN#, AS#)", number));
 }
 
 Expression::Value Expression::position(tenon_dtype dtype) {
   return input({.tensor = {.dtype = TENON_I64}}, dtype);
 }
 
-Expression::Value Expression::apply(std::string_view function,
-                                    std::initializer_list<Value> operands, tenon_dtype result) {
-  std::string call = std::string(function) + "_" + suffix(std::prev(operands.end())->dtype);
+Expression::Value Expression::constant(tenon_dtype dtype, uint64_t bits) {
+  return declare(dtype, "value_" + suffix(dtype) + "(" + std::to_string(bits) + "UL, " +
+                            dtype_macro(dtype) + ")");
+}
+
+Expression::Value Expression::cast(const Value& value, tenon_dtype dtype) {
+  const std::string from = dtype_macro(holder_of(value.dtype));
+  return declare(dtype, "cast_" + suffix(dtype) + "(bits_" + suffix(value.dtype) + "(" +
+                            value.name + ", " + from + "), " + from + ", " + dtype_macro(dtype) +
+                            ")");
+}
+
+Expression::Value Expression::apply(std::string_view function, std::span<const Value> operands,
+                                    tenon_dtype result) {
+  functions_.emplace_back(function);
+  std::string call = std::string(function) + "_" + suffix(operands.back().dtype);
   for (const Value& operand : operands) {
-    call += (&operand == operands.begin() ? "(" : ", ") + operand.name;
+    call += (&operand == operands.data() ? "(" : ", ") + operand.name;
   }
-  return define(result, call + ")");
+  return declare(result, call + ")");
 }
 
-void Expression::store(Plan& plan, const View& out, const Value& result) const {
-  tenon_tensor positions = out.tensor;
+size_t Expression::largest_operand() const {
+  size_t largest = 0;
+  int64_t most = 0;
+  for (const Input& input : inputs_) {
+    int64_t elements = 1;
+    for (uint32_t axis = 0; axis < input.view.tensor.rank; ++axis) {
+      if (input.view.stride(axis) != 0) elements *= input.view.size(axis);
+    }
+    if (input.operand == 0 || elements <= most) continue;
+    largest = input.operand;
+    most = elements;
+  }
+  return largest;
+}
+
+Nest::Axis Expression::along(const tenon_tensor& domain, uint32_t axis) const {
+  tenon_tensor positions = domain;
   set_dense_strides(positions);
-  std::array<const tenon_tensor*, kMaxOperands> tensors{&out.tensor};
-  int64_t vec = pack_size({&out});
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    const View& view = inputs_[i].view;
-    tensors[i + 1] = view.present() ? &view.tensor : &positions;
+  Nest::Axis loop{domain.shape[axis], {broadcast_stride(domain, domain.rank, axis)}};
+  for (const auto& [view, dtype, operand] : inputs_) {
+    if (operand == 0) continue;
+    loop.strides[operand] =
+        broadcast_stride(view.present() ? view.tensor : positions, domain.rank, axis);
   }
-  const Nest nest = Nest::over(tensors).sort().merge();
-  const bool specialized = plan.target().specializes(nest.count(), inputs_.back().dtype);
-
-  // Along the innermost axis each input must be contiguous and aligned, or stand still.
-  Nest outer = nest;
-  const Nest::Axis inner = outer.pop();
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    const View& view = inputs_[i].view;
-    if (view.present() && inner.strides[i + 1] != 0) vec = std::min(vec, pack_size({&view}));
-  }
-  bool packs = specialized && inner.strides[0] == 1 && out.aligns(vec, outer, 0);
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    const int64_t stride = inner.strides[i + 1];
-    packs = packs && (stride == 0 || (stride == 1 && inputs_[i].view.aligns(vec, outer, i + 1)));
-  }
-  const int64_t tail = inner.size % vec;
-  if (!packs || (tail != 0 && (inner.size < vec || nest.count() < kWorthATail))) {
-    add_pass(plan, out, result, {nest, 1, 0, specialized});
-    return;
-  }
-  Nest part = nest;
-  part.axes[nest.rank - 1].size -= tail;
-  add_pass(plan, out, result, {part, vec, 0, true});
-  if (tail == 0) return;
-  part.axes[nest.rank - 1].size = tail;
-  add_pass(plan, out, result, {part, 1, inner.size - tail, true});
+  return loop;
 }
 
-void Expression::add_pass(Plan& plan, const View& out, const Value& result, Pass pass) const {
-  const Nest::Axis inner = pass.nest.pop();
-  pass.nest.add(in_steps(inner, pass.vec));
-  const auto skip = [&](const View& view, size_t operand) {
-    Binding binding = view.binding;
-    binding.offset += pass.skipped * inner.strides[operand] * view.bytes();
-    return binding;
-  };
+bool Expression::is_large(const Target& target, int64_t elements) const {
+  return target.specializes(elements,
+                            origin_ == kFused ? tenon_dtype{TENON_F32} : inputs_.back().dtype);
+}
 
-  Step& step = plan.add_step(pass.specialized);
-  step.parameter("out", skip(out, 0)).setting("OUT", out.dtype());
+int64_t Expression::pack_size(const Nest::Axis& inner) const {
+  int64_t vec = kPackBytes;
+  for (const auto& [view, dtype, operand] : inputs_) {
+    if (operand == 0 || !view.present() || inner.strides[operand] == 0) continue;
+    vec = std::min(vec, portable::pack_size({&view}));
+  }
+  return vec;
+}
+
+bool Expression::packs(int64_t vec, const Nest::Axis& inner, const Nest& outer) const {
+  return std::ranges::all_of(inputs_, [&](const Input& input) {
+    const int64_t stride = input.operand == 0 ? 0 : inner.strides[input.operand];
+    return stride == 0 || (stride == 1 && input.view.aligns(vec, outer, input.operand));
+  });
+}
+
+std::string Expression::name(std::string_view last) const {
+  std::string text = origin_ == kFused ? "fused" : "";
+  const auto add = [&](std::string_view word) {
+    text.append(text.empty() ? "" : "_").append(word);
+  };
+  for (size_t i = 0; i < std::min(functions_.size(), kNamedFunctions); ++i) add(functions_[i]);
+  if (functions_.size() > kNamedFunctions) {
+    add(numbered("and_#_more", functions_.size() - kNamedFunctions));
+  }
+  if (!last.empty() || functions_.empty()) add(last.empty() ? "copy" : last);
+  return text;
+}
+
+void Expression::define(Step& step, const Nest::Axis& inner, int64_t vec, int64_t skipped) const {
   std::string loads;
-  for (size_t number = 1; number <= inputs_.size(); ++number) {
-    const auto& [view, dtype] = inputs_[number - 1];
+  for (size_t number = 0; number < inputs_.size(); ++number) {
+    const auto& [view, dtype, operand] = inputs_[number];
     const auto named = [&](std::string_view pattern) { return numbered(pattern, number); };
     step.setting(named("IN#"), view.dtype());
     if (dtype == TENON_F32 || dtype == TENON_F64) {
@@ -118,39 +148,35 @@ void Expression::add_pass(Plan& plan, const View& out, const Value& result, Pass
       step.setting(named("AS#"), dtype);
     }
 
-    const bool in_packs = pass.vec > 1 && inner.strides[number] != 0;
+    const int64_t stride = operand == 0 ? 0 : inner.strides[operand];
+    const Binding binding = view.advanced(skipped * stride);
+    const bool in_packs = vec > 1 && stride != 0;
     std::string_view bits = in_packs ? "element(pack, j, IN#)" : "element(pack, 0, IN#)";
-    std::string_view load = in_packs ? "load(in#, at[#], IN#, VEC)" : "load(in#, at[#], IN#, 1)";
+    std::string_view load =
+        in_packs ? "load(in#, at[AT#], IN#, VEC)" : "load(in#, at[AT#], IN#, 1)";
     if (!view.present()) {
-      step.size(named("SKIPPED#"), pass.skipped * inner.strides[number]);
-      load = "pack_of((tn_u64)(at[#] + SKIPPED#))";
+      step.size(named("SKIPPED#"), skipped * stride);
+      load = "pack_of((tn_u64)(at[AT#] + SKIPPED#))";
       bits = "(element(pack, 0, I64) + j)";
-    } else if (!pass.specialized) {
+    } else if (!step.specialized()) {
       // One program takes a tensor or a host scalar.
-      step.parameter(named("in#"), view.is_scalar() ? Binding{} : skip(view, number));
-      step.parameter(named("scalar#"), view.is_scalar() ? view.binding : Binding{Binding::kZero});
-      load = "in# ? load(in#, at[#], IN#, 1) : pack_of(scalar#)";
+      step.parameter(named("in#"), view.is_scalar() ? Binding{} : binding);
+      step.parameter(named("scalar#"), view.is_scalar() ? binding : Binding{Binding::kZero});
+      load = "in# ? load(in#, at[AT#], IN#, 1) : pack_of(scalar#)";
     } else {
-      step.parameter(named("in#"), skip(view, number));
+      step.parameter(named("in#"), binding);
       if (view.is_scalar()) load = "pack_of(in#)";
     }
+    step.constant(named("AT#"), static_cast<int64_t>(operand));
     step.macro(named("BITS#(pack, j)"), named(bits));
     loads += named("packs[#] = ") + named(load) + "; ";
   }
-  step.macro("LOAD_INPUTS(packs, at)", loads);
-  step.macro("EVALUATE(result, packs, j)", code_ + "set_element(&result, j, OUT, bits_" +
-                                               suffix(result.dtype) + "(" + result.name +
-                                               ", OUT));");
+  // With no input there is still a pack, and no compiler may find it unused.
+  const bool none = inputs_.empty();
+  step.constant("PACKS", none ? 1 : std::ssize(inputs_));
+  step.macro("LOAD_INPUTS(packs, at)", none ? "packs[0] = pack_of(0);" : loads);
+  step.macro("EVALUATE(packs, j)", (none ? "(void)packs[0].word[0]; " : "") + code_);
   for (const tenon_dtype dtype : dtypes_) step.math(dtype);
-
-  // Memory is kept busy by some 32 bytes in flight for each thread.
-  const Target& target = plan.target();
-  const int64_t count = pass.nest.count();
-  const bool plenty = pass.specialized && !target.is_cpu && count >= 4 * target.busy_threads();
-  const int64_t batch = plenty ? (pass.vec > 1 ? 2 : 4) : 1;
-  step.constant("VEC", pass.vec).constant("BATCH", batch);
-  step.nest("ITEMS", pass.nest, inputs_.size() + 1).text(kMap);
-  step.launch_threads(ceil_div(count, batch));
 }
 
 }  // namespace tenon::ops::portable

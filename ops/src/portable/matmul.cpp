@@ -39,8 +39,8 @@ struct Product {
     for (Nest::Axis* axis : {&m, &n, &k}) swap_operands(*axis);
   }
 
-  Step& add_step(Plan& plan) const {
-    Step& step = plan.add_step(specialized).compute_in(a.dtype());
+  Step& add_step(Plan& plan, const char* name) const {
+    Step& step = plan.add_step(name, specialized).compute_in(a.dtype());
     step.parameter("out", out.binding).parameter("a", a.binding).parameter("b", b.binding);
     return step.parameter("bias", bias.binding)
         .setting("OUT", out.dtype())
@@ -65,7 +65,7 @@ void plan_dots(Plan& plan, const Product& product) {
   const bool alone = target.is_cpu && product.specialized && k.size <= kLongestRun;
   const int64_t group = alone ? 1 : target.group_for(ceil_div(k.size, kBatch));
 
-  Step& step = product.add_step(plan).constant("VEC", vec);
+  Step& step = product.add_step(plan, "matmul_dots").constant("VEC", vec);
   step.constant("BATCH", product.specialized && !target.is_cpu ? kBatch : 1).size("PACKS", k.size);
   step.size("A_STRIDE", k.strides[kA]).size("B_STRIDE", k.strides[kB]);
   step.nest("OUTPUTS", outputs, 4).group(group).text(kDots);
@@ -92,7 +92,8 @@ void plan_columns(Plan& plan, const Product& product) {
   strips.add(in_steps(n, width * vec));
   strips.add(product.m);
 
-  Step& step = product.add_step(plan).constant("VEC", vec).constant("WIDTH", width);
+  Step& step =
+      product.add_step(plan, "matmul_columns").constant("VEC", vec).constant("WIDTH", width);
   step.constant("BATCH", product.specialized && !target.is_cpu ? 2 * kBatch : 1);
   step.size("N", n.size)
       .size("OUT_STRIDE", n.strides[kProduct])
@@ -123,7 +124,7 @@ void plan_tiles(Plan& plan, Product product) {
 
   // With so many unrolled accesses, dtypes that are read at run time would take long to build.
   product.specialized = true;
-  Step& step = product.add_step(plan);
+  Step& step = product.add_step(plan, "matmul_tiles");
   step.macro("UNROLL_K", holder == TENON_F32 && !target.is_cpu ? "TN_UNROLL" : "");
   step.constant("SIDE", side).constant("QUADS", quads).constant("DEPTH", depth);
   step.size("M", m.size).size("N", n.size).size("K", k.size);

@@ -58,7 +58,7 @@ void plan_rows(Plan& plan) {
     sharing = share(target, rows.count(), along.size, vec * (out.dtype() == TENON_F64 ? 2 : 1));
   }
 
-  Step& step = plan.add_step(specialized).compute_in(out.dtype());
+  Step& step = plan.add_step(plan.call().op, specialized).compute_in(out.dtype());
   const auto add_operand = [&](const char* name, const std::string& macro, size_t i) {
     const View& view = *operands[i];
     step.parameter(name, view.binding).size(macro + "_STRIDE", along.strides[i]);

@@ -66,10 +66,11 @@ Rows split_rows(const View& out, const View& in, int64_t axis) {
   return result;
 }
 
-bool goes_across(const Nest& rows, int64_t stride) {
+bool goes_across(const Nest& rows, int64_t stride, size_t operand) {
   if (rows.rank == 0) return false;
   const Nest::Axis& axis = rows.axes[rows.rank - 1];
-  return axis.size >= 16 && axis.strides[1] != 0 && std::abs(axis.strides[1]) < std::abs(stride);
+  const int64_t across = std::abs(axis.strides[operand]);
+  return axis.size >= 16 && across != 0 && across < std::abs(stride);
 }
 
 Plan::Plan(const tenon_call& call, const Target& target) : call_(call), target_(target) {

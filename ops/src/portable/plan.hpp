@@ -23,6 +23,10 @@ struct View {
   int64_t size(uint32_t axis) const { return tensor.shape[axis]; }
   // 0 along an axis of one element, and for an operand that is left out.
   int64_t stride(uint32_t axis) const { return broadcast_stride(tensor, tensor.rank, axis); }
+  // Its binding, from so many elements further on.
+  Binding advanced(int64_t elements) const {
+    return {binding.kind, binding.arg, binding.offset + elements * bytes(), binding.dtype};
+  }
 
   // Whether packs of `count` elements are aligned at every step of `outer`, of which this view is
   // operand number `operand`.
@@ -53,8 +57,8 @@ struct Rows {
 Rows split_rows(const View& out, const View& in, int64_t axis);
 
 // Whether neighbouring threads had better take neighbouring rows than share one. The input is
-// operand 1 of `rows`, and has `stride` along a row.
-bool goes_across(const Nest& rows, int64_t stride);
+// that `operand` of `rows`, and has `stride` along a row.
+bool goes_across(const Nest& rows, int64_t stride, size_t operand = 1);
 
 class Plan {
  public:
@@ -71,15 +75,16 @@ class Plan {
 
   View scratch(tenon_dtype dtype, int64_t elements);
   // The reference stays valid.
-  Step& add_step(bool specialized) { return steps_.emplace_back(target_, specialized, wide_); }
+  Step& add_step(std::string_view name, bool specialized) {
+    return steps_.emplace_back(name, target_, specialized, wide_);
+  }
+  // Turns to 64-bit indices, in later steps, if there may be one as great as `elements`.
+  void reach(uint64_t elements);
 
   const std::deque<Step>& steps() const { return steps_; }
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
  private:
-  // Turns to 64-bit indices if there may be one as great as `elements`.
-  void reach(uint64_t elements);
-
   const tenon_call& call_;
   const Target& target_;
   bool wide_ = false;

@@ -16,7 +16,7 @@ void plan_operator(Plan& plan, std::string_view name, PointwiseRule rule, uint32
       operands == 1 ? expression.apply(name, {a}, dtypes.result)
                     : expression.apply(name, {a, expression.input(plan.view(2), dtypes.computed)},
                                        dtypes.result);
-  expression.store(plan, plan.view(0), result);
+  plan_map(plan, expression, {plan.view(0), result});
 }
 
 void plan_where(Plan& plan) {
@@ -26,7 +26,8 @@ void plan_where(Plan& plan) {
   const auto condition = expression.input(plan.view(1), TENON_BOOL);
   const auto a = expression.input(plan.view(2), dtypes.computed);
   const auto b = expression.input(plan.view(3), dtypes.computed);
-  expression.store(plan, plan.view(0), expression.apply("where", {condition, a, b}, dtypes.result));
+  const auto result = expression.apply("where", {condition, a, b}, dtypes.result);
+  plan_map(plan, expression, {plan.view(0), result});
 }
 
 void plan_clamp(Plan& plan) {
@@ -40,7 +41,7 @@ void plan_clamp(Plan& plan) {
     x = expression.apply(index == 2 ? "maximum" : "minimum",
                          {x, expression.input(bound, dtypes.computed)}, dtypes.result);
   }
-  expression.store(plan, plan.view(0), x);
+  plan_map(plan, expression, {plan.view(0), x});
 }
 
 void plan_arange(Plan& plan) {
@@ -51,7 +52,7 @@ void plan_arange(Plan& plan) {
   const auto position = expression.position(holder);
   const auto start = expression.input(plan.view(1), holder);
   const auto step = expression.input(plan.view(2), holder);
-  expression.store(plan, out, expression.apply("fma", {position, step, start}, out.dtype()));
+  plan_map(plan, expression, {out, expression.apply("fma", {position, step, start}, out.dtype())});
 }
 
 #define TENON_UNARY_PLANNER(name, rule) \

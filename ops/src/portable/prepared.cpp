@@ -1,11 +1,8 @@
 #include "ops/src/portable/prepared.hpp"
 
-#include <tenon/dialect.h>
 #include <tenon/helpers/guard.hpp>
 
 #include <cstring>
-#include <map>
-#include <mutex>
 
 namespace tenon::ops::portable {
 namespace {
@@ -13,65 +10,10 @@ namespace {
 // Some drivers count the threads along an axis in 32 bits, so a long grid is folded into rows.
 constexpr int64_t kMaxGridWidth = 1 << 22;
 constexpr int64_t kMaxGridHeight = 65535;
-constexpr size_t kMaxParameterBytes = 1024;
-
-void check(tenon_status status) {
-  if (status == TENON_OK) return;
-  // The device's prelude is missing, or is older than the dialect that we need.
-  throw Error(status == TENON_UNSUPPORTED ? TENON_DECLINED : status, tenon_last_error());
-}
-
-tenon_function* build(tenon_device* device, const Step& step, const std::string& text) {
-  std::vector<tenon_value_kind> kinds;
-  kinds.reserve(step.bindings().size() + 1);
-  for (const Binding& binding : step.bindings()) {
-    kinds.push_back(binding.is_address() ? TENON_VALUE_ADDRESS : TENON_VALUE_BYTES(8));
-  }
-  kinds.push_back(TENON_VALUE_BYTES(step.words().size() * sizeof(int64_t)));
-
-  const tenon_program_source source = {
-      TENON_SIZED(tenon_program_source), .format = TENON_PROGRAM_PORTABLE,
-      .dialect_version = TENON_DIALECT_VERSION, .data = text.data(), .bytes = text.size()};
-  tenon_program* program = nullptr;
-  const tenon_status built = tenon_program_create(device, &source, &program);
-  // The caller's arguments are not what is wrong.
-  check(built == TENON_INVALID_ARGUMENT ? TENON_FAILED : built);
-  tenon_function* function = nullptr;
-  try {
-    check(tenon_program_function(program, "run", kinds.data(), static_cast<uint32_t>(kinds.size()),
-                                 &function));
-  } catch (...) {
-    tenon_program_release(program);
-    throw;
-  }
-  return function;
-}
-
-tenon_function* function_for(tenon_device* device, const Step& step) {
-  struct Entry {
-    std::mutex building;  // Its own, so that a slow build holds up no other program.
-    tenon_function* function = nullptr;
-  };
-  struct Cache {
-    std::mutex mutex;
-    std::map<std::pair<tenon_device*, std::string>, Entry> entries;
-  };
-  static Cache& cache = *new Cache;  // Never destroyed: a thread may still be in a call at exit.
-
-  std::unique_lock lock(cache.mutex);
-  auto& [key, entry] = *cache.entries.try_emplace({device, step.source()}).first;
-  lock.unlock();
-  const std::lock_guard building(entry.building);
-  if (entry.function == nullptr) entry.function = build(device, step, key.second);
-  return entry.function;
-}
 
 tenon_launch_config config_for(const Step& step) {
   const int64_t height = ceil_div(step.blocks(), kMaxGridWidth);
   if (height > kMaxGridHeight) throw Error(TENON_DECLINED, "the call needs more than 2^38 blocks");
-  if ((step.bindings().size() + step.words().size()) * sizeof(int64_t) > kMaxParameterBytes) {
-    throw Error(TENON_DECLINED, "the strides of the call do not fit a kernel's parameters");
-  }
   return {TENON_SIZED(tenon_launch_config), .flags = TENON_LAUNCH_DEPENDENT,
           .grid = {static_cast<uint32_t>(ceil_div(step.blocks(), height)),
                    static_cast<uint32_t>(height), 1},
@@ -142,7 +84,7 @@ tenon_status Prepared::run(const tenon_call& call) const noexcept {
       }
     }
     args[count] = const_cast<int64_t*>(launch.words.data());
-    status = tenon_launch(call.stream, launch.function, &launch.config, args.data());
+    status = tenon_launch(call.stream, launch.function.get(), &launch.config, args.data());
   }
   return status;
 }

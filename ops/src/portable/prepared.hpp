@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "ops/src/portable/plan.hpp"
+#include "ops/src/portable/programs.hpp"
 
 namespace tenon::ops::portable {
 
 class Prepared {
  public:
-  // Builds the programs that `device` does not have yet. They are kept for the life of the process.
+  // Builds the programs that `device` does not have yet.
   Prepared(tenon_device* device, const Plan& plan);
 
   // Queues the launches, and allocates nothing. Any number of threads may call.
@@ -19,7 +20,7 @@ class Prepared {
 
  private:
   struct Launch {
-    tenon_function* function;
+    std::shared_ptr<tenon_function> function;
     tenon_launch_config config;
     std::vector<Binding> bindings;
     std::vector<int64_t> words;

@@ -24,7 +24,7 @@ void plan_random(Plan& plan, bool normal, const std::array<double, 4>& parameter
   const auto blocks = static_cast<int64_t>(tenon_philox_blocks(out.dtype(), nest.count()));
   const int64_t draws = out.dtype() == TENON_F64 ? 2 : 4;
 
-  Step& draw = plan.add_step(plan.target().specializes(nest.count(), out.dtype()));
+  Step& draw = plan.add_step(plan.call().op, plan.target().specializes(nest.count(), out.dtype()));
   Nest outer = nest;
   const Nest::Axis inner = outer.pop();
   const bool packs = draw.specialized() && inner.strides[0] == 1 && inner.size % draws == 0 &&
@@ -37,7 +37,7 @@ void plan_random(Plan& plan, bool normal, const std::array<double, 4>& parameter
   draw.constant("DRAWS", draws).constant("VEC", packs ? draws : 1).nest("ELEMENTS", nest, 1);
   draw.text(kPhilox).text(kRandom).launch_threads(blocks);
 
-  Step& advance = plan.add_step(false).parameter("state", state.binding);
+  Step& advance = plan.add_step("advance_state", false).parameter("state", state.binding);
   advance.size("STATE_STRIDE", state.stride(0)).word("BLOCKS", blocks).text(kAdvance).launch(1, 1);
 }
 

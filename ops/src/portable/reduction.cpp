@@ -2,7 +2,7 @@
 // only on the signature, and no atomics are used, so a call always gives the same bits.
 #include <algorithm>
 
-#include "ops/src/portable/plan.hpp"
+#include "ops/src/portable/expression.hpp"
 
 namespace tenon::ops::portable {
 namespace {
@@ -18,17 +18,27 @@ constexpr int64_t kReductionBatch = 4;
 // What one thread adds up in a row, at most. It bounds the rounding error.
 constexpr int64_t kLongestRun = 1024;
 
-enum class Kind : uint8_t { kSum, kMean, kMax, kMin, kArgmax };
+// By Reducer. A mean shares the programs of a sum.
+struct Combination {
+  const char* name;
+  const char* combine;
+  const char* identity;
+};
+constexpr Combination kCombinations[] = {{"sum", "V(add)", "0"},
+                                         {"sum", "V(add)", "0"},
+                                         {"max", "V(maximum)", "V(least)()"},
+                                         {"min", "V(minimum)", "V(greatest)()"},
+                                         {"argmax", "V(maximum)", "V(least)()"}};
 
 struct Reduction {
-  Kind kind;
+  Reducer reducer;
   View out;  // For argmax, the positions.
-  View in;
-  View in_index;     // The positions that go with `in`, in a later round of argmax.
-  tenon_dtype cast;  // What `in` is cast to.
-  Nest kept;         // Over out and in.
-  Nest reduced;      // Over in.
-  int64_t divisor;   // -1 for none.
+  Expression in;
+  Expression::Value value;
+  View in_index;    // The positions that go with `in`, in a later round of argmax.
+  Nest kept;        // Over out and the operands of `in`.
+  Nest reduced;     // Over the same. `out` is not used.
+  int64_t divisor;  // -1 for none.
 };
 
 // Gives operand `operand` of `nest` dense strides, `unit` for its innermost axis.
@@ -42,21 +52,24 @@ void make_dense(Nest& nest, size_t operand, int64_t unit) {
 // Adds one round, and returns what is left to reduce, which has no `out` after the last.
 Reduction plan_round(Plan& plan, const Reduction& work) {
   const Target& target = plan.target();
-  const tenon_dtype holder = holder_of(work.cast);
+  const Expression& in = work.in;
+  const tenon_dtype holder = holder_of(work.value.dtype);
   const int64_t outputs = work.kept.count();
-  const bool specialized = target.specializes(outputs * work.reduced.count(), work.cast);
+  const int64_t elements = outputs * work.reduced.count();
+  const bool specialized = in.specializes(target, elements);
+  const size_t largest = in.largest_operand();
 
   Nest reduced = work.reduced;
   const Nest::Axis inner = reduced.pop();
-  int64_t vec = pack_size({&work.in});
-  if (!specialized || inner.strides[0] != 1 || inner.size % vec != 0 ||
-      !work.in.aligns(vec, reduced, 0) || !work.in.aligns(vec, work.kept, 1)) {
+  int64_t vec = in.pack_size(inner);
+  if (!in.is_large(target, elements) || inner.strides[largest] != 1 || inner.size % vec != 0 ||
+      !in.packs(vec, inner, reduced) || !in.packs(vec, inner, work.kept)) {
     vec = 1;
   }
   reduced.add(in_steps(inner, vec));
   const int64_t packs = reduced.count();
 
-  const bool across = goes_across(work.kept, inner.strides[0]);
+  const bool across = goes_across(work.kept, inner.strides[largest], largest);
   const int64_t group = across ? 1 : target.group_for(ceil_div(packs, kReductionBatch));
   int64_t splits = ceil_div(packs, group * kLongestRun);
   if (packs > group * kReductionBatch * 4) {
@@ -66,72 +79,61 @@ Reduction plan_round(Plan& plan, const Reduction& work) {
   const int64_t span = splits > 1 ? ceil_div(ceil_div(packs, splits), group) * group : packs;
   splits = splits > 1 ? ceil_div(packs, span) : 1;
 
-  const bool argmax = work.kind == Kind::kArgmax;
+  const bool argmax = work.reducer == Reducer::kArgmax;
   View values = argmax ? View{.tensor = {.dtype = holder}} : work.out;
   View positions = work.out;
   Nest kept = work.kept;
-  Reduction rest{};
+  Reduction rest{work.reducer, {}, Expression()};
   if (splits > 1) {
     values = plan.scratch(holder, outputs * splits);
     positions = argmax ? plan.scratch(TENON_I64, outputs * splits) : View{};
-    rest = {work.kind, work.out, values, positions, holder, work.kept, {}, work.divisor};
+    rest = {work.reducer, work.out, Expression(), {}, positions, work.kept, {}, work.divisor};
+    rest.value = rest.in.input(values, holder);
     make_dense(kept, 0, splits);
     make_dense(rest.kept, 1, splits);
-    rest.reduced.add({splits, {1}});
+    rest.reduced.add({splits, {0, 1}});
   }
+  Nest::Axis parts{splits, {1}};
+  parts.strides[in.operands()] = span;
   Nest items;
-  items.add({splits, {1, 0, span}});
-  for (uint32_t axis = 0; axis < kept.rank; ++axis) items.add(kept.axes[axis]);
+  items.add(parts);
+  for (uint32_t axis = 0; axis < kept.rank; ++axis) {
+    kept.axes[axis].strides[in.operands()] = 0;
+    items.add(kept.axes[axis]);
+  }
 
-  Step& step = plan.add_step(specialized).compute_in(holder).constant("ARGMAX", argmax ? 1 : 0);
-  step.parameter("out", values.binding).setting("OUT", values.dtype());
-  step.parameter("in", work.in.binding).setting("IN", work.in.dtype()).setting("CAST", work.cast);
+  const Combination& combination = kCombinations[static_cast<size_t>(work.reducer)];
+  Step& step = plan.add_step(in.name(combination.name), specialized).compute_in(holder);
+  step.parameter("out", values.binding).setting("OUT", values.dtype()).constant("ARGMAX", argmax);
   if (argmax) {
     step.parameter("out_index", positions.binding).parameter("in_index", work.in_index.binding);
   }
-  if (work.kind == Kind::kSum || work.kind == Kind::kMean) {
-    step.macro("COMBINE", "V(add)").macro("IDENTITY", "0");
-  } else if (work.kind == Kind::kMin) {
-    step.macro("COMBINE", "V(minimum)").macro("IDENTITY", "V(greatest)()");
-  } else {
-    step.macro("COMBINE", "V(maximum)").macro("IDENTITY", "V(least)()");
-  }
-  step.size("DIVISOR", splits > 1 ? -1 : work.divisor).size("SPAN", span);
-  step.constant("VEC", vec).constant("BATCH", specialized && !target.is_cpu ? kReductionBatch : 1);
-  step.nest("ITEMS", items, 3).nest("REDUCED", reduced, 1).group(group).text(kReduce);
-  step.launch_threads(items.count() * group);
+  in.define(step, inner, vec);
+  step.macro("VALUE", work.value.name);
+  step.macro("COMBINE", combination.combine).macro("IDENTITY", combination.identity);
+  step.size("DIVISOR", splits > 1 ? -1 : work.divisor).size("SPAN", span).constant("VEC", vec);
+  step.constant("BATCH", specialized && !target.is_cpu && !in.is_long() ? kReductionBatch : 1);
+  step.nest("ITEMS", items, in.operands() + 1).nest("REDUCED", reduced, in.operands());
+  step.group(group).text(kReduce).launch_threads(items.count() * group);
   return rest;
 }
 
-template <Kind kKind>
-void plan_reduction(Plan& plan) {
+template <Reducer kReducer>
+void plan_reducer(Plan& plan) {
   plan.require_dtypes();
   const View out = plan.view(0);
   const View in = plan.view(1);
   const tenon_arg& axes = plan.arg(2);
   uint32_t mask = 0;
-  for (const int64_t axis : kKind == Kind::kArgmax ? std::span(&axes.as.integer, 1)
-                                                   : std::span(axes.as.integers, axes.count)) {
+  for (const int64_t axis : kReducer == Reducer::kArgmax
+                                ? std::span(&axes.as.integer, 1)
+                                : std::span(axes.as.integers, axes.count)) {
     mask |= 1U << front_axis(axis, in.tensor.rank);
   }
-
-  const bool adds = kKind == Kind::kSum || kKind == Kind::kMean;
-  Reduction work{kKind, out, in, {}, adds ? out.dtype() : in.dtype()};
-  const bool keeps_dims = out.tensor.rank == in.tensor.rank;
-  for (uint32_t axis = 0, out_axis = 0; axis < in.tensor.rank; ++axis) {
-    const bool is_reduced = (mask >> axis & 1) != 0;
-    if (is_reduced) {
-      work.reduced.add({in.size(axis), {in.stride(axis)}});
-    } else {
-      work.kept.add({in.size(axis), {out.stride(out_axis), in.stride(axis)}});
-    }
-    if (keeps_dims || !is_reduced) ++out_axis;
-  }
-  if (element_count(in.tensor) == 0) work.reduced = {1, {{{0}}}};
-  work.kept.sort().merge();
-  work.reduced.sort().merge();
-  work.divisor = kKind == Kind::kMean ? work.reduced.count() : -1;
-  while (work.out.present()) work = plan_round(plan, work);
+  const bool adds = kReducer == Reducer::kSum || kReducer == Reducer::kMean;
+  Expression expression;
+  const auto value = expression.input(in, adds ? out.dtype() : in.dtype());
+  plan_reduction(plan, expression, {out, value}, kReducer, shape_of(in.tensor), mask);
 }
 
 // `rows` and `along` step through out and in.
@@ -162,7 +164,7 @@ void plan_scan(Plan& plan, const View& out, const View& in, Nest rows, Nest::Axi
   const View totals = whole ? View{} : plan.scratch(holder_of(out.dtype()), chunks.count());
 
   const auto add_round = [&](const Binding& result) {
-    Step& step = plan.add_step(specialized).compute_in(out.dtype());
+    Step& step = plan.add_step("cumsum", specialized).compute_in(out.dtype());
     step.parameter("out", result).setting("OUT", out.dtype()).size("OUT_STRIDE", along.strides[0]);
     step.parameter("in", in.binding).setting("IN", in.dtype()).size("IN_STRIDE", along.strides[1]);
     step.parameter("totals", totals.binding).size("TOTALS_STRIDE", split.strides[2]);
@@ -190,11 +192,35 @@ void plan_cumsum(Plan& plan) {
 }
 
 constexpr Planner kReductionPlanners[] = {
-    {"sum", plan_reduction<Kind::kSum>},       {"mean", plan_reduction<Kind::kMean>},
-    {"max", plan_reduction<Kind::kMax>},       {"min", plan_reduction<Kind::kMin>},
-    {"argmax", plan_reduction<Kind::kArgmax>}, {"cumsum", plan_cumsum}};
+    {"sum", plan_reducer<Reducer::kSum>},       {"mean", plan_reducer<Reducer::kMean>},
+    {"max", plan_reducer<Reducer::kMax>},       {"min", plan_reducer<Reducer::kMin>},
+    {"argmax", plan_reducer<Reducer::kArgmax>}, {"cumsum", plan_cumsum}};
 
 }  // namespace
+
+void plan_reduction(Plan& plan, const Expression& expression, const Result& result, Reducer reducer,
+                    std::span<const int64_t> shape, uint32_t axes) {
+  tenon_tensor domain{.rank = static_cast<uint32_t>(shape.size())};
+  std::ranges::copy(shape, domain.shape);
+  plan.reach(static_cast<uint64_t>(element_count(domain)));
+
+  const size_t largest = expression.largest_operand();
+  const bool keeps_dims = result.out.tensor.rank == domain.rank;
+  Reduction work{reducer, result.out, expression, result.value};
+  for (uint32_t axis = 0, out_axis = 0; axis < domain.rank; ++axis) {
+    const bool is_reduced = (axes >> axis & 1) != 0;
+    Nest::Axis loop = expression.along(domain, axis);
+    // A nest is sorted by its first operand.
+    loop.strides[0] = is_reduced ? loop.strides[largest] : result.out.stride(out_axis);
+    (is_reduced ? work.reduced : work.kept).add(loop);
+    if (keeps_dims || !is_reduced) ++out_axis;
+  }
+  if (element_count(domain) == 0) work.reduced = {1, {{{0}}}};
+  work.kept.sort().merge();
+  work.reduced.sort().merge();
+  work.divisor = reducer == Reducer::kMean ? work.reduced.count() : -1;
+  while (work.out.present()) work = plan_round(plan, work);
+}
 
 std::span<const Planner> reduction_planners() { return kReductionPlanners; }
 

@@ -58,7 +58,7 @@ void plan_move(Plan& plan, bool gather, const Pair& first, const Pair* second,
   const int64_t blocks = ceil_div(items.count(), batch * target.threads);
   const int64_t blocks2 = second != nullptr ? ceil_div(items2.count(), batch * target.threads) : 0;
 
-  Step& step = plan.add_step(vec > 1);
+  Step& step = plan.add_step(plan.call().op, vec > 1);
   step.parameter("table1", first.table.binding).parameter("rows1", first.rows.binding);
   step.parameter("table2", second != nullptr ? second->table.binding : Binding{});
   step.parameter("rows2", second != nullptr ? second->rows.binding : Binding{});

@@ -28,8 +28,10 @@ constexpr int64_t kMaxThreads = 256;
 constexpr int64_t kMaxCpuThreads = 64;
 constexpr int64_t kSharedBytesPerThread = 64;
 constexpr int64_t kLargeWork = 16384;  // Elements.
-// Nests with up to so many axes inside the outermost share a program.
-constexpr uint32_t kInnerAxes = 3;
+// Nests with up to so many axes inside the outermost share a program, if they have few operands.
+// With more, the parameters have no room to spare.
+constexpr size_t kInnerAxes = 3;
+constexpr size_t kFewOperands = 6;
 
 // What `divide` in library.tn needs to divide any index below 2^31 by `size`.
 int64_t divider(int64_t size) {
@@ -73,14 +75,20 @@ tenon_dtype holder_of(tenon_dtype dtype) {
   return dtype == TENON_F64 ? TENON_F64 : TENON_F32;
 }
 
-Step::Step(const Target& target, bool specialized, bool wide)
-    : target_(target), specialized_(specialized) {
-  macro("index_t", wide ? "tn_i64" : "tn_i32");
-  for (const tenon_dtype dtype : kStandardDtypes) {
-    std::string name = dtype_name(dtype);
-    for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
-    constant(name, dtype);
-  }
+std::string dtype_macro(tenon_dtype dtype) {
+  std::string name = dtype_name(dtype);
+  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  return name;
+}
+
+Step::Step(std::string_view name, const Target& target, bool specialized, bool wide)
+    : name_("tenon_" + std::string(name)), target_(target), specialized_(specialized) {
+  macro("KERNEL", name_).macro("index_t", wide ? "tn_i64" : "tn_i32");
+  for (const tenon_dtype dtype : kStandardDtypes) constant(dtype_macro(dtype), dtype);
+}
+
+size_t Step::nest_room(size_t operands, size_t inner_axes) {
+  return operands <= kFewOperands ? std::max(inner_axes, kInnerAxes) : inner_axes;
 }
 
 Step& Step::macro(std::string_view name, std::string_view text) {
@@ -116,7 +124,7 @@ Step& Step::setting(std::string_view name, int64_t value) {
 Step& Step::nest(const std::string& name, const Nest& loops, size_t operands) {
   const int64_t count = loops.count();
   const uint32_t inner = count == 0 || loops.rank == 0 ? 0 : loops.rank - 1;
-  const uint32_t room = std::max(inner, kInnerAxes);
+  const auto room = static_cast<uint32_t>(nest_room(operands, inner));
   const auto add_strides = [&](const Nest::Axis& axis) {
     for (size_t i = 0; i < operands; ++i) words_.push_back(axis.strides[i]);
   };
@@ -170,6 +178,9 @@ Step& Step::text(std::string_view kernel_text) {
 }
 
 void Step::launch(int64_t blocks, int64_t threads) {
+  if ((bindings_.size() + words_.size()) * sizeof(int64_t) > kMaxParameterBytes) {
+    throw Error(TENON_DECLINED, "the strides of the call do not fit a kernel's parameters");
+  }
   blocks_ = blocks;
   threads_ = threads == 0 ? target_.threads : threads;
   constant("THREADS", threads_).macro("PARAMS", parameters_ + "const Args args");

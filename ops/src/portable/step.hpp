@@ -14,7 +14,7 @@ namespace tenon::ops::portable {
 
 // Loops over the operands of a kernel, of which it uses the first few. An operand may be a counter
 // and no tensor: with a stride along one axis only, its offset is the place on that axis.
-inline constexpr size_t kMaxOperands = 9;
+inline constexpr size_t kMaxOperands = 16;
 using Nest = Loops<kMaxOperands>;
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
@@ -66,14 +66,21 @@ struct Binding {
 // The type in which a kernel holds values of `dtype`: i64, f32 or f64.
 tenon_dtype holder_of(tenon_dtype dtype);
 
+// What kernel text calls a standard dtype: "BF16".
+std::string dtype_macro(tenon_dtype dtype);
+
 // Kernel text refers to what a Step defines by name. A constant is built into the program. Anything
 // else is an argument, so that calls of every size share the program.
 class Step {
  public:
-  static constexpr size_t kMaxBindings = 2 * kMaxOperands;
+  static constexpr size_t kMaxBindings = 3 * kMaxOperands;
+  static constexpr size_t kMaxParameterBytes = 1024;
 
-  // With `wide`, indices have 64 bits.
-  Step(const Target& target, bool specialized, bool wide);
+  // `name` is what a profiler shows, after "tenon_". With `wide`, indices have 64 bits.
+  Step(std::string_view name, const Target& target, bool specialized, bool wide);
+
+  // How many axes inside the outermost the parameters of a nest have room for.
+  static size_t nest_room(size_t operands, size_t inner_axes);
 
   bool specialized() const { return specialized_; }
 
@@ -94,7 +101,7 @@ class Step {
   Step& math(tenon_dtype dtype);
   // The same, and makes that holder the kernel's HOLDER and value_t.
   Step& compute_in(tenon_dtype dtype);
-  // Adds text after the library's. The last defines the kernel, which is called `run`.
+  // Adds text after the library's. The last defines the kernel, which is called KERNEL.
   Step& text(std::string_view kernel_text);
 
   // Sets the grid. Blocks have the target's number of threads, unless `threads` is given.
@@ -102,6 +109,7 @@ class Step {
   // Enough blocks for `count` threads.
   void launch_threads(int64_t count) { launch(ceil_div(count, target_.threads)); }
 
+  const std::string& name() const { return name_; }  // Of the kernel.
   std::string source() const;
   const std::vector<Binding>& bindings() const { return bindings_; }
   // The kernel's last parameter, `args`.
@@ -112,6 +120,7 @@ class Step {
  private:
   Step& argument(std::string_view name, std::string_view type, int64_t value);
 
+  std::string name_;
   Target target_;
   bool specialized_;
   tenon_dtype holder_ = TENON_NO_DTYPE;
