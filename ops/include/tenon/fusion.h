@@ -36,7 +36,8 @@ TENON_API tenon_status tenon_fusion_release(tenon_fusion* fusion);
 
 // The next input. A run must give each entry of `shape` that is not TENON_FUSION_ANY, so a 1 marks
 // an axis that is known to broadcast. An input of rank 0 is a run-time scalar: each run may give it
-// on the device or as a host scalar.
+// on the device or as a host scalar. Either way it is promoted as a host scalar, and so is a
+// constant.
 TENON_API tenon_status tenon_fusion_input(tenon_fusion* fusion, tenon_dtype dtype,
                                           const tenon_fusion_size* shape, uint32_t rank,
                                           tenon_fusion_value* value);

@@ -1,6 +1,7 @@
 # Apart, for the plugins' tests, which build the same kernels with each vendor's compiler.
-add_library(tenon_portable_cases STATIC cases.cpp sources.cpp)
-target_link_libraries(tenon_portable_cases PUBLIC tenon_portable tenon_op_harness GTest::gtest)
+add_library(tenon_portable_cases STATIC cases.cpp fused_cases.cpp sources.cpp)
+target_link_libraries(tenon_portable_cases PUBLIC tenon_portable tenon_fusion tenon_op_harness
+                      GTest::gtest)
 target_compile_options(tenon_portable_cases PRIVATE -O0)
 
 tenon_add_test(portable_test SOURCES plans_test.cpp LIBRARIES tenon_portable_cases NEEDS tenon_host

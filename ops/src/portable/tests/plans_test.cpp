@@ -3,6 +3,7 @@
 
 #include "ops/src/portable/prepared.hpp"
 #include "ops/src/portable/tests/cases.hpp"
+#include "ops/src/portable/tests/sources.hpp"
 
 namespace tenon::optest {
 namespace {
@@ -47,6 +48,14 @@ TEST(Plans, TakeAnF64HostScalarOnADeviceWithoutF64) {
   tenon_device_info no_f64 = small_gpu();
   --no_f64.dtype_count;
   EXPECT_EQ(run_on_opencl(no_f64, find_case("Positions")), "");
+}
+
+TEST(Plans, NameEachKernelForWhatItDoes) {
+  const auto first = [](const char* name) { return sources(small_gpu(), find_case(name)).at(0); };
+  EXPECT_THAT(first("PacksAndATail"), HasSubstr("#define KERNEL tenon_add\n"));
+  EXPECT_THAT(first("ManyRowsInRegisters"), HasSubstr("#define KERNEL tenon_softmax\n"));
+  EXPECT_THAT(fused_sources(small_gpu()).at(0).text,
+              HasSubstr("#define KERNEL tenon_fused_mul_add_silu_add_mul_sub\n"));
 }
 
 TEST(Plans, ShareAProgramAcrossSizesStridesAndValues) {

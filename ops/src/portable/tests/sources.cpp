@@ -45,6 +45,9 @@ std::vector<PortableSource> portable_sources(bool has_f64) {
       if (seen.insert(text).second) all.push_back({call.name, text});
     }
   }
+  for (const PortableSource& source : fused_sources(gpu)) {
+    if (seen.insert(source.text).second) all.push_back(source);
+  }
   return all;
 }
 

@@ -1,6 +1,8 @@
 // The portable kernels as text, for the tests that hand them to a vendor's compiler.
 #pragma once
 
+#include <tenon/device_info.h>
+
 #include <string>
 #include <vector>
 
@@ -8,7 +10,7 @@ namespace tenon::optest {
 
 struct PortableSource {
   std::string name;  // Of the first case that launches it.
-  std::string text;  // In the portable dialect, with no prelude. Its kernel is called `run`.
+  std::string text;  // In the portable dialect, with no prelude.
 
   // The same kernel with 64-bit indices, as for tensors of 2^30 elements or more.
   std::string wide_text() const;
@@ -18,5 +20,8 @@ struct PortableSource {
 // every portable kernel. Planning needs the host plugin. For a GPU with no f64, the cases that use
 // it use f32 instead.
 std::vector<PortableSource> portable_sources(bool has_f64 = true);
+
+// Those of them that fusions generate.
+std::vector<PortableSource> fused_sources(const tenon_device_info& pretended);
 
 }  // namespace tenon::optest

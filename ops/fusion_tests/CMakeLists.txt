@@ -1,0 +1,17 @@
+tenon_add_test(fusion_test
+  SOURCES definition_test.cpp expression_test.cpp matmul_test.cpp random_graph_test.cpp
+          respelling_test.cpp run_test.cpp size_test.cpp support.cpp
+  LIBRARIES Tenon::ops tenon_count_allocations
+  NEEDS tenon_host tenon_minimal
+  COST 50
+  ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
+
+# Which plugins a missing SDK leaves out is known only once their folders have been read.
+function(tenon_fusion_test_needs_drivers)
+  foreach(plugin tenon_cuda tenon_opencl)
+    if(TARGET fusion_test AND TARGET ${plugin})
+      add_dependencies(fusion_test ${plugin})
+    endif()
+  endforeach()
+endfunction()
+cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL tenon_fusion_test_needs_drivers)

@@ -1,0 +1,110 @@
+#include "ops/src/fusion/executable.hpp"
+
+#include <tenon/cpp/op.hpp>
+
+#include "ops/src/fusion/generated.hpp"
+
+namespace tenon::ops::fusion {
+namespace {
+
+// Scratch memory that starts at `remainder` modulo kScratchAlignment.
+void* aligned_scratch(const tenon_call& call, int64_t bytes, uintptr_t remainder = 0) {
+  if (bytes == 0) return nullptr;
+  void* address = nullptr;
+  check(call.host->scratch(&call, bytes + kScratchAlignment, &address));
+  const uintptr_t skipped = (remainder - reinterpret_cast<uintptr_t>(address)) % kScratchAlignment;
+  return offset_by(address, static_cast<int64_t>(skipped));
+}
+
+// A copy with the same strides and alignment, so that the plan holds for it too.
+tenon_tensor saved(const tenon_call& call, const tenon_tensor& input) {
+  static tenon_op* const copy = standard_op("copy");
+  const detail::Reach reach = detail::reach_of(input);
+  const uintptr_t start = reinterpret_cast<uintptr_t>(input.address) + reach.begin;
+  tenon_tensor result = input;
+  result.address = offset_by(aligned_scratch(call, reach.end - reach.begin, start), -reach.begin);
+  const std::array args = {arg::tensor(result), arg::tensor(input)};
+  check(tenon_op_call(copy, call.stream, args.data(), args.size()));
+  return result;
+}
+
+bool has_kernel_for(const Stage& stage, const tenon_call& call) {
+  if (stage.is_loop()) return false;
+  const std::string verdicts =
+      Op(standard_op(stage.op)).explain(Device(call.device), {call.args, call.arg_count});
+  const std::string here = R"("runs_on":")" + std::string(tenon_device_id(call.device)) + '"';
+  return verdicts.find(here) != std::string::npos;
+}
+
+}  // namespace
+
+bool is_host(tenon_device* device) {
+  return std::string_view(tenon_device_id(device)).starts_with(std::string(kHostPlugin) + ":");
+}
+
+void require_kernels(const Schedule& schedule, const Memory& memory, const tenon_call& call) {
+  const char* language = nullptr;
+  const tenon_status status = tenon_device_language(call.device, &language);
+  if (status != TENON_UNSUPPORTED) return check(status);
+  for (const Stage& stage : schedule.stages) {
+    if (!has_kernel_for(stage, StageCall(schedule, stage, memory, call).get())) {
+      throw Error(TENON_DECLINED, "the device has no compiler");
+    }
+  }
+}
+
+Executable::Executable(Schedule schedule, const tenon_call& call) : schedule_(std::move(schedule)) {
+  const Run run(call.args, call.device);
+  const Memory memory{run};
+  const bool on_host = is_host(call.device);
+  if (!on_host) require_kernels(schedule_, memory, call);
+  const portable::Target target(*call.device_info);
+  for (const Stage& stage : schedule_.stages) {
+    if (!stage.is_loop()) {
+      stages_.emplace_back(standard_op(stage.op));
+    } else if (on_host) {
+      auto loop = std::make_unique<TiledLoop>(stage, *call.device_info);
+      work_bytes_ = std::max(work_bytes_, loop->work_bytes());
+      stages_.emplace_back(std::move(loop));
+    } else {
+      const StageCall own(schedule_, stage, memory, call);
+      portable::Plan plan(own.get(), target);
+      plan_loop(plan, stage);
+      stages_.emplace_back(portable::Prepared(call.device, plan));
+    }
+  }
+}
+
+// The core has dealt with every overlap but that of an output that is the very view of an input.
+void Executable::run(const tenon_call& call) const {
+  Run run(call.args, call.device);
+  std::vector<tenon_tensor> inputs;
+  for (size_t output = 0; output < run.outputs.size(); ++output) {
+    for (size_t input = 0; input < run.inputs.size(); ++input) {
+      const tenon_tensor& given = run.inputs[input];
+      if (given.address != run.outputs[output].address || !schedule_.clobbers(output, input))
+        continue;
+      if (inputs.empty()) inputs.assign(run.inputs.begin(), run.inputs.end());
+      inputs[input] = saved(call, given);
+      run.inputs = inputs;
+    }
+  }
+  run_stages(call, run);
+}
+
+void Executable::run_stages(const tenon_call& call, const Run& run) const {
+  const Memory memory{run, aligned_scratch(call, schedule_.scratch_bytes + work_bytes_)};
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    const StageCall own(schedule_, schedule_.stages[i], memory, call);
+    if (const auto* op = std::get_if<tenon_op*>(&stages_[i])) {
+      check(tenon_op_call(*op, call.stream, own.get().args, own.get().arg_count));
+    } else if (const auto* kernel = std::get_if<portable::Prepared>(&stages_[i])) {
+      check(kernel->run(own.get()));
+    } else {
+      void* work = offset_by(memory.scratch, schedule_.scratch_bytes);
+      std::get<std::unique_ptr<TiledLoop>>(stages_[i])->run(own.get(), work);
+    }
+  }
+}
+
+}  // namespace tenon::ops::fusion
