@@ -37,6 +37,9 @@ target_compile_options(tenon_python_core PRIVATE -O2)
 set_target_properties(tenon_python_core PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
   INSTALL_RPATH $ORIGIN/native/lib BUILD_WITH_INSTALL_RPATH ON)
+# With a RUNPATH, the interpreter's own search path would be passed over. In a conda environment the
+# system's older libstdc++ would then be loaded, and a later `import torch` would fail.
+target_link_options(tenon_python_core PRIVATE LINKER:--disable-new-dtags)
 
 # nanobind's own library is not ours to warn about or to lint.
 get_directory_property(targets BUILDSYSTEM_TARGETS)
