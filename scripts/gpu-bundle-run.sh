@@ -6,12 +6,14 @@ bundle=$(realpath -- "$(dirname "$0")")
 
 usage() {
   cat <<'END'
-usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [tests|sanitize|gpt2|hip|bench]...
+usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [tests|sanitize|gpt2|hip|torch|bench]...
 
   tests     every test program, in shards side by side
   sanitize  compute-sanitizer: memcheck, and racecheck on reductions, norms, attention and GPT-2
   gpt2      GPT-2 with seeded random weights against transformers, with no host fallback
   hip       the hip plugin, built for NVIDIA: the conformance suite and GPT-2
+  torch     tenon.torch: its tests, and all of OpInfo. Run it from Tenon's source folder. It needs
+            CMake, a C++ compiler, nanobind, pytest and expecttest, and runs only when named
   bench     each row beside its peer
 
 With no stage, all run. Logs go to ./tenon-gpu-logs by default, one for each stage. The timeout is
@@ -28,7 +30,7 @@ while (($# > 0)); do
     --logs) logs=${2-} && shift ;;
     --jobs) jobs=${2-} && shift ;;
     --timeout) limit=${2-} && shift ;;
-    tests | sanitize | gpt2 | hip | bench) stages+=("$1") ;;
+    tests | sanitize | gpt2 | hip | torch | bench) stages+=("$1") ;;
     -h | --help) usage && exit 0 ;;
     *) usage >&2 && exit 2 ;;
   esac
@@ -181,6 +183,23 @@ stage_hip() (
     --html "$logs/hip.html" || status=1
   compare_gpt2 --device hip:0 || status=1
   return $status
+)
+
+stage_torch() (
+  local tests=bindings/torch/tests device
+  { cmake -S bindings/python -B "$work/bindings" -DTENON_PREFIX="$bundle" &&
+    cmake --build "$work/bindings" -j "$jobs" && make_model; } >&2 || return
+  export PYTHONPATH=$work/bindings/python:$PWD/testing${PYTHONPATH:+:$PYTHONPATH} CXXFLAGS=${CXXFLAGS-}
+  export TENON_BUILD_ROOT=$bundle TENON_GPT2_DIR=$model
+  local pytest=(python3 -m pytest -q --tb=short -p pytest_tenon -p no:cacheprovider)
+  start "the models" "${pytest[@]}" $tests/test_models.py
+  start "the other tests" "${pytest[@]}" $tests --ignore $tests/test_models.py \
+    --ignore $tests/test_opinfo.py
+  for device in host:0 minimal:0 opencl:0 cuda:0; do
+    start "OpInfo on $device" env TENON_PLUGIN_PATH="$bundle/examples/libtenon_minimal.so" \
+      python3 $tests/opinfo.py $device --jobs $(((jobs + 3) / 4)) --json "$logs/opinfo-${device%:*}.json"
+  done
+  finish
 )
 
 stage_bench() {

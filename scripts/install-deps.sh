@@ -57,11 +57,23 @@ install_python() {
   cp "$wanted" "$installed"
 }
 
+# PyPI's PyTorch needs gigabytes of CUDA packages, and conda-forge has a build for the CPU.
+install_pytorch() {
+  local folder=${TENON_SDKS:-${XDG_CACHE_HOME:-$HOME/.cache}/tenon-sdks}/torch
+  local wanted=scripts/torch-requirements.txt
+  scripts/conda-env.sh torch python=3.11 'pytorch=2.13.0=cpu_mkl*' numpy pip
+  [[ -x $folder/bin/python ]] && ! cmp -s $wanted "$folder/requirements.txt" || return 0
+  echo "Installing into $folder: $(xargs <$wanted)"
+  "$folder/bin/python" -m pip install --quiet --no-compile --root-user-action ignore -r $wanted
+  cp $wanted "$folder/requirements.txt"
+}
+
 install_sdks() {
   install_python python
   scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
   install_packages intel-opencl-icd # For ocloc, and the Level Zero driver.
   scripts/conda-env.sh level_zero level-zero=1.21.2 pocl-cpu=7.1
+  install_pytorch
 }
 
 case "$*" in
@@ -71,9 +83,6 @@ case "$*" in
   lint)
     install_packages "${lint_packages[@]}"
     install_python python
-  scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
-  install_packages intel-opencl-icd # For ocloc, and the Level Zero driver.
-  scripts/conda-env.sh level_zero level-zero=1.21.2 pocl-cpu=7.1
     install_python lint
     ;;
   *)

@@ -1,0 +1,26 @@
+# The bridge is compiled when it is first used, so the build has only its tests. They run in the
+# environment that `make sdks` installs.
+set(sdks $ENV{HOME}/.cache/tenon-sdks)
+if(NOT "$ENV{TENON_SDKS}" STREQUAL "")
+  set(sdks $ENV{TENON_SDKS})
+elseif(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
+  set(sdks $ENV{XDG_CACHE_HOME}/tenon-sdks)
+endif()
+set(environment ${sdks}/torch)
+
+tenon_add_plugin(aten_kernels SOURCES tests/aten_kernels.c DIRECTORY ${TENON_TEST_DIR}/torch)
+
+set(common PYTHON ${environment}/bin/python
+    NEEDS tenon_aten_kernels tenon_minimal tenon_opencl tenon_sim tenon_trace)
+# Whichever of the two starts first compiles the bridge, and the other waits for it.
+tenon_add_pytest(torch_pytest TESTS tests --ignore tests/test_models.py COST 120 ${common})
+tenon_add_pytest(torch_models_pytest TESTS tests/test_models.py LABELS model COST 60 ${common})
+
+# Never built. It puts the bridge into compile_commands.json, for clang-tidy and for editors.
+if(EXISTS ${environment}/include/ATen)
+  file(GLOB sources CONFIGURE_DEPENDS tenon_torch/csrc/*.cpp)
+  add_library(tenon_torch_bridge OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(tenon_torch_bridge PRIVATE Tenon::core)
+  target_include_directories(tenon_torch_bridge SYSTEM PRIVATE ${environment}/include)
+  target_compile_definitions(tenon_torch_bridge PRIVATE AT_PER_OPERATOR_HEADERS)
+endif()

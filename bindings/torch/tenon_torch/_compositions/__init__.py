@@ -1,0 +1,67 @@
+"""ATen operators that run on the device as several of those in the bridge's table.
+
+A composition takes the arguments of one overload, and serves its in-place and `out` forms too. It
+returns NotImplemented to leave a call to the CPU, which is also how a wrong call gets its error.
+"""
+
+import re
+from typing import Any
+
+import torch
+from torch._decomp import decomposition_table
+
+from . import arithmetic, indexing, layers
+from .table import COMPOSITIONS, Composition
+
+__all__ = ["UNCOMPOSED", "arithmetic", "define_all", "indexing", "layers"]
+
+# Those for which PyTorch's own decomposition serves.
+FROM_PYTORCH = [
+    "gelu_backward", "silu_backward", "sigmoid_backward", "tanh_backward", "threshold_backward",
+    "leaky_relu_backward", "hardtanh_backward", "_softmax_backward_data",
+    "_log_softmax_backward_data", "native_layer_norm_backward", "native_dropout_backward",
+    "nll_loss_forward", "nll_loss_backward", "mse_loss_backward",
+]  # fmt: skip
+
+# These go straight to a plugin or the CPU. PyTorch would run them by parts that no new device has.
+UNCOMPOSED = [
+    "convolution", "_convolution", "convolution_backward", "mode.values", "conj_physical_",
+]  # fmt: skip
+
+_libraries: list[torch.library.Library] = []  # A library's operators last as long as it does.
+
+
+def _overload(name: str) -> Any:
+    packet, _, overload = name.partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+def _listing_results(composition: Composition) -> Composition:
+    def kernel(*args: Any, **kwargs: Any) -> list[Any]:
+        results = composition(*args, **kwargs)
+        if results is NotImplemented:
+            return []
+        return list(results) if isinstance(results, tuple) else [results]
+
+    return kernel
+
+
+def _with_defaults(op: Any, composition: Composition) -> Composition:
+    """PyTorch leaves off the last arguments if they have their default values."""
+    defaults = [each.default_value for each in op._schema.arguments if not each.kwarg_only]
+    return lambda *args, **kwargs: composition(*args, *defaults[len(args) :], **kwargs)
+
+
+def define_all() -> list[str]:
+    """Defines each as an operator of the namespace tenon_composed, and gives their names."""
+    library = torch.library.Library("tenon_composed", "DEF")
+    _libraries.append(library)
+    borrowed = {name: decomposition_table[_overload(name)] for name in FROM_PYTORCH}
+    compositions = COMPOSITIONS | borrowed
+    for name, composition in compositions.items():
+        op = _overload(name)
+        head = str(op._schema).removeprefix("aten::").rpartition(" -> ")[0]
+        library.define(re.sub(r"\([a-z]!\)", "", head) + " -> Tensor?[]")
+        kernel = _listing_results(_with_defaults(op, composition))
+        library.impl(name, kernel, "CompositeExplicitAutograd")
+    return list(compositions)

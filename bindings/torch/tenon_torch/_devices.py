@@ -1,0 +1,39 @@
+"""Which Tenon device each of tenon:0, tenon:1 and so on is."""
+
+from typing import TypeAlias
+
+import torch
+
+import tenon
+
+DEVICE_TYPE = "tenon"
+DEVICES: list[tenon.Device] = []
+
+DeviceLike: TypeAlias = "torch.device | str | int | None"
+
+# The operators of csrc/bridge.cpp.
+bridge = torch.ops.tenon_bridge
+
+
+def add(device: tenon.Device) -> int:
+    """The index of a device, which gets the next one if it has none."""
+    index: int = bridge.add_device(device.handle)
+    if index == len(DEVICES):
+        DEVICES.append(device)
+    return index
+
+
+def index_of(device: DeviceLike) -> int:
+    """None, or a device with no index, is the current one."""
+    if device is None or isinstance(device, int):
+        index = device
+    else:
+        parsed = torch.device(device)
+        if parsed.type != DEVICE_TYPE:
+            raise ValueError(f"expected a tenon device, given {parsed}")
+        index = parsed.index
+    if index is None:
+        return int(torch.accelerator.current_device_index())
+    if not 0 <= index < len(DEVICES):
+        raise ValueError(f"there is no device tenon:{index}: the last is tenon:{len(DEVICES) - 1}")
+    return index

@@ -1,0 +1,168 @@
+// What the Python side calls, as the operators torch.ops.tenon_bridge. So the bridge needs neither
+// Python's headers nor pybind11. Loading it changes nothing in PyTorch until `install` is called.
+#include <ATen/detail/PrivateUse1HooksInterface.h>
+
+#include "autocast.hpp"
+#include "fallback.hpp"
+#include "generator.hpp"
+#include "memory.hpp"
+#include "profiler.hpp"
+#include "routes.hpp"
+#include "tensors.hpp"
+
+namespace tenon::bridge {
+namespace {
+
+class Hooks final : public at::PrivateUse1HooksInterface {
+  bool isBuilt() const override { return true; }
+  bool isAvailable() const override { return true; }
+  bool hasPrimaryContext(c10::DeviceIndex index) const override { return device_in_use(index); }
+  c10::DeviceIndex deviceCount() const override { return device_count(); }
+  c10::DeviceIndex getCurrentDevice() const override { return checked_index(-1); }
+  void setCurrentDevice(c10::DeviceIndex index) const override { exchangeDevice(index); }
+  c10::DeviceIndex exchangeDevice(c10::DeviceIndex index) const override {
+    return c10::impl::getDeviceGuardImpl(kTenon)->exchangeDevice({kTenon, index}).index();
+  }
+  c10::DeviceIndex maybeExchangeDevice(c10::DeviceIndex index) const override {
+    return exchangeDevice(index);
+  }
+  const at::Generator& getDefaultGenerator(c10::DeviceIndex index) const override {
+    return default_generator(index);
+  }
+  at::Generator getNewGenerator(c10::DeviceIndex index) const override {
+    return new_generator(index);
+  }
+  bool isPinnedPtr(const void* address) const override { return is_pinned(address); }
+  c10::Allocator* getPinnedMemoryAllocator() const override { return pinned_allocator(); }
+  void resizePrivateUse1Bytes(const c10::Storage& storage, size_t bytes) const override {
+    resize_storage(storage, bytes);
+  }
+  c10::Device getDeviceFromPtr(void* address) const override {
+    tenon_pointer_info info = {TENON_SIZED(tenon_pointer_info)};
+    check(tenon_pointer_query(address, &info));
+    TORCH_CHECK(info.device != nullptr, "The address ", address, " is on no tenon device");
+    return {kTenon, add_device(info.device)};
+  }
+};
+
+std::vector<std::string> texts(const IValue& list) {
+  std::vector<std::string> found;
+  for (const IValue& item : list.toListRef()) found.push_back(item.toStringRef());
+  return found;
+}
+
+c10::DeviceIndex index_in(const IValue& value) {
+  TORCH_CHECK(value.toInt() >= 0 && value.toInt() < device_count(),
+              "There is no device tenon:", value.toInt());
+  return static_cast<c10::DeviceIndex>(value.toInt());
+}
+
+// They are boxed, as each typed one would add a second to the time that users wait for the
+// compiler.
+using Function = IValue (*)(std::span<const IValue> args);
+
+IValue install(std::span<const IValue> args) {
+  set_fallback_policy(args[0].toStringRef());
+  install_device_guard();
+  c10::SetAllocator(kTenon, device_allocator());
+  at::RegisterPrivateUse1HooksInterface(new Hooks);
+  install_profiler();
+  torch::Library& aten = kernels_for("aten", c10::DispatchKey::PrivateUse1);
+  install_tensors(aten);
+  install_copies(aten);
+  install_routes(aten, texts(args[1]), texts(args[2]));
+  install_autocast(texts(args[3]), texts(args[4]));
+  return {};
+}
+
+IValue add(std::span<const IValue> args) {
+  return int64_t{add_device(reinterpret_cast<tenon_device*>(args[0].toInt()))};
+}
+
+IValue generator(std::span<const IValue> args) { return default_generator(index_in(args[0])); }
+
+// A schema's int cannot hold every seed, so it comes in a generator.
+IValue seed(std::span<const IValue> args) {
+  seed_all(args[0].toGenerator().current_seed());
+  return {};
+}
+
+// The device's default comes first.
+IValue autocast_dtypes(std::span<const IValue> args) {
+  tenon_device* device = device_at(index_in(args[0]));
+  uint32_t enabled = 0;
+  const auto usual = fetch<tenon_dtype>(tenon_autocast_get, device, &enabled);
+  c10::List<std::string> names;
+  for (const tenon_dtype dtype :
+       {usual, usual == TENON_F16 ? tenon_dtype{TENON_BF16} : tenon_dtype{TENON_F16}}) {
+    if (tenon_autocast_push(device, 1, dtype) != TENON_OK) continue;
+    check(tenon_autocast_pop());
+    names.push_back(dtype == TENON_F16 ? "float16" : "bfloat16");
+  }
+  return names;
+}
+
+// With those of Tenon's own operators that a device left to the host.
+IValue fallbacks(std::span<const IValue> /*args*/) {
+  std::map<std::string, int64_t> counts = fallback_counts();
+  std::vector<tenon_op*> ops(fetch<uint32_t>(tenon_op_list, nullptr, 0U));
+  fetch<uint32_t>(tenon_op_list, ops.data(), static_cast<uint32_t>(ops.size()));
+  for (c10::DeviceIndex index = 0; index < device_count(); ++index) {
+    for (tenon_op* each : device_in_use(index) ? std::span(ops) : std::span<tenon_op*>()) {
+      const auto count = fetch<uint64_t>(tenon_fallback_count, device_at(index), each);
+      const std::string name = fetch<const tenon_schema*>(tenon_op_schema, each)->name;
+      if (count == 0) continue;
+      counts[name.find("::") == std::string::npos ? "tenon::" + name : name] +=
+          static_cast<int64_t>(count);
+    }
+  }
+  c10::Dict<std::string, int64_t> result;
+  for (const auto& [name, count] : counts) result.insert(name, count);
+  return result;
+}
+
+IValue push_range(std::span<const IValue> args) {
+  check(tenon_range_push(device_at(index_in(args[0])), args[1].toStringRef().c_str()));
+  return {};
+}
+
+IValue pop_range(std::span<const IValue> args) {
+  check(tenon_range_pop(device_at(index_in(args[0]))));
+  return {};
+}
+
+IValue set_emitting(std::span<const IValue> args) {
+  emit_ranges(args[0].toBool());
+  return {};
+}
+
+template <Function kFunction>
+void call_function(const c10::OperatorHandle& op, c10::Stack* stack) {
+  const size_t count = op.schema().arguments().size();
+  IValue result = kFunction(std::span(*stack).last(count));
+  torch::jit::drop(*stack, count);
+  if (!op.schema().returns().empty()) stack->push_back(std::move(result));
+}
+
+template <Function kFunction>
+void define(torch::Library& library, const char* schema) {
+  library.def(schema, torch::CppFunction::makeFromBoxedFunction<call_function<kFunction>>());
+}
+
+}  // namespace
+
+TORCH_LIBRARY(tenon_bridge, library) {
+  define<install>(library,
+                  "install(str fallback, str[] composed, str[] uncomposed, str[] autocast_names, "
+                  "str[] autocast_policies) -> ()");
+  define<add>(library, "add_device(int handle) -> int");
+  define<generator>(library, "default_generator(int index) -> Generator");
+  define<seed>(library, "seed_all(Generator like) -> ()");
+  define<autocast_dtypes>(library, "autocast_dtypes(int index) -> str[]");
+  define<fallbacks>(library, "fallbacks() -> Dict(str, int)");
+  define<push_range>(library, "range_push(int index, str name) -> ()");
+  define<pop_range>(library, "range_pop(int index) -> ()");
+  define<set_emitting>(library, "emit_ranges(bool on) -> ()");
+}
+
+}  // namespace tenon::bridge

@@ -1,0 +1,82 @@
+// One call of an ATen operator, as a kernel of the bridge sees it.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/util/FunctionRef.h>
+
+#include <span>
+
+#include "operands.hpp"
+
+namespace tenon::bridge {
+
+// Visits the defined tensors of an argument, which may be a list. The second stores what `change`
+// gives, and leaves the caller's list as it was.
+void for_each_tensor(const IValue& value, c10::function_ref<void(const Tensor&)> visit);
+void replace_tensors(IValue& value, c10::function_ref<Tensor(const Tensor&)> change);
+
+// That of the first tenon tensor, or else the tenon device that an argument names.
+c10::Device device_of(std::span<const IValue> args);
+
+// Within it, the operators that a kernel calls are neither recorded by autograd nor autocast.
+struct KernelScope {
+  c10::impl::ExcludeDispatchKeyGuard guard{c10::autograd_dispatch_keyset_with_ADInplaceOrView |
+                                           c10::autocast_dispatch_keyset};
+};
+
+// Whether an operator returns a new tensor, changes its first argument, or fills its last.
+enum class Form : uint8_t { kNew, kInPlace, kOut };
+
+// The arguments are numbered alike in all three forms, so one kernel serves them all. The call's
+// device is the current one for as long as this lives.
+class Call {
+ public:
+  Call(std::span<const IValue> args, Form form);
+
+  // Without the `out` argument.
+  std::span<const IValue> inputs() const {
+    return args_.first(args_.size() - (form_ == Form::kOut));
+  }
+  const IValue& operator[](size_t index) const { return args_[index]; }
+  const Tensor& tensor(size_t index) const { return args_[index].toTensor(); }
+
+  // The tensor that the caller gave for the result, or null.
+  const Tensor* destination() const { return destination_; }
+
+  // Where to write the result: the destination if it suits, and otherwise a new tensor.
+  Tensor result(IntArrayRef sizes, ScalarType type, IntArrayRef strides = {}) const;
+
+  // Lets the destination have any dtype that the result can be cast to, as pointwise operators do.
+  void allow_casting() { casts_ = true; }
+
+  // Gives what the operator returns, having moved a result to the destination if it is elsewhere.
+  Tensor deliver(Tensor result) const;
+
+ private:
+  std::span<const IValue> args_;
+  Form form_;
+  const Tensor* destination_ = nullptr;
+  bool casts_ = false;
+  DeviceScope scope_;
+};
+
+// Computes the result, or throws Declined.
+using Kernel = Tensor (*)(Call& call);
+
+// A row of the table. It names one overload, and also serves its in-place and `out` forms.
+struct Mapping {
+  const char* name;
+  Kernel kernel;
+};
+
+std::span<const Mapping> creation_mappings();
+std::span<const Mapping> pointwise_mappings();
+std::span<const Mapping> reduction_mappings();
+std::span<const Mapping> product_mappings();
+std::span<const Mapping> row_mappings();
+
+// Operators that PyTorch composes from others, and that one Tenon operator computes whole. They
+// serve only calls that need no gradient, as the backward pass wants the steps between.
+std::span<const Mapping> inference_mappings();
+
+}  // namespace tenon::bridge

@@ -1,0 +1,126 @@
+// copy_ and item(), within a device and between any two.
+#include <ATen/MemoryOverlap.h>
+
+#include <memory>
+#include <tenon/helpers/dtype.hpp>
+
+#include "fallback.hpp"
+#include "memory.hpp"
+#include "tensors.hpp"
+
+namespace tenon::bridge {
+namespace {
+
+bool same_lazy_bits(const Tensor& a, const Tensor& b) {
+  return a.is_conj() == b.is_conj() && a.is_neg() == b.is_neg();
+}
+
+// Whether moving one run of bytes copies `from` to `to`, which have the same sizes.
+bool same_bytes(const Tensor& to, const Tensor& from) {
+  if (to.dtype() != from.dtype() || !same_lazy_bits(to, from)) return false;
+  return (to.is_contiguous() && from.is_contiguous()) ||
+         (to.strides() == from.strides() && to.is_non_overlapping_and_dense());
+}
+
+tenon_device* place_of(const Tensor& tensor) {
+  return tensor.is_cpu() ? nullptr : device_at(tensor.device().index());
+}
+
+// Makes later work on the current stream of `waiter` wait for that of `producer`.
+void wait_for_device(c10::Device waiter, c10::Device producer) {
+  const std::unique_ptr<tenon_event, decltype(&tenon_event_release)> event(
+      fetch<tenon_event*>(tenon_event_create, device_at(producer.index()), 0U),
+      tenon_event_release);
+  check(tenon_event_record(event.get(), current_stream(producer.index())));
+  check(tenon_stream_wait_event(current_stream(waiter.index()), event.get()));
+}
+
+void move_bytes(const Tensor& to, const Tensor& from, bool non_blocking) {
+  const bool between_devices = !to.is_cpu() && !from.is_cpu() && to.device() != from.device();
+  tenon_stream* stream = current_stream((to.is_cpu() ? from : to).device().index());
+  if (between_devices) wait_for_device(to.device(), from.device());
+  check(tenon_copy(stream, place_of(to), to.mutable_data_ptr(), place_of(from),
+                   from.const_data_ptr(), to.nbytes()));
+  if (between_devices) wait_for_device(from.device(), to.device());
+  // Pageable memory is done with by now. A download waits all the same, to hear of kernel faults.
+  if (!non_blocking && (to.is_cpu() || (from.is_cpu() && is_pinned(from.const_data_ptr())))) {
+    check(tenon_stream_synchronize(stream));
+  }
+}
+
+// Casts and strides are dealt with on either side, by the CPU if it is one of them.
+void transfer(const Tensor& to, Tensor from, bool non_blocking) {
+  if (!same_bytes(to, from)) {
+    if (from.is_cpu()) {
+      from = dense_like(to, c10::kCPU).copy_(from);
+    } else if (!from.is_non_overlapping_and_dense()) {
+      from = dense_like(from, from.device()).copy_(from);
+    }
+  }
+  if (same_bytes(to, from)) return move_bytes(to, from, non_blocking);
+  const Tensor landed = dense_like(from, to.device());
+  move_bytes(landed, from, false);
+  to.copy_(landed);
+}
+
+Tensor download(const Tensor& from) {
+  Tensor host = dense_like(from, c10::kCPU);
+  transfer(host, from, false);
+  return host;
+}
+
+void copy_on_device(const Tensor& to, const Tensor& from) {
+  if (same_bytes(to, from) && !to.is_alias_of(from)) return move_bytes(to, from, true);
+  if (to.dim() > TENON_MAX_RANK) {
+    for (int64_t i = 0; i < to.size(0); ++i) copy_on_device(to.select(0, i), from.select(0, i));
+    return;
+  }
+  const bool castable =
+      is_standard(dtype_of(to.scalar_type())) && is_standard(dtype_of(from.scalar_type()));
+  if (!same_lazy_bits(to, from) || (to.dtype() != from.dtype() && !castable)) {
+    permit_fallback("aten::copy_", "no device kernel casts this dtype, or conjugates");
+    transfer(to, download(from), false);
+    return count_fallback("aten::copy_", "no device kernel casts this dtype, or conjugates");
+  }
+  const DeviceScope scope(to.device());
+  try {
+    run(op<"copy">(), {output(to), from});
+  } catch (const Declined& declined) {
+    TORCH_CHECK(false, "Tenon: ", declined.reason);
+  }
+}
+
+Tensor& copy(Tensor& self, const Tensor& source, bool non_blocking) {
+  TORCH_CHECK(!self._is_zerotensor(), "ZeroTensors are immutable. Please materialize the tensor.");
+  TORCH_CHECK(self.layout() == c10::kStrided && source.layout() == c10::kStrided,
+              "A tenon tensor can only be copied to or from a strided tensor");
+  if (self.is_same(source)) return self;
+  const Tensor from = source.sizes() == self.sizes() ? source : source.expand(self.sizes());
+  if (self.numel() == 0) return self;
+  if (from._is_zerotensor()) return self.zero_();
+  at::assert_no_internal_overlap(self);
+
+  const auto is_foreign = [](const Tensor& t) { return !t.is_cpu() && !t.is_privateuseone(); };
+  if (is_foreign(self)) return self.copy_(download(from));
+  if (self.device() == from.device()) {
+    copy_on_device(self, from);
+  } else {
+    transfer(self, is_foreign(from) ? from.cpu() : from, non_blocking);
+  }
+  return self;
+}
+
+c10::Scalar first_element(const Tensor& self) {
+  TORCH_CHECK(self.numel() > 0, "_local_scalar_dense: Empty tensor not supported");
+  return download(view_into(self.storage(), self, self.storage_offset()).as_strided_({}, {}))
+      .item();
+}
+
+}  // namespace
+
+void install_copies(torch::Library& aten) {
+  aten.impl("copy_", TORCH_FN(copy));
+  aten.impl("_local_scalar_dense", TORCH_FN(first_element));
+}
+
+}  // namespace tenon::bridge

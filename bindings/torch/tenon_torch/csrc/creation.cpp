@@ -1,0 +1,87 @@
+// Fills, ranges and random numbers.
+#include <ATen/EmptyTensor.h>
+#include <tenon/helpers/philox.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "call.hpp"
+#include "generator.hpp"
+#include "tensors.hpp"
+
+namespace tenon::bridge {
+namespace {
+
+Tensor fill_with(const Tensor& self, const Tensor& value) {
+  require(value.dim() == 0 && !self.is_conj() && !self.is_neg());
+  tenon_tensor view = output(self);
+  // PyTorch lets an expanded tensor be filled.
+  for (uint32_t axis = 0; axis < view.rank; ++axis) {
+    if (view.strides[axis] == 0) view.shape[axis] = std::min<int64_t>(view.shape[axis], 1);
+  }
+  run(op<"fill">(), {view, value});
+  return self;
+}
+
+Tensor fill(Call& call) {
+  const Tensor& self = call.tensor(0);
+  if (call[1].isTensor()) return fill_with(self, call.tensor(1));
+  return fill_with(self, host_scalar(call[1].toScalar(), self.scalar_type()));
+}
+
+Tensor zero(Call& call) {
+  const Tensor& self = call.tensor(0);
+  if (!self.is_non_overlapping_and_dense()) {
+    return fill_with(self, host_scalar(0, self.scalar_type()));
+  }
+  check(tenon_fill(current_stream(), self.mutable_data_ptr(), 0, self.nbytes()));
+  return self;
+}
+
+// How many values lie from `start` up to `end`. A range that PyTorch refuses is declined.
+int64_t range_length(const IValue& start, const IValue& end, const IValue& step) {
+  const auto number = [](const IValue& value) -> long double {
+    require(value.isInt() || value.isDouble());
+    return value.isInt() ? static_cast<long double>(value.toInt()) : value.toDouble();
+  };
+  const bool exact = start.isInt() && end.isInt() && step.isInt();
+  const long double span = number(end) - number(start);
+  const long double length =
+      exact ? span / number(step) : static_cast<double>(span) / static_cast<double>(number(step));
+  require(length >= 0 && length < 0x1p62 && std::isfinite(number(step)));
+  return static_cast<int64_t>(std::ceil(length));
+}
+
+Tensor arange(Call& call) {
+  const ScalarType type = call.destination()->scalar_type();
+  require(isFloatingType(type) || (call[0].isInt() && call[1].isInt() && call[2].isInt()));
+  const int64_t length = range_length(call[0], call[1], call[2]);
+  // An `out` with as many elements keeps its shape.
+  require(call.destination()->dim() == 1 || call.destination()->numel() != length);
+  Tensor out = call.result({length}, type);
+  run(op<"arange">(), {output(out), call[0], call[2]});
+  return out;
+}
+
+template <Name kOp>
+Tensor sample(Call& call) {
+  const Tensor& self = call.tensor(0);
+  const PhiloxState state = draw(call[3].toOptional<at::Generator>(),
+                                 tenon_philox_blocks(dtype_of(self.scalar_type()), self.numel()));
+  const Tensor uploaded = new_tensor({2}, at::kLong);
+  check(tenon_copy(current_stream(), device_at(), uploaded.mutable_data_ptr(), nullptr, &state,
+                   sizeof(state)));
+  run(op<kOp>(), {output(self), output(uploaded), call[1].toDouble(), call[2].toDouble()});
+  return self;
+}
+
+constexpr Mapping kCreation[] = {
+    {"fill_.Scalar", fill},       {"fill_.Tensor", fill},          {"zero_", zero},
+    {"arange.start_out", arange}, {"uniform_", sample<"uniform">}, {"normal_", sample<"normal">},
+};
+
+}  // namespace
+
+std::span<const Mapping> creation_mappings() { return kCreation; }
+
+}  // namespace tenon::bridge

@@ -1,0 +1,196 @@
+#include "devices.hpp"
+
+#include <c10/core/Allocator.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+namespace tenon::bridge {
+namespace {
+
+// Autograd starts a thread for each device once, so some are kept for devices that are named later.
+constexpr int kSpareIndices = 8;
+
+// PyTorch never destroys a stream. So, as on CUDA, new ones are dealt out from a fixed set.
+struct StreamPool {
+  std::array<tenon_stream*, 32> streams{};
+  size_t next = 0;
+};
+
+struct Slot {
+  tenon_device* device = nullptr;
+  std::atomic<bool> in_use = false;
+  std::array<StreamPool, 2> pools;  // Of normal and of high priority.
+};
+
+std::mutex slots_mutex;
+std::array<Slot, kMaxDevices> slots;
+std::atomic<int> slot_count = 0;
+std::atomic<int> slot_limit = kMaxDevices;
+thread_local c10::DeviceIndex current_index = 0;
+
+// A stream's id is its handle, but for the default stream, whose id PyTorch fixes as 0.
+c10::Stream torch_stream(c10::DeviceIndex index, tenon_stream* stream) {
+  const bool is_default = stream == fetch<tenon_stream*>(tenon_stream_default, device_at(index));
+  return c10::Stream(c10::Stream::UNSAFE, {kTenon, checked_index(index)},
+                     is_default ? 0 : reinterpret_cast<c10::StreamId>(stream));
+}
+
+bool is_ready(tenon_status status) {
+  if (status != TENON_NOT_READY) check(status);
+  return status == TENON_OK;
+}
+
+tenon_event* event_of(void* event) { return static_cast<tenon_event*>(event); }
+
+class Guard final : public c10::impl::DeviceGuardImplInterface {
+  c10::DeviceType type() const override { return kTenon; }
+  c10::DeviceIndex deviceCount() const noexcept override {
+    return static_cast<c10::DeviceIndex>(slot_limit);
+  }
+  c10::Device getDevice() const override { return {kTenon, current_index}; }
+  void setDevice(c10::Device device) const override { exchangeDevice(device); }
+  c10::Device exchangeDevice(c10::Device device) const override {
+    return {kTenon, std::exchange(current_index, checked_index(device.index()))};
+  }
+  void uncheckedSetDevice(c10::Device device) const noexcept override {
+    if (device.has_index() && device.index() < slot_count) current_index = device.index();
+  }
+  // Every dtype can be stored, and the CPU computes on those that the device cannot.
+  c10::DeviceCapability getDeviceCapability(c10::Device /*device*/) const override { return {}; }
+  void synchronizeDevice(const c10::DeviceIndex index) const override {
+    check(tenon_device_synchronize(device_at(index)));
+  }
+
+  c10::Stream getStream(c10::Device device) const override {
+    return torch_stream(device.index(), current_stream(device.index()));
+  }
+  c10::Stream getDefaultStream(c10::Device device) const override {
+    return c10::Stream(c10::Stream::DEFAULT, {kTenon, checked_index(device.index())});
+  }
+  // For PyTorch a lower number is a higher priority.
+  c10::Stream getNewStream(c10::Device device, int priority) const override {
+    return getStreamFromGlobalPool(device, priority < 0);
+  }
+  c10::Stream getStreamFromGlobalPool(c10::Device device, bool high_priority) const override {
+    Slot& slot = slots[checked_index(device.index())];
+    const int priority = high_priority ? 1 : 0;
+    const std::lock_guard lock(slots_mutex);
+    StreamPool& pool = slot.pools[priority];
+    tenon_stream*& stream = pool.streams[pool.next++ % pool.streams.size()];
+    if (stream == nullptr) check(tenon_stream_create(slot.device, priority, &stream));
+    return torch_stream(device.index(), stream);
+  }
+  c10::Stream exchangeStream(c10::Stream stream) const override {
+    const c10::Stream previous = getStream(stream.device());
+    check(tenon_stream_set_current(stream_of(stream)));
+    return previous;
+  }
+  void* getStreamNativeHandle(const c10::Stream stream) const override {
+    return fetch<void*>(tenon_stream_export, stream_of(stream));
+  }
+  bool queryStream(const c10::Stream& stream) const override {
+    return is_ready(tenon_stream_query(stream_of(stream)));
+  }
+  void synchronizeStream(const c10::Stream& stream) const override {
+    check(tenon_stream_synchronize(stream_of(stream)));
+  }
+  void recordDataPtrOnStream(const c10::DataPtr& data, const c10::Stream& stream) const override {
+    if (data) check(tenon_record_stream(data.get(), stream_of(stream)));
+  }
+
+  // An event is made when it is first recorded, and is null until then.
+  void record(void** event, const c10::Stream& stream, const c10::DeviceIndex /*index*/,
+              const c10::EventFlag flag) const override {
+    if (*event == nullptr) {
+      const uint32_t flags = flag == c10::EventFlag::BACKEND_DEFAULT ? TENON_EVENT_TIMED : 0;
+      *event = fetch<tenon_event*>(tenon_event_create, device_at(stream.device_index()), flags);
+    }
+    check(tenon_event_record(event_of(*event), stream_of(stream)));
+  }
+  void destroyEvent(void* event, const c10::DeviceIndex /*index*/) const noexcept override {
+    tenon_event_release(event_of(event));
+  }
+  void block(void* event, const c10::Stream& stream) const override {
+    if (event != nullptr) check(tenon_stream_wait_event(stream_of(stream), event_of(event)));
+  }
+  bool queryEvent(void* event) const override {
+    return event == nullptr || is_ready(tenon_event_query(event_of(event)));
+  }
+  void synchronizeEvent(void* event) const override {
+    if (event != nullptr) check(tenon_event_synchronize(event_of(event)));
+  }
+  double elapsedTime(void* start, void* end, const c10::DeviceIndex /*index*/) const override {
+    int64_t nanoseconds = 0;
+    TORCH_CHECK(is_ready(tenon_event_elapsed(event_of(start), event_of(end), &nanoseconds)),
+                "Both events must be completed before calculating elapsed time.");
+    return static_cast<double>(nanoseconds) / 1e6;
+  }
+};
+
+}  // namespace
+
+void throw_status(tenon_status status) {
+  TORCH_CHECK_WITH(OutOfMemoryError, status != TENON_OUT_OF_MEMORY,
+                   "Tenon out of memory: ", tenon_last_error());
+  TORCH_CHECK(false, "Tenon: ", tenon_last_error());
+}
+
+c10::DeviceIndex add_device(tenon_device* device) {
+  const std::lock_guard lock(slots_mutex);
+  int index = 0;
+  while (index < slot_count && slots[index].device != device) ++index;
+  if (index == slot_count) {
+    TORCH_CHECK(index < slot_limit, "There is no index left for ", tenon_device_id(device),
+                ": at most ", kSpareIndices, " devices can be added after register(), and ",
+                kMaxDevices, " in all. List it in register(devices=...).");
+    slots[index].device = device;
+    ++slot_count;
+  }
+  return static_cast<c10::DeviceIndex>(index);
+}
+
+c10::DeviceIndex device_count() { return static_cast<c10::DeviceIndex>(slot_count); }
+
+c10::DeviceIndex checked_index(c10::DeviceIndex index) {
+  if (index < 0) return current_index;
+  TORCH_CHECK(index < slot_count, "There is no device tenon:", +index,
+              ". The last one is tenon:", slot_count - 1, ".");
+  return index;
+}
+
+tenon_device* device_at(c10::DeviceIndex index) { return slots[checked_index(index)].device; }
+
+bool device_in_use(c10::DeviceIndex index) {
+  return index >= 0 && index < slot_count && slots[index].in_use;
+}
+
+tenon_stream* current_stream(c10::DeviceIndex index) {
+  Slot& slot = slots[checked_index(index)];
+  auto* stream = fetch<tenon_stream*>(tenon_stream_current, slot.device);
+  if (!slot.in_use) [[unlikely]] {
+    slot.in_use = true;
+  }
+  return stream;
+}
+
+tenon_stream* stream_of(const c10::Stream& stream) {
+  TORCH_CHECK(stream.device_type() == kTenon, "Expected a tenon stream, but got one on ",
+              stream.device());
+  if (stream.id() != 0) return reinterpret_cast<tenon_stream*>(stream.id());
+  return fetch<tenon_stream*>(tenon_stream_default, device_at(stream.device_index()));
+}
+
+DeviceScope::DeviceScope(c10::Device device)
+    : previous_(std::exchange(current_index, checked_index(device.index()))) {}
+
+DeviceScope::~DeviceScope() { current_index = previous_; }
+
+void install_device_guard() {
+  slot_limit = std::min(slot_count + kSpareIndices, kMaxDevices);
+  c10::impl::registerDeviceGuard(kTenon, new Guard);
+}
+
+}  // namespace tenon::bridge

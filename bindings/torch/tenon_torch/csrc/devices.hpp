@@ -1,0 +1,62 @@
+// Tenon's devices and streams under PyTorch's names for them.
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/Stream.h>
+#include <tenon/tenon.h>
+
+#include <string>
+#include <utility>
+
+namespace tenon::bridge {
+
+inline constexpr c10::DeviceType kTenon = c10::DeviceType::PrivateUse1;
+inline constexpr int kMaxDevices = 120;  // PyTorch's index is a signed byte.
+
+// Throws the cause as PyTorch's exception for that kind of failure.
+[[noreturn, gnu::cold]] void throw_status(tenon_status status);
+
+inline void check(tenon_status status) {
+  if (status != TENON_OK) [[unlikely]] {
+    throw_status(status);
+  }
+}
+
+// Calls a C function whose last parameter receives its result.
+template <class Result, class Function, class... Args>
+Result fetch(Function function, Args... args) {
+  Result result{};
+  check(function(args..., &result));
+  return result;
+}
+
+// The index of a device. One that has none yet gets the next. Indices are never taken back.
+c10::DeviceIndex add_device(tenon_device* device);
+c10::DeviceIndex device_count();
+
+// -1 is the current device. An index that no device has is an error.
+c10::DeviceIndex checked_index(c10::DeviceIndex index);
+tenon_device* device_at(c10::DeviceIndex index = -1);
+
+// Whether anything has asked for a stream of the device, and so opened it.
+bool device_in_use(c10::DeviceIndex index);
+
+// It is the one that tenon_stream_current() gives, so an extension in C can queue on it too.
+tenon_stream* current_stream(c10::DeviceIndex index = -1);
+tenon_stream* stream_of(const c10::Stream& stream);
+
+// Makes a device this thread's current one, for a scope.
+class DeviceScope {
+ public:
+  explicit DeviceScope(c10::Device device);
+  ~DeviceScope();
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+
+ private:
+  c10::DeviceIndex previous_;
+};
+
+void install_device_guard();
+
+}  // namespace tenon::bridge

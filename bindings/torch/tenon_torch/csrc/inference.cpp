@@ -1,0 +1,73 @@
+// Norms and attention, each as one operator.
+#include <limits>
+
+#include "call.hpp"
+#include "tensors.hpp"
+
+namespace tenon::bridge {
+namespace {
+
+// The arguments begin with (input, normalized_shape).
+Tensor new_normalized(Call& call) {
+  const Tensor& self = call.tensor(0);
+  const c10::ArrayRef<IValue> shape = call[1].toListRef();
+  require(self.dim() > 0 && shape.size() == 1 && shape[0].toInt() == self.size(-1));
+  return call.result(self.sizes(), self.scalar_type());
+}
+
+Tensor layer_norm(Call& call) {
+  Tensor out = new_normalized(call);
+  run(op<"layer_norm">(), {output(out), call[0], call[2], call[3], call[4].toDouble()});
+  return out;
+}
+
+Tensor rms_norm(Call& call) {
+  Tensor out = new_normalized(call);
+  const double least = out.scalar_type() == at::kDouble ? std::numeric_limits<double>::epsilon()
+                                                        : std::numeric_limits<float>::epsilon();
+  run(op<"rms_norm">(),
+      {output(out), call[0], call[2], call[3].toOptional<double>().value_or(least)});
+  return out;
+}
+
+Tensor attention(Call& call) {
+  enum { kQuery, kKey, kValue, kMask, kDropout, kCausal, kScale, kGrouped };
+  const Tensor& query = call.tensor(kQuery);
+  tenon_tensor key = input(call.tensor(kKey));
+  tenon_tensor value = input(call.tensor(kValue));
+  require(query.dim() == 4 && key.rank == 4 && value.rank == 4 && call[kDropout].toDouble() == 0);
+  require(call[kGrouped].toBool() || key.shape[1] == query.size(1));
+  const bool causal = call[kCausal].toBool();
+  if (causal) {
+    // PyTorch lines the first query up with the first key, and Tenon the last with the last.
+    require(call[kMask].isNone() && key.shape[2] == value.shape[2] &&
+            key.shape[2] >= query.size(2));
+    key.shape[2] = value.shape[2] = query.size(2);
+  }
+  // Laid out as the query is, the heads can be joined again with no copy.
+  Tensor out = value.shape[3] == query.size(3)
+                   ? call.result(query.sizes(), query.scalar_type(), dense_strides(query))
+                   : call.result({query.size(0), query.size(1), query.size(2), value.shape[3]},
+                                 query.scalar_type());
+  run(op<"attention">(), {output(out),
+                          query,
+                          key,
+                          value,
+                          call[kMask],
+                          {},
+                          causal,
+                          call[kScale].isNone() ? Arg() : Arg(call[kScale].toDouble())});
+  return out;
+}
+
+constexpr Mapping kInference[] = {
+    {"layer_norm", layer_norm},
+    {"rms_norm", rms_norm},
+    {"scaled_dot_product_attention", attention},
+};
+
+}  // namespace
+
+std::span<const Mapping> inference_mappings() { return kInference; }
+
+}  // namespace tenon::bridge

@@ -1,0 +1,256 @@
+// The pointwise operators. PyTorch's rules give the dtypes and strides, and Tenon computes.
+#include <ATen/ExpandUtils.h>
+#include <ATen/TensorIterator.h>
+#include <ATen/native/TypeProperties.h>
+
+#include "call.hpp"
+#include "tensors.hpp"
+
+namespace tenon::bridge {
+namespace {
+
+// Tensors, numbers and None. Those of `where` begin with its condition.
+using Operands = c10::SmallVector<IValue, 3>;
+
+bool on_device(const IValue& operand) {
+  return operand.isTensor() && operand.toTensor().is_privateuseone();
+}
+
+ScalarType promoted(std::span<const IValue> operands) {
+  at::native::ResultTypeState state;
+  for (const IValue& operand : operands) {
+    if (operand.isTensor()) {
+      state = at::native::update_result_type_state(operand.toTensor(), state);
+    } else if (!operand.isNone()) {
+      state = at::native::update_result_type_state(operand.toScalar(), state);
+    }
+  }
+  return at::native::result_type(state);
+}
+
+ScalarType as_float(ScalarType type) {
+  return c10::isIntegralType(type, true) ? c10::get_default_dtype_as_scalartype() : type;
+}
+
+struct Geometry {
+  c10::DimVector sizes;
+  c10::DimVector strides;  // Empty if it is contiguous.
+};
+
+// The result's axes are ordered as those of the operands are.
+Geometry geometry_of(const Operands& operands) {
+  Geometry geometry;
+  bool contiguous = true;
+  for (const IValue& operand : operands) {
+    if (!on_device(operand)) continue;
+    const Tensor& tensor = operand.toTensor();
+    contiguous &= tensor.is_contiguous();
+    if (geometry.sizes.empty()) {
+      geometry.sizes = tensor.sizes();
+    } else if (tensor.sizes() != geometry.sizes) {
+      geometry.sizes = at::infer_size_dimvector(geometry.sizes, tensor.sizes());
+    }
+  }
+  if (contiguous) return geometry;
+  at::TensorIteratorConfig config;
+  config.check_all_same_dtype(false).check_all_same_device(false);
+  config.declare_static_dtype_and_device(at::kByte, c10::kMeta).add_owned_output(Tensor());
+  for (const IValue& operand : operands) {
+    if (on_device(operand)) config.add_const_input(operand.toTensor());
+  }
+  geometry.strides = config.build().output().strides();
+  return geometry;
+}
+
+// Tenon promotes as PyTorch does, but knows neither Python's numbers nor the default dtype. Both
+// come to `type` once a tensor of that dtype has an axis, so this sees to it that one has.
+void anchor(std::span<IValue> operands, ScalarType type) {
+  const auto anchors = [&](const IValue& operand) {
+    return on_device(operand) && operand.toTensor().scalar_type() == type &&
+           operand.toTensor().dim() > 0;
+  };
+  if (std::ranges::any_of(operands, anchors)) return;
+  auto chosen = std::ranges::find_if(operands, on_device);
+  if (chosen == operands.end()) chosen = operands.begin();
+  const Tensor tensor = chosen->toTensor().to(c10::Device(kTenon, checked_index(-1)), type);
+  *chosen = tensor.dim() > 0 ? tensor : tensor.unsqueeze(0);
+}
+
+// With no call, the result is a temporary.
+Tensor map(Call* call, tenon_op* op, Operands operands, ScalarType type, ScalarType result_type,
+           size_t first_promoted = 0) {
+  const Geometry geometry = geometry_of(operands);
+  for (const IValue& operand : operands) {
+    require(!operand.isTensor() || on_device(operand) || operand.toTensor().dim() == 0);
+  }
+  anchor(std::span(operands).subspan(first_promoted), type);
+  if (call != nullptr) call->allow_casting();
+  Tensor out = call != nullptr ? call->result(geometry.sizes, result_type, geometry.strides)
+                               : new_tensor(geometry.sizes, result_type, geometry.strides);
+  const tenon_tensor view = with_axis(output(out));
+  switch (operands.size()) {
+    case 1: run(op, {view, operands[0]}); break;
+    case 2: run(op, {view, operands[0], operands[1]}); break;
+    default: run(op, {view, operands[0], operands[1], operands[2]});
+  }
+  return out;
+}
+
+// The dtype of the result: the promoted one, the same but a float for integers, or bool.
+enum Rule : uint8_t { kPromoted, kFloat, kBool };
+
+Tensor apply(Call& call, tenon_op* op, Rule rule, Operands operands) {
+  const ScalarType type = rule == kFloat ? as_float(promoted(operands)) : promoted(operands);
+  return map(&call, op, std::move(operands), type, rule == kBool ? at::kBool : type);
+}
+
+template <Name kOp, Rule kRule = kPromoted>
+Tensor unary(Call& call) {
+  return apply(call, op<kOp>(), kRule, {call[0]});
+}
+
+template <Name kOp, Rule kRule = kPromoted>
+Tensor binary(Call& call) {
+  return apply(call, op<kOp>(), kRule, {call[0], call[1]});
+}
+
+template <Name kOp>
+Tensor scaled(Call& call) {
+  const ScalarType type = promoted(call.inputs().first(2));
+  const c10::Scalar alpha = call[2].toScalar();
+  require(alpha.isIntegral(type == at::kBool) || (alpha.isFloatingPoint() && isFloatingType(type)));
+  IValue other = call[1];
+  if (alpha.toDouble() != 1) {
+    require(type != at::kBool);
+    if (!on_device(other) && isFloatingType(type)) {
+      other = call.tensor(1).item().toDouble() * alpha.toDouble();
+    } else {
+      // Halves are rounded only once, after the sum.
+      const ScalarType wide = c10::isReducedFloatingType(type) ? at::kFloat : type;
+      other = map(nullptr, op<"mul">(), {other, alpha}, wide, wide);
+      if (wide != type) {
+        call.allow_casting();
+        return map(nullptr, op<kOp>(), {call[0], other}, wide, wide).to(type);
+      }
+    }
+  }
+  return map(&call, op<kOp>(), {call[0], other}, type, type);
+}
+
+Tensor subtract(Call& call) {
+  require(call.tensor(0).scalar_type() != at::kBool && call.tensor(1).scalar_type() != at::kBool);
+  return scaled<"sub">(call);
+}
+
+Tensor divide_and_round(Call& call) {
+  if (call[2].isNone()) return binary<"div", kFloat>(call);
+  require(call[2].toStringView() == "floor");
+  return binary<"floor_divide">(call);
+}
+
+Tensor reciprocal(Call& call) { return apply(call, op<"div">(), kFloat, {int64_t{1}, call[0]}); }
+
+// The usual exponents are quicker and more exact by other means, and PyTorch treats them so too.
+Tensor power_by_number(Call& call) {
+  require(!call[1].isComplexDouble());
+  const double exponent = call[1].toScalar().toDouble();
+  const ScalarType type = promoted(call.inputs());
+  require(exponent >= 0 || isFloatingType(type));
+  if (exponent == 2) return map(&call, op<"mul">(), {call[0], call[0]}, type, type);
+  if (exponent == 0.5) return map(&call, op<"sqrt">(), {call[0]}, type, type);
+  if (exponent == -0.5) return map(&call, op<"rsqrt">(), {call[0]}, type, type);
+  return map(&call, op<"pow">(), {call[0], call[1]}, type, type);
+}
+
+Tensor gelu(Call& call) {
+  if (call[1].toStringView() == "tanh") return unary<"gelu_tanh">(call);
+  require(call[1].toStringView() == "none");
+  return unary<"gelu">(call);
+}
+
+Tensor clamp(Call& call) {
+  return apply(call, op<"clamp">(), kPromoted, {call[0], call[1], call[2]});
+}
+
+Tensor where(Call& call) {
+  const ScalarType type = promoted(call.inputs().last(2));
+  return map(&call, op<"where">(), {call[0], call[1], call[2]}, type, type, 1);
+}
+
+Tensor masked_fill(Call& call) {
+  const ScalarType type = call.tensor(0).scalar_type();
+  require(!call[2].isTensor() || call.tensor(2).dim() == 0);
+  const Tensor value =
+      call[2].isTensor() ? call.tensor(2).to(type) : host_scalar(call[2].toScalar(), type);
+  return map(&call, op<"where">(), {call[1], value, call[0]}, type, type, 1);
+}
+
+constexpr Mapping kPointwise[] = {
+    {"neg", unary<"neg">},
+    {"abs", unary<"abs">},
+    {"floor", unary<"floor">},
+    {"ceil", unary<"ceil">},
+    {"relu", unary<"relu">},
+    {"silu", unary<"silu">},
+    {"gelu", gelu},
+    {"bitwise_not", unary<"bitwise_not">},
+    {"logical_not", unary<"logical_not", kBool>},
+    {"exp", unary<"exp", kFloat>},
+    {"log", unary<"log", kFloat>},
+    {"sqrt", unary<"sqrt", kFloat>},
+    {"rsqrt", unary<"rsqrt", kFloat>},
+    {"sin", unary<"sin", kFloat>},
+    {"cos", unary<"cos", kFloat>},
+    {"tanh", unary<"tanh", kFloat>},
+    {"erf", unary<"erf", kFloat>},
+    {"sigmoid", unary<"sigmoid", kFloat>},
+    {"reciprocal", reciprocal},
+
+    {"add.Tensor", scaled<"add">},
+    {"sub.Tensor", subtract},
+    {"mul.Tensor", binary<"mul">},
+    {"div.Tensor", binary<"div", kFloat>},
+    {"div.Tensor_mode", divide_and_round},
+    {"floor_divide", binary<"floor_divide">},
+    {"remainder.Tensor", binary<"remainder">},
+    {"pow.Tensor_Tensor", binary<"pow">},
+    {"pow.Scalar", binary<"pow">},
+    {"pow.Tensor_Scalar", power_by_number},
+    {"minimum", binary<"minimum">},
+    {"maximum", binary<"maximum">},
+    {"bitwise_and.Tensor", binary<"bitwise_and">},
+    {"bitwise_or.Tensor", binary<"bitwise_or">},
+    {"bitwise_xor.Tensor", binary<"bitwise_xor">},
+
+    {"eq.Tensor", binary<"eq", kBool>},
+    {"eq.Scalar", binary<"eq", kBool>},
+    {"ne.Tensor", binary<"ne", kBool>},
+    {"ne.Scalar", binary<"ne", kBool>},
+    {"lt.Tensor", binary<"lt", kBool>},
+    {"lt.Scalar", binary<"lt", kBool>},
+    {"le.Tensor", binary<"le", kBool>},
+    {"le.Scalar", binary<"le", kBool>},
+    {"gt.Tensor", binary<"gt", kBool>},
+    {"gt.Scalar", binary<"gt", kBool>},
+    {"ge.Tensor", binary<"ge", kBool>},
+    {"ge.Scalar", binary<"ge", kBool>},
+    {"logical_and", binary<"logical_and", kBool>},
+    {"logical_or", binary<"logical_or", kBool>},
+    {"logical_xor", binary<"logical_xor", kBool>},
+
+    {"clamp", clamp},
+    {"clamp.Tensor", clamp},
+    {"clamp_min", binary<"maximum">},
+    {"clamp_min.Tensor", binary<"maximum">},
+    {"clamp_max", binary<"minimum">},
+    {"clamp_max.Tensor", binary<"minimum">},
+    {"where.self", where},
+    {"masked_fill_.Scalar", masked_fill},
+    {"masked_fill_.Tensor", masked_fill},
+};
+
+}  // namespace
+
+std::span<const Mapping> pointwise_mappings() { return kPointwise; }
+
+}  // namespace tenon::bridge

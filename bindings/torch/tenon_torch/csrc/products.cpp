@@ -1,0 +1,39 @@
+// Matrix products.
+#include "call.hpp"
+
+namespace tenon::bridge {
+namespace {
+
+Tensor multiply(Call& call, int64_t rank, const Tensor& a, const Tensor& b, const Tensor& bias) {
+  require(a.dim() == rank && b.dim() == rank && (rank == 2 || a.size(0) == b.size(0)));
+  c10::DimVector sizes(a.sizes());
+  sizes.back() = b.size(-1);
+  Tensor out = call.result(sizes, a.scalar_type());
+  run(op<"matmul">(), {output(out), a, b, bias});
+  return out;
+}
+
+template <int64_t kRank>
+Tensor product(Call& call) {
+  return multiply(call, kRank, call.tensor(0), call.tensor(1), {});
+}
+
+// Other factors are left to the composition.
+template <int64_t kRank>
+Tensor product_plus(Call& call) {
+  require(call[3].toScalar().equal(1) && call[4].toScalar().equal(1), "it scales its terms");
+  return multiply(call, kRank, call.tensor(1), call.tensor(2), call.tensor(0));
+}
+
+constexpr Mapping kProducts[] = {
+    {"mm", product<2>},
+    {"bmm", product<3>},
+    {"addmm", product_plus<2>},
+    {"baddbmm", product_plus<3>},
+};
+
+}  // namespace
+
+std::span<const Mapping> product_mappings() { return kProducts; }
+
+}  // namespace tenon::bridge

@@ -1,0 +1,132 @@
+// Sums, extremes and softmax.
+#include <bitset>
+
+#include "call.hpp"
+#include "tensors.hpp"
+
+namespace tenon::bridge {
+namespace {
+
+// What reducing a tensor over some of its axes comes to.
+struct Reduction {
+  // `dims` is one axis, a list, or None. As in most of PyTorch, an empty list means all.
+  Reduction(const Tensor& self, const IValue& dims, bool keep_dims) : keep(keep_dims) {
+    require(self.dim() <= TENON_MAX_RANK, "a tensor has more than 16 dimensions");
+    std::bitset<TENON_MAX_RANK> reduced;
+    const auto add = [&](const IValue& dim) {
+      const auto axis = static_cast<size_t>(c10::maybe_wrap_dim(dim.toInt(), self.dim()));
+      require(!reduced[axis]);
+      reduced.set(axis);
+    };
+    if (dims.isInt()) add(dims);
+    if (dims.isList()) std::ranges::for_each(dims.toListRef(), add);
+    if (reduced.none()) reduced.set();
+    for (int64_t axis = 0; axis < self.dim(); ++axis) {
+      if (reduced[axis]) axes.push_back(axis);
+      if (keep || !reduced[axis]) sizes.push_back(reduced[axis] ? 1 : self.size(axis));
+    }
+  }
+
+  // For the operators whose arguments are (self) or (self, dim, keepdim, ...).
+  explicit Reduction(const Call& call)
+      : Reduction(call.tensor(0), call.inputs().size() > 1 ? call[1] : IValue(),
+                  call.inputs().size() > 1 && call[2].toBool()) {}
+
+  bool keep;
+  c10::DimVector axes;
+  c10::DimVector sizes;
+};
+
+ScalarType summed_type(const Tensor& self, const IValue& asked) {
+  if (!asked.isNone()) return asked.toScalarType();
+  return c10::isIntegralType(self.scalar_type(), true) ? at::kLong : self.scalar_type();
+}
+
+template <Name kOp>
+Tensor total(Call& call) {
+  const Reduction reduction(call);
+  const ScalarType type = summed_type(call.tensor(0), call[3]);
+  Tensor out = call.result(reduction.sizes, type);
+  run(op<kOp>(), {output(out), call[0], IntArrayRef(reduction.axes), reduction.keep, type});
+  return out;
+}
+
+Tensor extreme_of(Call& call, tenon_op* op, const Tensor& values) {
+  const Reduction reduction(call);
+  Tensor out = call.result(reduction.sizes, values.scalar_type());
+  run(op, {output(out), values, IntArrayRef(reduction.axes), reduction.keep});
+  return out;
+}
+
+template <Name kOp>
+Tensor extreme(Call& call) {
+  return extreme_of(call, op<kOp>(), call.tensor(0));
+}
+
+// `any` is the maximum of bools, and `all` the minimum.
+template <Name kOp>
+Tensor truth(Call& call) {
+  const Tensor& self = call.tensor(0);
+  // For these an empty list means no axis, and bytes give bytes.
+  require(call.inputs().size() == 1 || !call[1].isList() || !call[1].toListRef().empty());
+  require(self.scalar_type() != at::kByte);
+  return extreme_of(call, op<kOp>(), self.to(at::kBool));
+}
+
+int64_t axis_of(const Call& call) {
+  return c10::maybe_wrap_dim(call[1].toInt(), call.tensor(0).dim());
+}
+
+Tensor argmax(Call& call) {
+  const Reduction reduction(call);
+  const bool whole = call[1].isNone() || call.tensor(0).dim() == 0;
+  require(call.tensor(0).scalar_type() != at::kBool);
+  const Tensor values = whole ? call.tensor(0).reshape({-1}) : call.tensor(0);
+  Tensor out = call.result(reduction.sizes, at::kLong);
+  tenon_tensor view = output(out);
+  if (whole) view.rank = 0;
+  run(op<"argmax">(), {view, values, whole ? 0 : axis_of(call), reduction.keep && !whole});
+  return out;
+}
+
+Tensor along_axis(Call& call, tenon_op* op, ScalarType type) {
+  const Tensor& self = call.tensor(0);
+  const int64_t axis = axis_of(call);
+  Tensor out = call.result(self.sizes(), type);
+  run(op, {with_axis(output(out)), with_axis(input(self)), axis, type});
+  return out;
+}
+
+Tensor cumsum(Call& call) {
+  return along_axis(call, op<"cumsum">(), summed_type(call.tensor(0), call[2]));
+}
+
+template <Name kOp>
+Tensor softmax(Call& call) {
+  return along_axis(call, op<kOp>(), call[2].toBool() ? at::kFloat : call.tensor(0).scalar_type());
+}
+
+constexpr Mapping kReductions[] = {
+    {"sum.dim_IntList", total<"sum">},
+    {"mean.dim", total<"mean">},
+    {"amax", extreme<"max">},
+    {"amin", extreme<"min">},
+    {"max", extreme<"max">},
+    {"min", extreme<"min">},
+    {"any", truth<"max">},
+    {"any.dim", truth<"max">},
+    {"any.dims", truth<"max">},
+    {"all", truth<"min">},
+    {"all.dim", truth<"min">},
+    {"all.dims", truth<"min">},
+    {"argmax", argmax},
+    {"cumsum", cumsum},
+    {"_softmax", softmax<"softmax">},
+    {"_log_softmax", softmax<"log_softmax">},
+};
+
+}  // namespace
+
+std::span<const Mapping> reduction_mappings() { return kReductions; }
+
+}  // namespace tenon::bridge

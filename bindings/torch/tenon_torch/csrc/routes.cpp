@@ -1,0 +1,228 @@
+#include "routes.hpp"
+
+#include <ATen/TensorSubclassLikeUtils.h>
+
+#include <tenon/helpers/dtype.hpp>
+
+#include "call.hpp"
+#include "fallback.hpp"
+#include "plugin_operators.hpp"
+
+namespace tenon::bridge {
+namespace {
+
+std::span<const IValue> args_of(const c10::OperatorHandle& op, const c10::Stack& stack) {
+  return std::span(stack).last(op.schema().arguments().size());
+}
+
+void finish(const c10::OperatorHandle& op, c10::Stack& stack, std::span<Tensor> results) {
+  torch::jit::drop(stack, op.schema().arguments().size());
+  for (Tensor& result : results) stack.emplace_back(std::move(result));
+}
+
+void run_mapped(Kernel kernel, Form form, const c10::OperatorHandle& op, c10::Stack& stack) {
+  Call call(args_of(op, stack), form);
+  Tensor result = call.deliver(kernel(call));
+  finish(op, stack, {&result, 1});
+}
+
+// A composition answers with its results, or with none if it declines.
+std::vector<Tensor> run_composition(const c10::OperatorHandle& composition, Call& call) {
+  const std::span<const IValue> inputs = call.inputs();
+  const c10::Device device = device_of(inputs);
+  for (const IValue& arg : inputs) {
+    require(!arg.isComplexDouble(), "a number is complex");
+    for_each_tensor(arg, [&](const Tensor& tensor) {
+      require(is_standard(dtype_of(tensor.scalar_type())), "no device kernel takes its dtype");
+      require(tensor.device() == device || tensor.is_cpu());
+    });
+  }
+  const KernelScope scope;
+  c10::Stack stack(inputs.begin(), inputs.end());
+  composition.callBoxed(stack);
+  std::vector<Tensor> results;
+  for (const IValue& value : stack.back().toListRef()) {
+    Tensor& result = results.emplace_back(value.isNone() ? Tensor() : value.toTensor());
+    if (call.destination() != nullptr && result.is_same(*call.destination())) continue;
+    for (const IValue& arg : inputs) {
+      for_each_tensor(arg, [&](const Tensor& tensor) {
+        if (result.defined() && result.is_alias_of(tensor)) result = result.clone();
+      });
+    }
+  }
+  require(!results.empty());
+  results[0] = call.deliver(std::move(results[0]));
+  return results;
+}
+
+struct Route {
+  Kernel kernel = nullptr;
+  std::optional<c10::OperatorHandle> composition;
+  Form form = Form::kNew;
+};
+
+class Routed final : public c10::OperatorKernel {
+ public:
+  explicit Routed(Route route) : route_(std::move(route)) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/, c10::Stack* stack) {
+    std::string reason;
+    const auto attempt = [&](const auto& way) {
+      try {
+        return way();
+      } catch (Declined& declined) {
+        reason = std::move(declined.reason);
+        return false;
+      }
+    };
+    const auto by_table = [&] {
+      run_mapped(route_.kernel, route_.form, op, *stack);
+      return true;
+    };
+    const auto by_plugin = [&] {
+      auto results = run_plugin_operator(op.schema(), args_of(op, *stack));
+      if (results) finish(op, *stack, *results);
+      return results.has_value();
+    };
+    const auto by_composition = [&] {
+      if (!route_.composition) return false;
+      Call call(args_of(op, *stack), route_.form);
+      std::vector<Tensor> results = run_composition(*route_.composition, call);
+      finish(op, *stack, results);
+      return true;
+    };
+    if (route_.kernel != nullptr && attempt(by_table)) return;
+    if (attempt(by_plugin) || attempt(by_composition)) return;
+    run_on_cpu(op, *stack, reason.empty() ? "it has no device kernel" : reason);
+  }
+
+ private:
+  Route route_;
+};
+
+class ForInference final : public c10::OperatorKernel {
+ public:
+  explicit ForInference(Kernel kernel) : kernel_(kernel) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/, c10::Stack* stack) {
+    if (!mapped(op, *stack)) {
+      op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, *stack);
+    }
+  }
+
+ private:
+  static bool is_plain(const IValue& arg) {
+    if (!arg.isTensor() || !arg.toTensor().defined()) return true;
+    const Tensor& tensor = arg.toTensor();
+    return !(c10::GradMode::is_enabled() && tensor.requires_grad()) &&
+           !tensor._fw_grad(0).defined() && !at::isTensorSubclassLike(tensor) && !tensor.is_neg();
+  }
+
+  bool mapped(const c10::OperatorHandle& op, c10::Stack& stack) const {
+    if (!std::ranges::all_of(args_of(op, stack), is_plain)) return false;
+    try {
+      run_mapped(kernel_, Form::kNew, op, stack);
+      return true;
+    } catch (const Declined&) {
+      return false;
+    }
+  }
+
+  Kernel kernel_;
+};
+
+c10::OperatorHandle find_operator(const std::string& name) {
+  const c10::OperatorName parsed = torch::jit::parseName(name);
+  return c10::Dispatcher::singleton().findSchemaOrThrow(parsed.name.c_str(),
+                                                        parsed.overload_name.c_str());
+}
+
+Form form_of(const c10::FunctionSchema& schema) {
+  if (!schema.is_mutable()) return Form::kNew;
+  return schema.arguments().back().is_out() ? Form::kOut : Form::kInPlace;
+}
+
+bool same_inputs(const c10::FunctionSchema& a, const c10::FunctionSchema& b) {
+  const auto inputs = [](const c10::FunctionSchema& schema) {
+    return std::span(schema.arguments())
+        .first(schema.arguments().size() - (form_of(schema) == Form::kOut));
+  };
+  return std::ranges::equal(inputs(a), inputs(b), [](const auto& x, const auto& y) {
+    return x.name() == y.name() && *x.type() == *y.type();
+  });
+}
+
+// Finds the in-place and `out` forms of operators.
+class Forms {
+ public:
+  Forms() {
+    for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
+      overloads_.emplace(name.name, name);
+    }
+  }
+
+  // The operator itself comes first.
+  std::vector<c10::OperatorHandle> of(const std::string& name) const {
+    std::vector<c10::OperatorHandle> forms = {find_operator(name)};
+    const c10::FunctionSchema& schema = forms[0].schema();
+    if (schema.is_mutable() || schema.returns().size() != 1) return forms;
+    for (const std::string& base : {schema.name(), schema.name() + "_"}) {
+      for (auto [next, end] = overloads_.equal_range(base); next != end; ++next) {
+        const auto other = c10::Dispatcher::singleton().findSchema(next->second);
+        // A kernel for an operator that autograd sees through would hide it from autograd.
+        if (other && other->schema().is_mutable() && same_inputs(schema, other->schema()) &&
+            !other->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
+          forms.push_back(*other);
+        }
+      }
+    }
+    return forms;
+  }
+
+ private:
+  std::multimap<std::string, c10::OperatorName> overloads_;
+};
+
+template <class Functor, class Argument>
+torch::CppFunction boxed(Argument argument) {
+  return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Functor>(std::move(argument)));
+}
+
+}  // namespace
+
+torch::Library& kernels_for(const char* name_space, c10::DispatchKey key) {
+  return *new torch::Library(torch::Library::IMPL, name_space, key, __FILE__, __LINE__);
+}
+
+void install_routes(torch::Library& aten, const std::vector<std::string>& composed,
+                    const std::vector<std::string>& uncomposed) {
+  const Forms forms;
+  std::map<std::string, Route> routes;
+  const auto edit = [&](const std::string& name, c10::function_ref<void(Route&)> change) {
+    for (const c10::OperatorHandle& op : forms.of("aten::" + name)) {
+      Route& route = routes[toString(op.operator_name())];
+      route.form = form_of(op.schema());
+      change(route);
+    }
+  };
+  for (const std::span<const Mapping> table :
+       {creation_mappings(), pointwise_mappings(), reduction_mappings(), product_mappings(),
+        row_mappings()}) {
+    for (const Mapping& row : table)
+      edit(row.name, [&](Route& route) { route.kernel = row.kernel; });
+  }
+  for (const std::string& name : composed) {
+    edit(name, [&](Route& route) { route.composition = find_operator("tenon_composed::" + name); });
+  }
+  for (const std::string& name : uncomposed) edit(name, [](Route& /*route*/) {});
+  for (const auto& [name, route] : routes) aten.impl(name.c_str(), boxed<Routed>(route));
+  kernels_for("_", c10::DispatchKey::PrivateUse1).fallback(boxed<Routed>(Route()));
+
+  torch::Library& autograd = kernels_for("aten", c10::DispatchKey::AutogradPrivateUse1);
+  for (const Mapping& row : inference_mappings()) {
+    aten.impl(row.name, boxed<ForInference>(row.kernel));
+    autograd.impl(row.name, boxed<ForInference>(row.kernel));
+  }
+}
+
+}  // namespace tenon::bridge

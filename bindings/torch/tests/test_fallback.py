@@ -1,0 +1,89 @@
+"""Operators outside the table: a plugin's kernels, and the CPU."""
+
+import torch
+from torch import Tensor
+
+import tenon.torch
+from support import same
+
+library = torch.library.Library("fallback_test", "DEF")
+library.define("tail(Tensor(a) x) -> Tensor(a)")
+library.impl("tail", lambda x: x[1:], "CPU")
+library.define("bump_then_read(Tensor(a!) x, Tensor y) -> Tensor")
+library.impl("bump_then_read", lambda x, y: (x.add_(1), y.clone())[1], "CPU")
+
+
+def test_fallbacks_are_counted_by_operator(host: torch.device) -> None:
+    x = torch.ones(3, device=host)
+    (x + x).digamma().digamma_().cummax(0)
+    assert tenon.torch.fallbacks() == {"aten::digamma": 2, "aten::_cummax_helper": 1}
+    tenon.torch.reset_fallbacks()
+    assert tenon.torch.fallbacks() == {}
+
+
+def test_what_a_device_leaves_to_the_host_is_counted_too(sim: torch.device) -> None:
+    x = torch.ones(3).to(sim)
+    (x + x).exp()
+    assert tenon.torch.fallbacks() == {"tenon::exp": 1}
+
+
+def test_a_mutation_is_carried_back_and_spares_the_gaps(device: torch.device) -> None:
+    expected = torch.arange(1.0, 25).view(4, 6)
+    x = expected.to(device)
+    for each in (x, expected):
+        view = each[1:, 1::2]
+        assert view.lgamma_() is view
+    same(x, expected)
+
+
+def test_a_resize_is_carried_back(sim: torch.device) -> None:
+    out = torch.empty(0, dtype=torch.int64, device=sim)
+    assert torch.nonzero(torch.tensor([0, 5, 0, 7], device=sim), out=out) is out
+    same(out, torch.tensor([[1], [3]]))
+
+
+def test_arguments_overlap_on_the_cpu_as_they_do_on_the_device(sim: torch.device) -> None:
+    x = torch.zeros(10, device=sim)
+    same(torch.ops.fallback_test.bump_then_read(x[5:8], x[7:9]), torch.tensor([1.0, 0]))
+
+
+def test_a_view_that_the_cpu_returns_is_a_view_on_the_device(sim: torch.device) -> None:
+    x = torch.zeros(10, device=sim)
+    torch.ops.fallback_test.tail(x[7:]).fill_(1)
+    assert x.tolist() == [0] * 8 + [1, 1]
+
+
+def test_batch_norm_updates_its_statistics(sim: torch.device) -> None:
+    theirs, ours = torch.nn.BatchNorm1d(3), torch.nn.BatchNorm1d(3).to(sim)
+    x = torch.rand(5, 3)
+    same(ours(x.to(sim)), theirs(x))
+    same(ours.running_var, theirs.running_var)
+
+
+def test_lists_of_tensors_are_carried_back(sim: torch.device) -> None:
+    gradients = [torch.tensor([2.0, 4], device=sim), torch.tensor([torch.inf], device=sim)]
+    found, half = torch.zeros(1, device=sim), torch.full((1,), 0.5, device=sim)
+    torch._amp_foreach_non_finite_check_and_unscale_(gradients, found, half)
+    assert gradients[0].tolist() == [1, 2] and found.item() == 1
+
+
+def test_a_plugins_kernel_serves_every_form_of_its_operator(host: torch.device) -> None:
+    x = torch.tensor([1.0, 2], device=host)
+    results: list[Tensor] = [
+        x.hardshrink(0.25) - 0.25,
+        x.round(),
+        x.clone().round_(),
+        torch.round(x, out=torch.empty(0, device=host)),
+        x.sign(),  # It goes before the bridge's composition.
+    ]
+    assert [result.tolist() for result in results] == [[101, 102]] * len(results)
+    assert tenon.torch.fallbacks() == {}
+
+
+def test_the_cpu_runs_what_a_plugins_kernel_declines_or_has_no_parameter_for(
+    host: torch.device,
+) -> None:
+    x = torch.tensor([1.25])
+    same(x.double().to(host).round(), x.double().round())
+    same(x.to(host).round(decimals=1), x.round(decimals=1))
+    assert tenon.torch.fallbacks() == {"aten::round": 2}

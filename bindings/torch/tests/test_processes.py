@@ -1,0 +1,113 @@
+"""What needs a process of its own, or changes the whole of this one."""
+
+import json
+import os
+from pathlib import Path
+
+import torch
+
+import tenon.torch
+from support import SCRIPTS, run, run_python
+
+
+def test_a_script_for_cuda_runs_unchanged_on_opencl() -> None:
+    done = run_python(
+        f"""
+        import runpy, tenon.torch
+        tenon.torch.redirect_cuda()
+        runpy.run_path({str(SCRIPTS / "cuda_only.py")!r})
+        print(tenon.torch.device_id(0))
+        """,
+        TENON_DEVICE="opencl:0",
+    )
+    assert done.stdout == f"trained on {tenon.device('opencl:0').name}\nopencl:0\n"
+
+
+def test_redirection_can_be_undone() -> None:
+    owners = (torch, torch.cuda, torch.cuda.nvtx, torch.Tensor, torch.autocast, torch.serialization)
+    before = [dict(vars(owner)) for owner in owners]
+    with tenon.torch.redirect_cuda():
+        with tenon.torch.redirect_cuda():
+            assert torch.ones(1).cuda(2).device == torch.device("tenon:2")
+        assert torch.ones(1, device="cuda:1").device == torch.device("tenon:1")
+    tenon.torch.restore_cuda()
+    for owner, names in zip(owners, before, strict=True):
+        assert [name for name, value in vars(owner).items() if value is not names.get(name)] == []
+
+
+def test_two_ranks_end_with_the_weights_of_one_process() -> None:
+    torchrun = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1")
+    rendezvous = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0")
+    done = run(*torchrun, *rendezvous, SCRIPTS / "data_parallel.py", GLOO_SOCKET_IFNAME="lo")
+    assert done.stdout.count("has the weights of one process") == 2
+
+
+def test_ranges_reach_the_device_and_the_first_fallback_warns(tmp_path: Path) -> None:
+    done = run_python(
+        """
+        import torch, tenon.torch
+        x = torch.ones(2, device=tenon.torch.device("sim:0"))
+        torch.tenon.set_device(x.device)
+        with torch.tenon.nvtx.range("step {}", 7):
+            x.digamma().digamma()
+        with torch.tenon.emit_ranges(), torch.profiler.record_function("mine"):
+            x * x
+        x + x
+        """,
+        TENON_PATCHES="trace",
+        TENON_TRACE_FILE=str(tmp_path / "trace.json"),
+        TENON_FALLBACK="warn",
+    )
+    trace = json.loads((tmp_path / "trace.json").read_text())
+    names = {
+        event.get("name") for event in (trace["traceEvents"] if isinstance(trace, dict) else trace)
+    }
+    assert {"step 7", "mine", "aten::mul"} <= names and "aten::add" not in names
+    assert done.stderr.count("aten::digamma ran on the CPU") == 1
+
+
+def add_plugin_package(folder: Path, name: str, library: Path, files: dict[str, str]) -> None:
+    """As pip would install it."""
+    files[f"{name}-1.dist-info/METADATA"] = f"Name: {name}\nVersion: 1\n"
+    files[f"{name}-1.dist-info/entry_points.txt"] = f"[tenon.plugins]\n{name} = {name}:PATH\n"
+    for path, text in files.items():
+        (folder / path).parent.mkdir(exist_ok=True)
+        (folder / path).write_text(text.replace("LIBRARY", repr(str(library))))
+
+
+def test_only_register_takes_the_slot_and_it_applies_patches_once(
+    tmp_path: Path, build_root: Path
+) -> None:
+    library, module = build_root / "examples/libtenon_minimal.so", "PATH = LIBRARY"
+    patch = "import torch\ndef apply_patches(): print('patched', torch.tenon.device_count())"
+    for name, patches in {"broken": "import lost", "good": patch, "plain": None}.items():
+        files = {f"{name}/__init__.py": module} | (
+            {f"{name}/patches.py": patches} if patches else {}
+        )
+        add_plugin_package(tmp_path, name, library, files)
+    add_plugin_package(tmp_path, "single", library, {"single.py": module})
+    done = run_python(
+        """
+        import pytest, torch, tenon.torch
+        assert torch._C._get_privateuse1_backend_name() == "privateuseone"
+        assert (tenon.torch.device_type(), tenon.torch.platform()) == ("cuda", torch.cuda)
+        with pytest.raises(tenon.NotFoundError):
+            tenon.torch.register(["nothing:0"])
+        assert not tenon.torch.is_registered()
+        with pytest.raises(RuntimeError, match=r"failed: broken.patches: .*'lost'.{2}$"):
+            tenon.torch.register(["host:0"])
+        tenon.torch.register()
+
+        x = torch.ones(2, device="tenon", requires_grad=True)
+        (x * x).sum().backward()
+        with pytest.raises(RuntimeError, match="aten::digamma .* TENON_FALLBACK=error"):
+            x.digamma()
+        # A device that is added once autograd has started its threads.
+        late = x.to(tenon.torch.device("sim:0"))
+        (late * late).backward(late.detach())
+        print(x.grad.tolist())
+        """,
+        PYTHONPATH=f"{os.environ['PYTHONPATH']}:{tmp_path}",
+        TENON_FALLBACK="error",
+    )
+    assert done.stdout == "patched 1\n[4.0, 4.0]\n"

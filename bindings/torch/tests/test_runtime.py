@@ -1,0 +1,159 @@
+"""Devices, streams, events, memory, random numbers and the profiler."""
+
+import threading
+
+import pytest
+import torch
+
+import support
+import tenon.torch
+from support import same
+
+
+def test_tenon_is_the_accelerator() -> None:
+    assert torch.accelerator.current_accelerator(check_available=True).type == "tenon"
+    assert tenon.torch.device_type() == "tenon" and tenon.torch.platform() is torch.tenon
+    assert torch.accelerator.device_count() == torch.tenon.device_count() >= 4
+    assert tenon.torch.device("sim:1") == torch.device("tenon:2")
+    assert tenon.torch.device_id("tenon:2") == "sim:1"
+    assert torch.tenon.get_device_name(3) == "Minimal example"
+    with pytest.raises(tenon.NotFoundError, match="nothing"):
+        tenon.torch.device("nothing:0")
+
+
+def test_the_current_device_is_per_thread() -> None:
+    seen = []
+    with torch.tenon.device(2):
+        thread = threading.Thread(target=lambda: seen.append(torch.ones(1, device="tenon").device))
+        thread.start()
+        thread.join()
+        seen.append(torch.ones(1, device="tenon").device)
+    assert [each.index for each in seen] == [0, 2] and torch.tenon.current_device() == 0
+
+
+def test_a_stream_waits_for_an_event_of_another(device: torch.device) -> None:
+    first, second = torch.tenon.Stream(device), torch.Stream(device, priority=-1)
+    with torch.tenon.stream(first):
+        assert torch.accelerator.current_stream(device) == first
+        x = torch.ones(1000).to(device)
+        y = x + x
+        done = first.record_event()
+    assert torch.tenon.current_stream(device) == torch.tenon.default_stream(device)
+    with second:
+        second.wait_event(done)
+        same(y * y, torch.full((1000,), 4.0))
+    assert done.query() and second.query()
+
+
+def test_events_time_work_or_say_that_they_cannot(sim: torch.device) -> None:
+    start, end = torch.tenon.Event(enable_timing=True), torch.tenon.Event(enable_timing=True)
+    with torch.tenon.device(sim):
+        start.record()
+        torch.ones(1000, device=sim)
+        end.record()
+    end.synchronize()
+    assert start.elapsed_time(end) > 0
+    with torch.tenon.device(3), pytest.raises(RuntimeError, match="tim"):
+        torch.tenon.Event(enable_timing=True).record()
+
+
+def test_a_recorded_tensor_is_not_reused_while_its_stream_needs_it(sim: torch.device) -> None:
+    side = torch.Stream(sim)
+    x = torch.ones(1000).to(sim)
+    side.wait_stream(torch.accelerator.current_stream(sim))
+    with side:
+        y = x + x
+    x.record_stream(side)
+    del x
+    same(torch.zeros(1000, device=sim), torch.zeros(1000))
+    side.synchronize()
+    same(y, torch.full((1000,), 2.0))
+
+
+def test_copies_with_pinned_memory_wait_only_when_asked_to(sim: torch.device) -> None:
+    with torch.tenon.device(sim):
+        pinned = torch.ones(1000).pin_memory()
+        assert pinned.is_pinned() and pinned[5:].is_pinned() and not torch.ones(1).is_pinned()
+        x = pinned.to(sim)
+        pinned.zero_()
+        pinned.copy_(x + x, non_blocking=True)
+        assert pinned.sum() == 0  # The simulator runs nothing until it is waited for.
+        torch.tenon.synchronize()
+        assert pinned.sum() == 2000
+
+
+def test_a_data_loader_pins_its_batches() -> None:
+    loader = torch.utils.data.DataLoader(
+        torch.arange(8.0), batch_size=4, pin_memory=True, num_workers=1
+    )
+    assert [batch.is_pinned() for batch in loader] == [True, True]
+
+
+def test_statistics_follow_allocations() -> None:
+    torch.tenon.set_device(support.device("sim:1"))
+    torch.tenon.synchronize()
+    torch.tenon.empty_cache()
+    torch.tenon.reset_peak_memory_stats()
+    before, size = torch.tenon.memory_allocated(), 8 << 20
+    x = torch.empty(size, dtype=torch.uint8, device="tenon")
+    assert torch.accelerator.memory_allocated() == before + size
+    del x
+    assert torch.tenon.memory_allocated() == before
+    assert torch.tenon.max_memory_allocated() == before + size
+    reserved = torch.tenon.memory_reserved()
+    assert torch.tenon.mem_get_info() == ((1 << 30) - reserved, 1 << 30)
+    torch.accelerator.empty_cache()
+    assert torch.tenon.memory_reserved() <= reserved - size
+
+
+def test_running_out_of_memory_is_pytorchs_error_and_does_no_harm(sim: torch.device) -> None:
+    with pytest.raises(torch.OutOfMemoryError, match="sim:0"):
+        torch.empty(1 << 40, device=sim)
+    same(torch.ones(2, device=sim), torch.ones(2))
+
+
+def draw(device: torch.device, generator: torch.Generator | None = None) -> torch.Tensor:
+    """Native samples, composed ones, and some that the CPU makes."""
+    x = torch.empty(4, 50, device=device)
+    x[0].uniform_(generator=generator)
+    x[1].normal_(generator=generator)
+    x[2].bernoulli_(0.5, generator=generator)
+    x[3].exponential_(generator=generator)
+    return x.cpu()
+
+
+def test_a_seed_gives_the_same_numbers_on_every_device(
+    device: torch.device, host: torch.device
+) -> None:
+    torch.manual_seed(2**64 - 1)
+    expected = draw(host)
+    torch.manual_seed(2**64 - 1)
+    assert torch.equal(draw(device), expected)
+    assert torch.equal(draw(device, torch.Generator(device).manual_seed(2**64 - 1)), expected)
+
+
+def test_rng_state_rules_every_random_operator_and_leaves_the_cpus_alone(sim: torch.device) -> None:
+    draw(sim)
+    state, cpu_state = torch.tenon.get_rng_state(sim), torch.get_rng_state()
+    first, second = draw(sim), draw(sim)
+    assert (first != second).any(1).all()
+    torch.tenon.set_rng_state(state, sim)
+    assert torch.equal(draw(sim), first)
+    assert torch.equal(torch.get_rng_state(), cpu_state)
+    with pytest.raises(RuntimeError, match="16 bytes"):
+        torch.tenon.set_rng_state(cpu_state)
+    with pytest.raises(RuntimeError, match="generator"):
+        draw(sim, torch.Generator())
+
+
+def test_dropout_keeps_its_share_and_scales_it(host: torch.device) -> None:
+    kept = torch.nn.functional.dropout(torch.ones(100_000, device=host), 0.2).cpu()
+    assert kept.unique().tolist() == [0, 1.25] and kept.mean() == pytest.approx(1, abs=0.01)
+
+
+def test_the_profiler_times_operators_on_the_device(sim: torch.device) -> None:
+    x = torch.ones(1000, device=sim)
+    with torch.tenon.device(sim), torch.autograd.profiler.profile(use_device="tenon") as profile:
+        x.mul(x)
+    (event,) = (each for each in profile.function_events if each.name == "aten::mul")
+    assert event.device_time_total > 0

@@ -1,0 +1,187 @@
+"""Allocation, views, copies, and saving."""
+
+import copy
+import io
+import itertools
+from collections.abc import Callable
+
+import pytest
+import torch
+from torch import Tensor
+
+import support
+import tenon.torch
+from support import same
+
+# Views of a [4, 6] tensor that can be written, each with a layout of its own.
+LAYOUTS: list[Callable[[Tensor], Tensor]] = [
+    lambda x: x[:2, :3].contiguous(),
+    lambda x: x[:3, :2].contiguous().t(),
+    lambda x: x[1:3, ::2],
+    lambda x: x.view(-1)[5:11].view(2, 3),
+]
+
+
+def test_views_share_memory(device: torch.device) -> None:
+    x = torch.zeros(2, 3, device=device)
+    x.t()[1].fill_(7)
+    x.view(6).unfold(0, 2, 4)[1].add_(1)
+    same(x, torch.tensor([[0.0, 7, 0], [0, 8, 1]]))
+
+
+@pytest.mark.parametrize("source", ["cpu", "host:0", "minimal:0", "sim:0", "sim:1"])
+def test_copies_between_any_two_places_cast_and_leave_gaps(
+    source: str, device: torch.device
+) -> None:
+    there = torch.device("cpu") if source == "cpu" else support.device(source)
+    values = torch.arange(24.0).view(4, 6)
+    for (origin, target), read, write, dtype in itertools.product(
+        [(there, device), (device, there)], LAYOUTS, LAYOUTS, [torch.float32, torch.int64]
+    ):
+        expected = torch.full((4, 6), -1, dtype=dtype)
+        whole = expected.to(target, copy=True)
+        result = write(whole).copy_(read(values.to(origin)))
+        assert torch.equal(result.cpu(), write(expected).copy_(read(values)))
+        assert torch.equal(whole.cpu(), expected)
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.complex64, torch.complex128, torch.uint16, torch.float8_e4m3fn]
+)
+def test_dtypes_with_no_kernels_are_stored_and_cast(
+    dtype: torch.dtype, device: torch.device
+) -> None:
+    values = torch.arange(12.0).view(3, 4)
+    stored = values.to(device).to(dtype).t().contiguous()
+    assert torch.equal(
+        stored.cpu().view(torch.uint8), values.to(dtype).t().contiguous().view(torch.uint8)
+    )
+    assert support.aten_fallbacks() == {"aten::copy_": 1}
+
+
+def test_lazy_conjugates_and_negatives_are_copied_by_value(sim: torch.device) -> None:
+    values = torch.tensor([1 + 2j, 3 - 4j])
+    same(values.conj().to(sim), values.conj())
+    same(values.to(sim).conj().resolve_conj(), values.conj())
+    same(values.to(sim).conj().imag + 1, values.conj().imag + 1)
+    assert values.to(sim).conj()[1].item() == 3 + 4j
+
+
+def test_more_dimensions_than_tenon_has_still_work(host: torch.device) -> None:
+    values = torch.rand([2, 2, 2] + [1] * 14 + [3])
+    turned = list(reversed(range(values.dim())))
+    same(values.to(host).permute(turned).contiguous().exp(), values.permute(turned).exp())
+
+
+def test_empty_tensors_need_no_memory(device: torch.device) -> None:
+    x = torch.empty(3, 0, 2, device=device)
+    same((x + 1).sum(1), torch.zeros(3, 2))
+    assert x.data_ptr() == 0
+
+
+def test_resizing_keeps_the_elements(sim: torch.device) -> None:
+    x = torch.arange(4.0, device=sim)
+    view = x[2:]
+    x.resize_(100_000)[2] = 9
+    same(view, torch.tensor([9.0, 3]))
+    x.untyped_storage().resize_(16)
+    same(
+        torch.empty(0, device=sim).set_(x.untyped_storage(), 1, (500,))[:3],
+        torch.tensor([1.0, 9, 3]),
+    )
+
+
+def test_results_have_the_strides_that_the_cpu_gives(host: torch.device) -> None:
+    x = torch.rand(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+    works: list[Callable[[Tensor], Tensor]] = [
+        lambda x: x + x.contiguous(),
+        lambda x: x.contiguous() + x,
+        lambda x: x[:, :, ::2].exp(),
+        lambda x: x.transpose(0, 2) > 0,
+        lambda x: torch.cat([x, x], 1),
+        lambda x: x.digamma(),
+    ]
+    for work in works:
+        assert work(x.to(host)).stride() == work(x).stride()
+
+
+def test_dtypes_are_promoted_as_on_the_cpu(host: torch.device) -> None:
+    dtypes = [torch.bool, torch.uint8, torch.int64, torch.bfloat16, torch.float32, torch.float64]
+    tensors = [torch.full(shape, 3).to(dtype) for dtype in dtypes for shape in [(), (2,)]]
+    for a, b, op in itertools.product(
+        tensors, [*tensors, True, 2, 0.1], [torch.mul, torch.div, torch.ge]
+    ):
+        same(op(a.to(host), b.to(host) if isinstance(b, Tensor) else b), op(a, b))
+        if isinstance(b, Tensor) and b.dim() == 0:
+            same(op(b, a.to(host)), op(b, a))
+    assert tenon.torch.fallbacks() == {}
+
+
+def test_a_result_is_cast_into_its_destination(host: torch.device) -> None:
+    half, wide = torch.ones(3, dtype=torch.bfloat16), torch.full((3,), 0.5)
+    same(half.to(host).add_(wide.to(host), alpha=3), half + 1.5)
+    with pytest.raises(RuntimeError, match="can't be cast"):
+        torch.ones(3, dtype=torch.int64, device=host).add_(0.5)
+    assert tenon.torch.fallbacks() == {}
+
+
+@pytest.mark.parametrize(
+    ("work", "message"),
+    [
+        (lambda x: x + x.cpu(), "same device"),
+        (lambda x: x + x.to("tenon:1"), "same device"),
+        (lambda x: x @ x.cpu().t(), "same device"),
+        (lambda x: torch.cat([x, x.cpu()]), "same device"),
+        (lambda x: x.addcmul(x.cpu(), x.cpu()), "same device"),
+        (lambda x: torch.zeros(()).add_(x.sum()), "same device"),
+        (lambda x: x + x.t(), "must match the size"),
+        (lambda x: x @ x, "cannot be multiplied"),
+        (lambda x: x.sum(5), "out of range"),
+        (lambda x: x[:1].expand(2, 3).add_(1), "single memory location"),
+        (lambda x: x.half().fill_(1e9), "overflow"),
+        (lambda x: x.to("tenon:100"), "no device tenon:100"),
+    ],
+)
+def test_a_wrong_call_gets_the_usual_error(
+    work: Callable[[Tensor], Tensor], message: str, host: torch.device
+) -> None:
+    with pytest.raises((RuntimeError, IndexError), match=message):
+        work(torch.ones(2, 3, device=host))
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda x, i: x.index_select(0, i + 2),
+        lambda x, i: x[i - 3],
+        lambda x, i: x[i, i + 3],  # Flattened, this would be inside the next row.
+        lambda x, i: x.gather(1, i[None] + 3),
+        lambda x, i: x.scatter(1, i[None] - 1, 1.0),
+    ],
+)
+def test_a_bad_index_is_reported_at_the_next_wait(
+    work: Callable[[Tensor, Tensor], Tensor], device: torch.device
+) -> None:
+    x = torch.ones(2, 3, device=device)
+    with pytest.raises(RuntimeError, match="index is out of range"):
+        work(x, torch.zeros(1, dtype=torch.int64, device=device)).cpu()
+    same(x, torch.ones(2, 3))
+
+
+def test_saving_keeps_devices_and_shared_storage() -> None:
+    x = torch.arange(6.0, device=support.device("sim:1"))
+    file = io.BytesIO()
+    torch.save({"whole": x, "part": x[2::2]}, file)
+    for place in (None, "cpu", "tenon:3"):
+        file.seek(0)
+        loaded = torch.load(file, map_location=place)
+        assert loaded["whole"].device == torch.device(place or x.device)
+        loaded["part"].zero_()
+        assert loaded["whole"].tolist() == [0, 1, 0, 3, 0, 5]
+
+
+def test_modules_move_and_are_deep_copied(sim: torch.device) -> None:
+    model = torch.nn.Linear(3, 2)
+    twin = copy.deepcopy(copy.deepcopy(model).tenon(sim.index))
+    assert twin.weight.is_tenon and twin.weight.device == sim
+    same(twin.weight, model.weight)
