@@ -45,6 +45,13 @@ def test_copies_between_any_two_places_cast_and_leave_gaps(
         assert torch.equal(whole.cpu(), expected)
 
 
+def test_copies_reach_pytorchs_own_gpu(sim: torch.device) -> None:
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch has no GPU")
+    values = torch.arange(6.0).view(2, 3)
+    assert torch.equal(values.to(sim).t().cuda().to(sim, torch.int64).cpu(), values.t().long())
+
+
 @pytest.mark.parametrize(
     "dtype", [torch.complex64, torch.complex128, torch.uint16, torch.float8_e4m3fn]
 )
@@ -77,6 +84,11 @@ def test_empty_tensors_need_no_memory(device: torch.device) -> None:
     x = torch.empty(3, 0, 2, device=device)
     same((x + 1).sum(1), torch.zeros(3, 2))
     assert x.data_ptr() == 0
+
+
+def test_printing_runs_no_operator(sim: torch.device) -> None:
+    assert repr(torch.tensor([0.5, 2]).to(sim)) == "tensor([0.5000, 2.0000], device='tenon:1')"
+    assert tenon.torch.fallbacks() == {}
 
 
 def test_resizing_keeps_the_elements(sim: torch.device) -> None:
@@ -129,6 +141,7 @@ def test_a_result_is_cast_into_its_destination(host: torch.device) -> None:
     ("work", "message"),
     [
         (lambda x: x + x.cpu(), "same device"),
+        (lambda x: x.add(x.cpu(), alpha=2), "same device"),
         (lambda x: x + x.to("tenon:1"), "same device"),
         (lambda x: x @ x.cpu().t(), "same device"),
         (lambda x: torch.cat([x, x.cpu()]), "same device"),

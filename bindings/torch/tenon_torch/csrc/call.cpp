@@ -23,7 +23,7 @@ void replace_tensors(IValue& value, c10::function_ref<Tensor(const Tensor&)> cha
       replace_tensors(item, change);
       changed.push_back(std::move(item));
     }
-    value = std::move(changed);
+    value = changed;
   }
 }
 

@@ -51,7 +51,7 @@ class Mirror {
     pairs_[found->second].written |= is_written(param);
     Region& region = regions_[tensor.storage().unsafeGetStorageImpl()];
     if (tensor.numel() == 0) return;
-    const size_t offset = tensor.storage_offset();
+    const int64_t offset = tensor.storage_offset();
     region.begin = std::min(region.begin, offset * tensor.itemsize() / kAlignment * kAlignment);
     region.end =
         std::max(region.end, at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(),

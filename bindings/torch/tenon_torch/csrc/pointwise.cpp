@@ -3,6 +3,8 @@
 #include <ATen/TensorIterator.h>
 #include <ATen/native/TypeProperties.h>
 
+#include <tenon/helpers/dtype.hpp>
+
 #include "call.hpp"
 #include "tensors.hpp"
 
@@ -79,10 +81,11 @@ void anchor(std::span<IValue> operands, ScalarType type) {
 // With no call, the result is a temporary.
 Tensor map(Call* call, tenon_op* op, Operands operands, ScalarType type, ScalarType result_type,
            size_t first_promoted = 0) {
-  const Geometry geometry = geometry_of(operands);
+  require(is_standard(dtype_of(type)), "no device kernel takes its dtype");
   for (const IValue& operand : operands) {
     require(!operand.isTensor() || on_device(operand) || operand.toTensor().dim() == 0);
   }
+  const Geometry geometry = geometry_of(operands);
   anchor(std::span(operands).subspan(first_promoted), type);
   if (call != nullptr) call->allow_casting();
   Tensor out = call != nullptr ? call->result(geometry.sizes, result_type, geometry.strides)
@@ -122,7 +125,7 @@ Tensor scaled(Call& call) {
   IValue other = call[1];
   if (alpha.toDouble() != 1) {
     require(type != at::kBool);
-    if (!on_device(other) && isFloatingType(type)) {
+    if (call.tensor(1).is_cpu() && call.tensor(1).dim() == 0 && isFloatingType(type)) {
       other = call.tensor(1).item().toDouble() * alpha.toDouble();
     } else {
       // Halves are rounded only once, after the sum.

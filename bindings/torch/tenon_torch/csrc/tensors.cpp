@@ -59,7 +59,7 @@ const Tensor& resize(const Tensor& self, IntArrayRef sizes,
     self.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
   }
   if (format) self.unsafeGetTensorImpl()->empty_tensor_restride(*format);
-  return self;
+  return self;  // NOLINT(bugprone-return-const-ref-from-parameter): ATen's signature.
 }
 
 // For the operators whose CPU kernels touch no element, and so suit any device.
