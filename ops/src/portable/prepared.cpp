@@ -41,7 +41,8 @@ Prepared::Prepared(tenon_device* device, const Plan& plan)
   for (const Step& step : plan.steps()) {
     if (step.blocks() == 0) continue;
     const tenon_launch_config config = config_for(step);
-    launches_.push_back({function_for(device, step), config, step.bindings(), step.words()});
+    launches_.push_back(
+        {Programs::of_process().function_for(device, step), config, step.bindings(), step.words()});
     for (const Binding& binding : step.bindings()) {
       reports_faults_ = reports_faults_ || binding.kind == Binding::kFaultWord;
     }

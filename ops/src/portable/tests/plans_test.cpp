@@ -70,5 +70,23 @@ TEST(Plans, ShareAProgramAcrossSizesStridesAndValues) {
   EXPECT_TRUE(first == sources(small_gpu(), other));
 }
 
+TEST(Programs, AreReleasedOnceNothingUsesThemAndOthersHaveCome) {
+  tenon_device* device = nullptr;
+  require(tenon_device_get("opencl:0", &device));
+  const tenon_device_info info = small_gpu();
+  ops::portable::Programs programs(2);
+  const auto function = [&](const char* name) {
+    Step step(name, ops::portable::Target(info), false, false);
+    step.word("UNUSED", 0).text("TN_KERNEL(THREADS) void KERNEL(PARAMS) {}").launch(1);
+    return programs.function_for(device, step);
+  };
+  const std::shared_ptr<tenon_function> used = function("used");
+  const std::weak_ptr<tenon_function> unused = function("unused");
+  EXPECT_FALSE(unused.expired());
+  function("another");
+  EXPECT_TRUE(unused.expired());
+  EXPECT_EQ(function("used"), used);
+}
+
 }  // namespace
 }  // namespace tenon::optest
