@@ -56,8 +56,7 @@ TEST_P(Expressions, EachOperatorGivesWhatItDoesUnfused) {
       const Value result = operands == 1 ? pointwise(name, {x}) : pointwise(name, {x, y});
       f.output(result.cast(TENON_F32).broadcast({7, 6}));
       const std::array args = {arg::tensor(exact_a), arg::tensor(exact_b)};
-      const Tensor unfused =
-          ops::call_new(ops::find(name), host(), Args(args.data(), operands));
+      const Tensor unfused = ops::call_new(ops::find(name), host(), Args(args.data(), operands));
       expected.emplace_back(name, unfused.expand({7, 6}));
     }
     const std::vector<Tensor> results = f.run(stream, {a, b});

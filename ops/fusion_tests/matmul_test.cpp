@@ -171,6 +171,17 @@ TEST_P(Matmuls, AStatedProductOfWidenedHalvesIsFedTheHalves) {
   }
 }
 
+// The sum is far past the range of f16.
+TEST_P(Matmuls, AMeanOverAProductIsDividedBeforeItIsRounded) {
+  Fusion f;
+  const Value a = f.input(TENON_F16, 3);
+  f.output(mean(a * f.input(TENON_F16, 2), {1}));
+  const Tensor x = upload(ops::full(host(), {16, kK, 1}, TENON_F16, 20));
+  const Tensor y = upload(ops::full(host(), {kK, 16}, TENON_F16, 30));
+  const UpcastScope upcast(device, true);
+  expect_product(f, {x, y}, ops::full(host(), {16, 16}, TENON_F64, 600), 0);
+}
+
 // In f16, 63 * 65 = 4095 is 4096.
 TEST_P(Matmuls, AProductThatIsRoundedBeforeTheSumIsNone) {
   Fusion f;

@@ -150,5 +150,36 @@ TEST_P(RandomGraphs, GiveTheSameResultsFusedAndUnfused) {
   }
 }
 
+// Some millions of elements, so that the host takes many tiles, and a device many blocks.
+TEST_P(RandomGraphs, OverLargeShapesGiveTheSameResultsToo) {
+  const bool compiles = device.submodule("compiler") != TENON_SUBMODULE_ABSENT;
+  const int graphs = device == host().device() ? 30 : builds_slowly() || !compiles ? 1 : 15;
+  for (int seed = 0; seed < graphs && !HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Dice dice(seed);
+    const Sizes sizes = {dice.between(2, 5), dice.between(5, 20), dice.between(60, 130),
+                         dice.between(300, 700)};
+    const Sizes order = dice.order(sizes.size());
+    const auto dtype = dice.pick<tenon_dtype>({TENON_I32, TENON_F32});
+    TwinGraph graph;
+    const auto input_without = [&](int64_t first, int64_t second) {
+      Sizes shape;
+      for (const int64_t axis : order)
+        shape.push_back(axis == first || axis == second ? 1 : sizes[axis]);
+      return graph.input(dice.tensor(shape, dtype));
+    };
+    const Twin product = apply("mul", {input_without(0, 3), input_without(1, 2)});
+    const Twin chain = apply("sub", {apply("abs", {product}), input_without(2, 3)});
+    // The longest axis is always reduced, which keeps the output small.
+    const char* op = dice.pick<const char*>({"sum", "sum", "min", "argmax"});
+    Sizes axes;
+    for (int64_t axis = 0; axis < std::ssize(order); ++axis) {
+      if (order[axis] == 3 || (op != std::string("argmax") && dice.one_in(2))) axes.push_back(axis);
+    }
+    graph.output(chain.reduce(op, axes, dice.one_in(2)));
+    expect_unfused_results(graph, dice);
+  }
+}
+
 }  // namespace
 }  // namespace tenon::fusion

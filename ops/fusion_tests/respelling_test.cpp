@@ -48,9 +48,15 @@ class Spelling : public TwinGraph {
       if (std::string_view("kx").find(roles_[order[axis]]) == std::string_view::npos) continue;
       summed.push_back(dice.one_in(2) ? axis : axis - std::ssize(order));
     }
-    Twin result = product.permute(order).reduce(
-        miss == Miss::kMaxForSum ? "max" : "sum", summed, dice.one_in(2),
-        miss == Miss::kMaxForSum ? tenon_dtype{TENON_NO_DTYPE} : dtype_);
+    Twin result = product.permute(order);
+    if (miss == Miss::kMaxForSum) {
+      result = result.reduce("max", summed, dice.one_in(2));
+    } else if (miss == Miss::kNone && summed.size() == 2 && dice.one_in(2)) {
+      result = result.reduce("sum", {summed[0]}, true, dtype_);
+      result = result.reduce("sum", {summed[1]}, dice.one_in(2), dtype_);
+    } else {
+      result = result.reduce("sum", summed, dice.one_in(2), dtype_);
+    }
     if (dice.one_in(2)) result = result.permute(dice.order(result.eager.rank()));
     if (dice.one_in(3))
       result = apply("add", {result, input(dice.tensor({result.eager.size(-1)}, dtype_))});

@@ -82,8 +82,8 @@ void Executable::run(const tenon_call& call) const {
   for (size_t output = 0; output < run.outputs.size(); ++output) {
     for (size_t input = 0; input < run.inputs.size(); ++input) {
       const tenon_tensor& given = run.inputs[input];
-      if (given.address != run.outputs[output].address || !schedule_.clobbers(output, input))
-        continue;
+      const bool same = given.address == run.outputs[output].address && given.device == call.device;
+      if (!same || !schedule_.clobbers(output, input)) continue;
       if (inputs.empty()) inputs.assign(run.inputs.begin(), run.inputs.end());
       inputs[input] = saved(call, given);
       run.inputs = inputs;

@@ -25,10 +25,12 @@ struct Product {
     std::array<int, 3> at;  // By Matrix: which of its axes this is, or kDropped.
   };
 
+  using Axes = std::vector<Axis>;
+
   int64_t size(Role role) const;
 
   std::array<TermId, 2> factors;
-  std::array<std::vector<Axis>, kRoles> axes;
+  std::array<Axes, kRoles> axes;
   tenon_dtype dtype;  // Of the operands as `matmul` gets them.
 };
 

@@ -104,7 +104,7 @@ void Scheduler::compile(Stage& stage, std::span<const TermId> roots, const Shape
   for (const TermId root : roots) stage.results.push_back(instruction_of[root]);
 }
 
-void Scheduler::write(std::vector<Write> writes, const Shape& shape) {
+void Scheduler::write(const std::vector<Write>& writes, const Shape& shape) {
   if (count_of(shape) == 0) return;
   Stage stage{Stage::kPointwise};
   std::vector<TermId> roots;

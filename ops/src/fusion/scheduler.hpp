@@ -33,7 +33,7 @@ class Scheduler {
     TermId from;
   };
   // One stage for all of them. If there are several, they must fit.
-  void write(std::vector<Write> writes, const Shape& shape);
+  void write(const std::vector<Write>& writes, const Shape& shape);
 
   // `to` is laid out along the same axes as `id`. Each reduced axis has two elements or more.
   void reduce(Reducer reducer, const Access& to, TermId id, const Shape& shape, AxisSet reduced);

@@ -16,6 +16,14 @@ uint64_t cast_element(const void* element, tenon_dtype from, tenon_dtype to) {
 
 }  // namespace
 
+Access Access::before(const AxisMap& map) const {
+  Access result{buffer, dtype};
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (map[axis] != kDropped) result.strides[axis] = strides[map[axis]];
+  }
+  return result;
+}
+
 TermId Terms::intern(const Term& term) {
   const auto [place, is_new] = term_ids_.try_emplace(term, terms_.size());
   if (is_new) terms_.push_back(term);

@@ -15,6 +15,9 @@ inline constexpr TermId kNoTerm = -1;
 
 // A tensor in one of a Schedule's buffers.
 struct Access {
+  // The same tensor, along the axes that `map` takes to its own.
+  Access before(const AxisMap& map) const;
+
   int32_t buffer = 0;
   tenon_dtype dtype = TENON_NO_DTYPE;
   Strides strides{};
