@@ -18,3 +18,7 @@ file(GLOB kernels CONFIGURE_DEPENDS kernels/*.tn)
 tenon_embed(tenon_conform_suite ${kernels} ${PROJECT_SOURCE_DIR}/docs/plugin-contract.md)
 # Operators that a device lacks run there.
 add_dependencies(tenon_conform_suite tenon_host)
+
+if(TENON_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

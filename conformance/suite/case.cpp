@@ -169,8 +169,7 @@ void credit(Worker worker) {
   process().running.worker = std::max(process().running.worker, worker);
 }
 
-void credit_call(const std::string& op, optest::Dtype dtype, Worker worker, bool passed) {
-  credit(worker);
+void fill_cell(const std::string& op, optest::Dtype dtype, Worker worker, bool passed) {
   send({protocol::kWork, op, optest::name_of(dtype), kWorkerNames[static_cast<size_t>(worker)],
         passed ? protocol::kPassed : protocol::kFailed});
 }

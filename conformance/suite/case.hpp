@@ -74,7 +74,8 @@ inline void expect(bool holds, const std::string& what, const std::string& expec
 // In the protocol's order.
 enum class Worker { kVendor, kPortable, kEmulated, kFallback };
 void credit(Worker worker);
-void credit_call(const std::string& op, optest::Dtype dtype, Worker worker, bool passed);
+// For the grid, whose cells say who does an operator's plain calls, and whether any call failed.
+void fill_cell(const std::string& op, optest::Dtype dtype, Worker worker, bool passed);
 
 // Tells the runner what to name if the process now crashes or hangs.
 void step(const char* text);

@@ -23,11 +23,11 @@ struct Holding {
   double least_leak;  // For each round. Anything that is kept at all costs more.
 };
 
-std::array<Holding, 3> holdings() {
+std::array<Holding, 3> holdings(double least_heap_leak) {
   const struct mallinfo2 heap = mallinfo2();
   int64_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
-  return {{{"bytes of heap", static_cast<int64_t>(heap.uordblks + heap.hblkhd), 16},
+  return {{{"bytes of heap", static_cast<int64_t>(heap.uordblks + heap.hblkhd), least_heap_leak},
            {"bytes of address space", pages * getpagesize(), 2048},
            {"open files", std::ssize(proc_entries("/proc/self/fd")), 0.5}}};
 }
@@ -137,7 +137,8 @@ std::vector<uint64_t> impossible_sizes() {
           (uint64_t{1} << 60) + 4096};
 }
 
-void expect_no_leak(const std::string& what, int rounds, const std::function<void()>& cycle) {
+void expect_no_leak(const std::string& what, int rounds, const std::function<void()>& cycle,
+                    double least_bytes) {
   constexpr int kMostWindows = 6;
   const auto repeat = [&] {
     const LongStep repeating(what + ", many times over");
@@ -147,9 +148,9 @@ void expect_no_leak(const std::string& what, int rounds, const std::function<voi
   std::array<double, 3> least_growth = {1e300, 1e300, 1e300};
   std::string leak;
   for (int window = 0; window < kMostWindows; ++window) {
-    const auto before = holdings();
+    const auto before = holdings(least_bytes);
     repeat();
-    const auto after = holdings();
+    const auto after = holdings(least_bytes);
     leak.clear();
     for (size_t i = 0; i < after.size(); ++i) {
       const double growth = static_cast<double>(after[i].amount - before[i].amount) / rounds;

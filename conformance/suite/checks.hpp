@@ -34,7 +34,10 @@ std::vector<uint64_t> impossible_sizes();
 
 // `cycle` makes something and frees it. It is a breach if the process keeps growing as that
 // repeats, in heap, address space or open files. A cache that stops growing is none.
-void expect_no_leak(const std::string& what, int rounds, const std::function<void()>& cycle);
+// Less heap than `least_bytes` for each cycle is taken for a driver's own bookkeeping. The smallest
+// block of malloc is more than the default.
+void expect_no_leak(const std::string& what, int rounds, const std::function<void()>& cycle,
+                    double least_bytes = 24);
 
 // An allocation a little over 4 GiB, or else it skips the case.
 Buffer huge_buffer(Device& device);

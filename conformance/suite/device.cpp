@@ -47,6 +47,7 @@ void need_table(const Device& device, const loader::TableState& table, const cha
 }
 
 void need_queues(const Device& device, uint32_t count) {
+  if (!device.tables.stream.create) skip("the device has no \"stream\" table");
   if (!device.has_queues(count)) skip(absl::StrCat("the device has fewer than ", count, " queues"));
 }
 

@@ -79,12 +79,6 @@ OperatorRunner::OperatorRunner(Device& device)
       .computes_in_half = (call_flags_of(rig_.device()) & TENON_CALL_COMPUTE_IN_HALF) != 0};
 }
 
-OperatorRunner::~OperatorRunner() {
-  for (const auto& [cell, passed] : passed_) {
-    credit_call(std::get<0>(cell), std::get<1>(cell), std::get<2>(cell), passed);
-  }
-}
-
 uint64_t OperatorRunner::fallbacks() const {
   uint64_t count = 0;
   optest::require(tenon_fallback_count(rig_.device(), nullptr, &count));
@@ -102,22 +96,23 @@ Worker OperatorRunner::worker_by_plan(const optest::Call& call) const {
     if (candidate.at("verdict") != "chosen") continue;
     const std::string source = candidate.at("source");
     if (candidate.at("device") != device_.id) break;
-    if (source.starts_with("application")) return Worker::kPortable;
     // A borrowed device's own kernel does the work, even inside a patch.
     if (source.substr(0, source.find(',')) == identity().name) return Worker::kVendor;
+    if (candidate.at("priority") == int{TENON_PRIORITY_PORTABLE}) return Worker::kPortable;
   }
   return Worker::kFallback;
 }
 
-void OperatorRunner::check(const std::string& op, Dtype dtype, const Args& args,
-                           const std::function<void(const optest::Call&)>& issue) {
+OperatorRunner::Result OperatorRunner::check(
+    const std::string& op, Dtype dtype, const Args& args,
+    const std::function<void(const optest::Call&)>& issue) {
   // The core remembers a decline, so a later call of that kind may not cross the wire.
   static auto& declined_late = *new std::set<std::pair<std::string, Dtype>>;
   const optest::Call call(rig_, op, args);
   const LongStep calling(op + " on\n" + call.listing());
   const uint64_t fallbacks_before = fallbacks();
   optest::Differences differences;
-  std::optional<Worker> worker;
+  Worker worker = Worker::kVendor;
   try {
     call.load();
     Tripwire::crossed_by = nullptr;
@@ -128,7 +123,7 @@ void OperatorRunner::check(const std::string& op, Dtype dtype, const Args& args,
     if (differences.empty() && std::ranges::any_of(call.args(), [](const optest::Arg& arg) {
           return arg.kind == optest::Arg::kTensor && arg.tensor.size() == 0;
         })) {
-      return;
+      return {worker, true};
     }
     worker = fallbacks() != fallbacks_before ? Worker::kFallback : worker_by_plan(call);
     if (worker == Worker::kVendor && crossed) declined_late.emplace(op, dtype);
@@ -138,9 +133,9 @@ void OperatorRunner::check(const std::string& op, Dtype dtype, const Args& args,
     differences.push_back({optest::Difference::kFault, "the call", "ok", error.what()});
   }
   note_differences(op, call, differences);
-  bool& passed =
-      passed_.try_emplace({op, dtype, worker.value_or(Worker::kVendor)}, true).first->second;
-  passed = passed && differences.empty();
+  credit(worker);
+  if (!differences.empty()) fill_cell(op, dtype, worker, false);
+  return {worker, differences.empty()};
 }
 
 void note_differences(const std::string& title, const optest::Trial& trial,

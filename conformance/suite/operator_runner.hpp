@@ -1,8 +1,6 @@
 // Operators through the core.
 #pragma once
 
-#include <map>
-
 #include "conformance/reference/call.hpp"
 #include "conformance/suite/device.hpp"
 #include "conformance/suite/recipes.hpp"
@@ -13,17 +11,17 @@ namespace tenon::conform {
 class OperatorRunner {
  public:
   explicit OperatorRunner(Device& device);
-  // Sends the cells of the grid.
-  ~OperatorRunner();
-  OperatorRunner(const OperatorRunner&) = delete;
-  OperatorRunner& operator=(const OperatorRunner&) = delete;
 
   const optest::Rig& rig() const { return rig_; }
   Depth depth() const { return depth_; }
 
+  struct Result {
+    Worker worker;
+    bool passed;
+  };
   // A breach is noted, and the case goes on. `issue` stands in for Call::issue.
-  void check(const std::string& op, Dtype dtype, const Args& args,
-             const std::function<void(const optest::Call&)>& issue = &optest::Call::issue);
+  Result check(const std::string& op, Dtype dtype, const Args& args,
+               const std::function<void(const optest::Call&)>& issue = &optest::Call::issue);
 
  private:
   uint64_t fallbacks() const;
@@ -32,7 +30,6 @@ class OperatorRunner {
   Device& device_;
   optest::Rig rig_;
   Depth depth_;
-  std::map<std::tuple<std::string, Dtype, Worker>, bool> passed_;
 };
 
 // Notes each of the differences as a breach by the call that `title` names.

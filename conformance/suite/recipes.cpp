@@ -122,11 +122,14 @@ void for_each_call(const Recipe& recipe, Aspect aspect, Dtype dtype, Depth depth
     if (calls) calls(dtype, add);
   };
   switch (aspect) {
-    case Aspect::kValues:
+    case Aspect::kPlain:
       add(recipe.plain(dtype, {1, 7, 67}));
-      if (depth == Depth::kSlice) return;
-      add(recipe.plain(dtype, recipe.round_size));
-      return add_all(recipe.variants);
+      if (depth != Depth::kSlice) add(recipe.plain(dtype, recipe.round_size));
+      return;
+    case Aspect::kVariants: return add_all(depth != Depth::kSlice ? recipe.variants : nullptr);
+    case Aspect::kValues:
+      for_each_call(recipe, Aspect::kPlain, dtype, depth, add);
+      return for_each_call(recipe, Aspect::kVariants, dtype, depth, add);
     case Aspect::kLayouts: return add_layouts(recipe, dtype, depth, add);
     case Aspect::kShapes: return add_shapes(recipe, dtype, depth, add);
     case Aspect::kEdgeValues: return add_all(recipe.edge_values);

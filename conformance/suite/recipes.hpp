@@ -40,7 +40,17 @@ std::vector<Recipe> elementwise_recipes();
 std::vector<Recipe> reduction_recipes();
 std::vector<Recipe> product_recipes();
 
-enum class Aspect { kValues, kLayouts, kShapes, kEdgeValues, kInPlace, kFaults, kFarApart };
+enum class Aspect {
+  kPlain,
+  kVariants,
+  kValues,  // Both of those.
+  kLayouts,
+  kShapes,
+  kEdgeValues,
+  kInPlace,
+  kFaults,
+  kFarApart,
+};
 
 enum class Depth {
   kSlice,  // --quick, where each new kind of call has to be compiled.

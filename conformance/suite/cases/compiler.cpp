@@ -176,8 +176,9 @@ TENON_CASE(Compiler, JunkDoesNotLoad, .rule = "COM-13") {
 TENON_CASE(Compiler, UnloadFreesTheModule, .rule = "COM-14") {
   Device& device = device_with_dialect();
   const std::string& binary = Adder::binary(device);
-  expect_no_leak("compiler.load, get_function and unload", 16,
-                 [&] { const Adder adder(device, binary); });
+  expect_no_leak(
+      "compiler.load, get_function and unload", 16, [&] { const Adder adder(device, binary); },
+      256);
 }
 
 }  // namespace

@@ -24,7 +24,14 @@ bool check_aspect(OperatorRunner& runner, const Recipe& recipe, Aspect aspect) {
   const bool same_kernel = aspect == Aspect::kValues || aspect == Aspect::kEdgeValues;
   if (runner.depth() == Depth::kSlice && !recipe.leads && !same_kernel) return false;
   for (const Dtype dtype : dtypes_to_try(recipe, aspect, runner.depth())) {
-    for_each_call(recipe, aspect, dtype, runner.depth(),
+    const bool for_grid = aspect == Aspect::kValues;
+    if (for_grid) {
+      for_each_call(recipe, Aspect::kPlain, dtype, runner.depth(), [&](const Args& args) {
+        const auto [worker, passed] = runner.check(recipe.op, dtype, args);
+        if (passed) fill_cell(recipe.op, dtype, worker, true);
+      });
+    }
+    for_each_call(recipe, for_grid ? Aspect::kVariants : aspect, dtype, runner.depth(),
                   [&](const Args& args) { runner.check(recipe.op, dtype, args); });
   }
   return true;

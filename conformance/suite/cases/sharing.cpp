@@ -1,4 +1,5 @@
 // The profiler, and driver objects that are shared with another framework.
+#include <latch>
 #include <thread>
 
 #include "conformance/suite/flight.hpp"
@@ -19,11 +20,18 @@ TENON_CASE(Profiler, RangesNestOnEachThread, .rule = "PRO-2") {
   const auto pop = [&] { must("profiler.pop", [&] { return table.pop(); }); };
   const std::vector<std::string> names = {"", "%s%s%s%n", "\"\\\n\xff", std::string(10000, 'x')};
   for (int depth = 0; depth < kDepth; ++depth) push(names[depth % names.size()]);
-  std::thread([&] {
+  // The other thread's range outlives all of this one's.
+  std::latch pushed(1);
+  std::latch popped(1);
+  const std::jthread other([&] {
     push("on another thread");
+    pushed.count_down();
+    popped.wait();
     pop();
-  }).join();
+  });
+  pushed.wait();
   for (int depth = 0; depth < kDepth; ++depth) pop();
+  popped.count_down();
 }
 
 // Each of these gives nothing if the plugin answers that it does not support the kind.

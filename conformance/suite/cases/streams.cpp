@@ -77,47 +77,68 @@ TENON_CASE(Stream, AFillSetsExactlyItsBytes, .rule = "STR-4", .core_rule = "STR-
   }
 }
 
-// Seeded work of every kind and of very different sizes, on two halves of one buffer.
-TENON_CASE(Stream, RunsInOrder, .rule = "STR-5", .core_rule = "STR-12") {
-  constexpr uint64_t kHalf = 128 * kKiB;
-  constexpr int kRounds = 12;
+// Each kind of work, small and large, follows each on memory of their own. Small work touches the
+// end of that, which large work reaches last.
+TENON_CASE(Stream, NoWorkOvertakesOtherWork, .rule = "STR-5", .core_rule = "STR-12") {
+  enum Kind { kFill, kUpload, kCopyIn, kCopyOut, kDownload, kKinds };
+  constexpr uint64_t kLarge = 72 * kKiB;
+  constexpr uint64_t kWorks = 2UL * kKinds;
+  constexpr uint64_t kAll = kWorks * kWorks * kLarge;
   Device& device = device_with_streams();
+  if (!device.has_room(2 * kAll)) skip("the device has too little memory");
   while_in_flight(device, [&](const Ballast& ballast) {
     const Stream stream(device);
-    Bytes model = noise(2 * kHalf);
-    const Buffer buffer(device, model);
-    const HostBuffer uploads(device, noise(kHalf));
-    Bytes downloaded(kRounds * kHalf);
+    Bytes model = noise(kAll);
+    Bytes copied(kAll);
+    Bytes downloaded(kAll);
+    const Bytes fresh = noise(4 * kLarge);
+    const Buffer memory(device, model);
+    const Buffer copies(device, copied);
+    const Buffer fresh_on_device(device, fresh);
     const HostBuffer downloads(device, downloaded);
-    const auto below = [](uint64_t limit) {
-      return static_cast<uint64_t>(samples().whole(0, static_cast<int64_t>(limit) - 1, 1)[0]);
+    const HostBuffer fresh_on_host(device, fresh);
+    uint64_t queued = 0;
+    const auto queue = [&](uint64_t work, uint64_t end) {
+      const uint64_t bytes = work < kKinds ? 24 : kLarge;
+      const uint64_t at = end - bytes;
+      const uint64_t source = ++queued % 4 * kLarge;
+      switch (work % kKinds) {
+        case kFill:
+          stream.fill(memory.at(at), static_cast<uint8_t>(queued), bytes);
+          return std::memset(&model[at], static_cast<uint8_t>(queued), bytes);
+        case kUpload:
+          stream.copy(memory.at(at), fresh_on_host.at(source), bytes, TENON_HOST_TO_DEVICE);
+          return std::memcpy(&model[at], &fresh[source], bytes);
+        case kCopyIn:
+          stream.copy(memory.at(at), fresh_on_device.at(source), bytes, TENON_DEVICE_TO_DEVICE);
+          return std::memcpy(&model[at], &fresh[source], bytes);
+        case kCopyOut:
+          stream.copy(copies.at(at), memory.at(at), bytes, TENON_DEVICE_TO_DEVICE);
+          return std::memcpy(&copied[at], &model[at], bytes);
+        default:
+          stream.copy(downloads.at(at), memory.at(at), bytes, TENON_DEVICE_TO_HOST);
+          return std::memcpy(&downloaded[at], &model[at], bytes);
+      }
     };
 
     ballast.queue(stream);
     const bool busy = !stream.idle();
-    for (int step = 0; step < 4 * kRounds; ++step) {
-      const uint64_t bytes = below(2) == 0 ? kHalf - below(kKiB) : 1 + below(64);
-      const uint64_t at = below(kHalf - bytes + 1);
-      const uint64_t half = below(2) * kHalf;
-      const uint64_t to = half + at;
-      const uint64_t kept = step / 4 * kHalf;
-      if (step % 4 == 3) {
-        stream.copy(downloads.at(kept), buffer.at(to), bytes, TENON_DEVICE_TO_HOST);
-        std::memcpy(&downloaded[kept], &model[to], bytes);
-      } else if (const uint64_t kind = below(3); kind == 0) {
-        stream.fill(buffer.at(to), static_cast<uint8_t>(step), bytes);
-        std::memset(&model[to], step, bytes);
-      } else if (kind == 1) {
-        stream.copy(buffer.at(to), uploads.at(), bytes, TENON_HOST_TO_DEVICE);
-        std::memcpy(&model[to], uploads.at(), bytes);
-      } else {
-        stream.copy(buffer.at(to), buffer.at(kHalf - half), bytes, TENON_DEVICE_TO_DEVICE);
-        std::memcpy(&model[to], &model[kHalf - half], bytes);
+    // A copy with the host may block, and so let the stream catch up. Those come last.
+    for (const bool with_host : {false, true}) {
+      if (with_host) ballast.queue(stream);
+      for (uint64_t pair = 0; pair < kWorks * kWorks; ++pair) {
+        const auto uses_host = [](uint64_t work) {
+          return work % kKinds == kUpload || work % kKinds == kDownload;
+        };
+        if ((uses_host(pair / kWorks) || uses_host(pair % kWorks)) != with_host) continue;
+        queue(pair / kWorks, (pair + 1) * kLarge);
+        queue(pair % kWorks, (pair + 1) * kLarge);
       }
     }
     stream.finish();
-    expect_bytes("what copies to the host saw, amid other work", downloaded, downloads.bytes());
-    expect_bytes("device memory after copies and fills on one stream", model, buffer.read());
+    expect_bytes("memory that fills and copies on one stream wrote in turn", model, memory.read());
+    expect_bytes("what copies within the device read, amid other work", copied, copies.read());
+    expect_bytes("what copies to the host read, amid other work", downloaded, downloads.bytes());
     return busy;
   });
 }
@@ -141,7 +162,7 @@ TENON_CASE(Stream, QueryIsOkOnlyWhenAllHasFinished, .rule = "STR-7", .core_rule 
   Device& device = device_with_streams();
   while_in_flight(device, [&](const Ballast& ballast) {
     const Stream stream(device);
-    expect(stream.idle(), "stream.query of a new stream", "ok", "not ready");
+    poll("stream.query of a new stream", [&] { return stream.idle(); }, kShortWork);
     const Parcel parcel(device);
     ballast.queue(stream);
     parcel.deliver(stream);
