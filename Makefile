@@ -11,11 +11,13 @@ PROMPT ?= The best way to join two pieces of wood is
 GPT2_FLAGS ?=
 
 export JOBS STRICT
+# Lets a wheel's build, in another folder, reuse what this one has compiled.
+export CCACHE_BASEDIR ?= $(CURDIR)
 NEED = $(if $(filter 0,$(INSTALL)),true,scripts/install-deps.sh)
 CONFIGURE_FLAGS = -DTENON_WERROR=$(STRICT)
 WITH_MINIMAL = TENON_PLUGIN_PATH="$(abspath $(BUILD))/examples/libtenon_minimal.so$${TENON_PLUGIN_PATH:+:$$TENON_PLUGIN_PATH}"
 
-.PHONY: build configure run sdks test gpt2 linters lint sanitize fuzz bench gpu-bundle clean
+.PHONY: build configure run sdks test test-install gpt2 linters lint sanitize fuzz bench gpu-bundle clean
 .NOTPARALLEL:
 
 build: configure
@@ -34,6 +36,10 @@ sdks:
 test: sdks build
 	scripts/fetch-gpt2.sh
 	scripts/run-tests.sh "$(BUILD)"
+
+FROM ?= wheel git
+test-install: sdks configure
+	for from in $(FROM); do scripts/test-install.sh $$from || exit; done
 
 # The prompt goes through the environment, so that neither make nor the shell reads it as code.
 # The minimal plugin is loaded only when named, as it would otherwise be chosen before the host.

@@ -34,6 +34,8 @@ function(tenon_destination target result)
   return(PROPAGATE ${result})
 endfunction()
 
+add_custom_target(tenon_installed)  # Builds what is installed, and no more.
+
 # tenon_install(TARGET [EXPORT_NAME])
 function(tenon_install target)
   tenon_destination(${target} destination)
@@ -46,6 +48,7 @@ function(tenon_install target)
     set_target_properties(${target} PROPERTIES EXPORT_NAME ${ARGN})
     set(export EXPORT Tenon)
   endif()
+  add_dependencies(tenon_installed ${target})
   install(TARGETS ${target} ${export} DESTINATION ${destination} COMPONENT runtime)
 endfunction()
 

@@ -6,12 +6,13 @@ bundle=$(realpath -- "$(dirname "$0")")
 
 usage() {
   cat <<'END'
-usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [tests|sanitize|gpt2|hip|torch|bench]...
+usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [STAGE]...
 
   tests     every test program, in shards side by side
   sanitize  compute-sanitizer: memcheck, and racecheck on reductions, norms, attention and GPT-2
   gpt2      GPT-2 with seeded random weights against transformers, with no host fallback
   hip       the hip plugin, built for NVIDIA: the conformance suite and GPT-2
+  python    the Python bindings' tests, with PyTorch and CuPy. It is run as `torch` is
   torch     tenon.torch: its tests, and all of OpInfo. Run it from Tenon's source folder. It needs
             CMake, a C++ compiler, nanobind, pytest and expecttest, and runs only when named
   bench     each row beside its peer
@@ -30,7 +31,7 @@ while (($# > 0)); do
     --logs) logs=${2-} && shift ;;
     --jobs) jobs=${2-} && shift ;;
     --timeout) limit=${2-} && shift ;;
-    tests | sanitize | gpt2 | hip | torch | bench) stages+=("$1") ;;
+    tests | sanitize | gpt2 | hip | python | torch | bench) stages+=("$1") ;;
     -h | --help) usage && exit 0 ;;
     *) usage >&2 && exit 2 ;;
   esac
@@ -185,13 +186,28 @@ stage_hip() (
   return $status
 )
 
+# Builds the Python package for this host's interpreter, and sets up `pytest` to test it.
+build_bindings() {
+  { cmake -S bindings/python -B "$work/bindings" -DTENON_PREFIX="$bundle" &&
+    cmake --build "$work/bindings" -j "$jobs"; } >&2 || return
+  export PYTHONPATH=$work/bindings/python:$PWD/testing${PYTHONPATH:+:$PYTHONPATH}
+  export TENON_BUILD_ROOT=$bundle
+  pytest=(python3 -m pytest -q --tb=short -p pytest_tenon -p no:cacheprovider)
+}
+
+stage_python() (
+  local file
+  build_bindings || return
+  for file in bindings/python/tests/test_*.py; do
+    start "$file" "${pytest[@]}" "$file"
+  done
+  finish
+)
+
 stage_torch() (
   local tests=bindings/torch/tests device
-  { cmake -S bindings/python -B "$work/bindings" -DTENON_PREFIX="$bundle" &&
-    cmake --build "$work/bindings" -j "$jobs" && make_model; } >&2 || return
-  export PYTHONPATH=$work/bindings/python:$PWD/testing${PYTHONPATH:+:$PYTHONPATH} CXXFLAGS=${CXXFLAGS-}
-  export TENON_BUILD_ROOT=$bundle TENON_GPT2_DIR=$model
-  local pytest=(python3 -m pytest -q --tb=short -p pytest_tenon -p no:cacheprovider)
+  build_bindings && make_model || return
+  export TENON_GPT2_DIR=$model CXXFLAGS=${CXXFLAGS-}
   start "the models" "${pytest[@]}" $tests/test_models.py
   start "the other tests" "${pytest[@]}" $tests --ignore $tests/test_models.py \
     --ignore $tests/test_opinfo.py

@@ -28,10 +28,11 @@ set(torch_package ${root}/bindings/torch/tenon_torch)
 file(GLOB modules CONFIGURE_DEPENDS package/*.py package/py.typed)
 
 nanobind_add_module(tenon_python_core NB_DOMAIN tenon NB_SUPPRESS_WARNINGS NOMINSIZE
-  src/arithmetic.cpp src/call.cpp src/common.cpp src/devices.cpp src/dlpack.cpp
-  src/dlpack_types.cpp src/dtypes.cpp src/graphs.cpp src/guest.cpp src/loans.cpp src/module.cpp
-  src/operands.cpp src/operators.cpp src/programs.cpp src/runtime.cpp src/scopes.cpp
-  src/sources.cpp src/streams.cpp src/tensors.cpp src/transfers.cpp src/views.cpp)
+  src/arithmetic.cpp src/call.cpp src/common.cpp src/definitions.cpp src/devices.cpp src/dlpack.cpp
+  src/dlpack_types.cpp src/dtypes.cpp src/fusion_runs.cpp src/fusions.cpp src/graphs.cpp
+  src/guest.cpp src/loans.cpp src/module.cpp src/operands.cpp src/operators.cpp src/programs.cpp
+  src/runtime.cpp src/scopes.cpp src/sources.cpp src/streams.cpp src/tensors.cpp src/transfers.cpp
+  src/views.cpp)
 target_link_libraries(tenon_python_core PRIVATE Tenon::ops)
 target_compile_options(tenon_python_core PRIVATE -O2)
 set_target_properties(tenon_python_core PROPERTIES
@@ -61,4 +62,7 @@ if(SKBUILD)
 elseif(TENON_BUILD_TESTS)
   add_dependencies(tenon_python tenon_host)
   set(TENON_PYTHON ${Python_EXECUTABLE} PARENT_SCOPE)
+  # bindings/torch runs the file that is left out here, as it has an environment with PyTorch.
+  tenon_add_pytest(python_pytest TESTS tests --ignore=tests/test_with_pytorch.py COST 15
+                   PYTHON ${Python_EXECUTABLE} NEEDS tenon_cli tenon_minimal tenon_opencl tenon_sim)
 endif()

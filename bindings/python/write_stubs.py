@@ -24,13 +24,14 @@ from collections.abc import Sequence
 from typing import Any, overload
 
 from tenon._core import Operator, Tensor
+from tenon.fusion import Value
 from tenon.typing import DTypeLike, Shape, SupportsDLPack
 
 # Those of plugins and users.
 def __getattr__(name: str) -> Any: ...
 """
 
-# The second form is for another library's tensors, and gives one of those.
+# The second form is for another library's tensors or a fusion's values, and gives one of those.
 OPERATOR = """
 class _{name}(Operator):
     @overload
@@ -50,7 +51,7 @@ def core_stub() -> str:
 
 def operator_stub(op: tenon.Operator) -> str:
     parameters, _, result = str(op.signature).removeprefix("(").partition(" -> ")
-    foreign = re.sub(r"\bTensor\b", "SupportsDLPack", parameters)
+    foreign = re.sub(r"\bTensor\b", "SupportsDLPack | Value", parameters)
     return OPERATOR.format(
         name=op.name, ours=f"{parameters} -> {result}", theirs=f"{foreign} -> Any"
     )

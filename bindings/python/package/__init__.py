@@ -12,7 +12,7 @@ import importlib as _importlib
 from types import ModuleType as _ModuleType
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from tenon import _core, ops, random, typing
+from tenon import _core, fusion, ops, random, typing
 from tenon._core import (
     AutocastSnapshot,
     Device,
@@ -26,6 +26,7 @@ from tenon._core import (
     Tensor,
     current_stream,
     default_stream,
+    define_operator,
     device,
     devices,
     empty,
@@ -70,20 +71,21 @@ from tenon._scopes import (
     profiler_range,
     upcast_to_fp32,
 )
+from tenon.fusion import Fusion, fuse
 
 __version__: str = _core.version()
 
 __all__ = [
-    "AlreadyExistsError", "AutocastSnapshot", "AutocastState", "DType", "Device",
-    "DeviceLostError", "Error", "Event", "Function", "Graph", "InvalidArgumentError",
-    "InvalidStateError", "KernelFaultError", "NotFoundError", "Operator", "OutOfMemoryError",
-    "PluginPackage", "PluginWarning", "Program", "Stream", "Tensor", "UnsupportedError", "arange",
-    "autocast", "autocast_state", "bfloat16", "bool", "capture", "current_stream",
-    "default_stream", "device", "devices", "empty", "float16", "float32", "float64", "from_dlpack",
-    "full", "get_cmake_dir", "get_include", "get_library_dir", "init", "int8", "int16", "int32",
-    "int64", "load_plugin", "ones", "operator", "operators", "ops", "plugin_packages",
-    "profiler_range", "random", "report", "set_device", "tensor", "typing", "uint8",
-    "upcast_to_fp32", "zeros",
+    "AlreadyExistsError", "AutocastSnapshot", "AutocastState", "DType", "Device", "DeviceLostError",
+    "Error", "Event", "Function", "Fusion", "Graph", "InvalidArgumentError", "InvalidStateError",
+    "KernelFaultError", "NotFoundError", "Operator", "OutOfMemoryError", "PluginPackage",
+    "PluginWarning", "Program", "Stream", "Tensor", "UnsupportedError", "arange", "autocast",
+    "autocast_state", "bfloat16", "bool", "capture", "current_stream", "default_stream",
+    "define_operator", "device", "devices", "empty", "float16", "float32", "float64", "from_dlpack",
+    "full", "fuse", "fusion", "get_cmake_dir", "get_include", "get_library_dir", "init", "int8",
+    "int16", "int32", "int64", "load_plugin", "ones", "operator", "operators", "ops",
+    "plugin_packages", "profiler_range", "random", "report", "set_device", "tensor", "typing",
+    "uint8", "upcast_to_fp32", "zeros",
 ]  # fmt: skip
 
 if not _TYPE_CHECKING:

@@ -4,12 +4,13 @@ import os
 import signal
 import sys
 
-from tenon._packages import find_packages, search_path
+from tenon._packages import search_path
 from tenon._paths import PREFIX
+from tenon._runtime import import_packages
 
 
 def main() -> None:
-    packages = find_packages(os.environ.get("TENON_DISABLE", ""))
+    packages = import_packages()
     for package in packages:
         if package.error:
             print(f"tenon: warning: {package.complaint}", file=sys.stderr, flush=True)

@@ -34,7 +34,7 @@ def tensor(data: Any, dtype: DTypeLike | None = None, device: DeviceLike | None 
     # A cast must run now, also while a graph is being captured.
     with _core.Stream("host") if _core.current_stream("host").capturing else nullcontext():
         values = _core.from_dlpack(array).to(dtype=wanted)
-    return _core.upload(values, _core.device(device))
+    return _core.upload(values, values.shape, values.dtype, _core.device(device))
 
 
 def full(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenon import _core
-from tenon._core import Tensor
+from tenon._core import Device, DType, Tensor
 from tenon._dtypes import bfloat16, float32
 from tenon._errors import InvalidArgumentError, InvalidStateError
 
@@ -79,3 +79,12 @@ def to_text(tensor: Tensor) -> str:
         except (TypeError, InvalidStateError):
             pass
     return f"<tenon.Tensor shape={tensor.shape}, {details}>"
+
+
+def to_pickle(tensor: Tensor) -> tuple[Any, ...]:
+    data = _core.bytes_of(_fetch(tensor).contiguous())
+    return from_pickle, (data, tensor.shape, tensor.dtype, tensor.device)
+
+
+def from_pickle(data: bytes, shape: tuple[int, ...], dtype: DType, device: Device) -> Tensor:
+    return _core.upload(_core.from_dlpack(np.frombuffer(data, np.uint8)), shape, dtype, device)

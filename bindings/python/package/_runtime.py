@@ -13,6 +13,7 @@ from tenon._packages import PluginPackage, find_packages, search_path
 _lock = threading.RLock()
 _importing = False
 _packages: list[PluginPackage] | None = None  # Set once the runtime has started.
+_given: dict[str, str] = {}
 
 
 def init(
@@ -51,7 +52,7 @@ def init(
                     "options cannot be applied: the runtime has already started"
                 )
             return
-        packages = _import_packages(disable) if default_folders else []
+        packages = import_packages(disable) if default_folders else []
         if any(package.path for package in packages):
             given = os.fspath(plugin_path or os.environ.get("TENON_PLUGIN_PATH", ""))
             options["plugin_path"] = os.fsencode(search_path(given, packages))
@@ -62,10 +63,16 @@ def init(
                 raise
             packages = [_load_late(package) for package in packages]
         _core.register_operators()
+        _given.update({name: os.fspath(text) for name, text in texts.items() if text})
         _packages = packages
     for package in packages:
         if package.error:
             warnings.warn(package.complaint, PluginWarning, stacklevel=2)
+
+
+def setting(name: str) -> str | None:
+    """The option of init() that has this name, or else its environment variable."""
+    return _given.get(name) or os.environ.get(f"TENON_{name.upper()}") or None
 
 
 def plugin_packages() -> list[PluginPackage]:
@@ -98,7 +105,7 @@ def _encode(name: str, text: str | os.PathLike[str] | None) -> bytes | None:
     return encoded
 
 
-def _import_packages(disable: str | None) -> list[PluginPackage]:
+def import_packages(disable: str | None = None) -> list[PluginPackage]:
     global _importing
     if _importing:
         raise InvalidStateError("a plugin's package cannot use Tenon while Tenon is importing it")

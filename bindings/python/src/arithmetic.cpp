@@ -24,15 +24,58 @@ constexpr Symbol kBinarySymbols[] = {
 
 enum class Form { kPlain, kReflected, kInPlace };
 
+// Most of the time of `x + y` on small tensors would go to reading arguments and inferring the
+// result. For two tensors that are alike, the shape is theirs, and the dtype as it was last time.
+class BinaryOperator {
+ public:
+  explicit BinaryOperator(const char* name) : general_(name) {}
+
+  nb::object operator()(nb::handle left, nb::handle right, nb::handle out = {}) const {
+    const PyTensor* a = PyTensor::in(left);
+    const PyTensor* b = PyTensor::in(right);
+    if (out || a == nullptr || b == nullptr || !alike(a->get(), b->get())) {
+      return general_({left, right}, out);
+    }
+    if (a->get().dtype() == operand_dtype_) return run(*a, *b);
+    nb::object result = general_({left, right});
+    if (general_.get().op().schema().autocast == TENON_AUTOCAST_UNTOUCHED) {
+      operand_dtype_ = a->get().dtype();
+      result_dtype_ = PyTensor::in(result)->get().dtype();
+    }
+    return result;
+  }
+
+ private:
+  static bool alike(const Tensor& a, const Tensor& b) {
+    return a.device() == b.device() && a.dtype() == b.dtype() && a.shape() == b.shape();
+  }
+
+  nb::object run(const PyTensor& a, const PyTensor& b) const {
+    const PyStream& stream = stream_on(a->device());
+    a.use_on(stream);
+    b.use_on(stream);
+    nb::object result = PyTensor::empty(stream, a->shape(), result_dtype_);
+    const Tensor& out = nb::inst_ptr<PyTensor>(result)->get();
+    const Op op = general_.get().op();
+    const WithoutGil unlocked(!stream.on_host() || !Operands::is_small(out.get()));
+    op.call(stream.get(), {arg::tensor(out), arg::tensor(a.get()), arg::tensor(b.get())});
+    return result;
+  }
+
+  StandardOperator general_;
+  mutable tenon_dtype operand_dtype_ = TENON_NO_DTYPE;
+  mutable tenon_dtype result_dtype_ = TENON_NO_DTYPE;
+};
+
 void bind_binary(TensorClass& type, const std::string& method, const char* op, Form form) {
   const std::string signature =
       "def " + method + "(self, other: tenon.typing.Operand, /) -> Tensor";
   type.def(
       method.c_str(),
-      [apply = StandardOperator(op), form](nb::handle self, nb::handle other) -> nb::object {
+      [apply = BinaryOperator(op), form](nb::handle self, nb::handle other) -> nb::object {
         if (!Operands::accepts(other)) return nb::not_implemented();
-        if (form == Form::kReflected) return apply({other, self});
-        return apply({self, other}, form == Form::kInPlace ? self : nb::handle());
+        if (form == Form::kReflected) return apply(other, self);
+        return apply(self, other, form == Form::kInPlace ? self : nb::handle());
       },
       nb::is_operator(), nb::sig(signature.c_str()));
 }

@@ -17,6 +17,7 @@ NB_MODULE(_core, module) {
   bind_runtime(module);
   bind_operators(module);
   bind_programs(module);
+  bind_fusions(module);
 
   TensorClass tensor = bind_tensors(module);
   bind_views(tensor);

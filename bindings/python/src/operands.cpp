@@ -115,9 +115,9 @@ const PyStream& Operands::stream(Device device) const {
 
 nb::object Operands::empty(const PyStream& stream, tenon_tensor& view) const {
   if (framework_) return framework_->empty(view);
-  PyTensor tensor = PyTensor::empty(stream, shape_of(view), view.dtype);
-  view.address = tensor->address();
-  return std::move(tensor).to_python();
+  nb::object tensor = PyTensor::empty(stream, shape_of(view), view.dtype);
+  view.address = PyTensor::in(tensor)->get().address();
+  return tensor;
 }
 
 bool Operands::is_brief(const PyStream& stream) const {

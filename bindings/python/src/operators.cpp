@@ -4,6 +4,7 @@
 
 #include "call.hpp"
 #include "devices.hpp"
+#include "parts.hpp"
 
 namespace tenon::python {
 namespace {
@@ -116,7 +117,14 @@ nb::object PyOperator::call(std::initializer_list<nb::handle> inputs, nb::handle
 }
 
 nb::object PyOperator::call(const nb::args& args, const nb::kwargs& kwargs) const {
-  return Call(*this, match(args, kwargs)).run();
+  const std::vector<nb::handle> values = match(args, kwargs);
+  const auto is_symbolic = [](nb::handle value) {
+    return value && PyTensor::in(value) == nullptr && nb::isinstance<Symbolic>(value);
+  };
+  if (std::ranges::any_of(values, is_symbolic)) {
+    return python_function("tenon._values", "record")(of(op_), args, kwargs);
+  }
+  return Call(*this, values).run();
 }
 
 std::string PyOperator::explain(const nb::args& args, const nb::kwargs& kwargs) const {
@@ -124,13 +132,17 @@ std::string PyOperator::explain(const nb::args& args, const nb::kwargs& kwargs) 
 }
 
 void bind_operators(nb::module_& module) {
+  nb::class_<Symbolic>(module, "Symbolic").def(nb::init<>());
+
   const auto signature = [](nb::handle self) -> Hinted<"inspect.Signature"> {
     return python_function("tenon._operators", "signature")(self);
   };
-  nb::class_<PyOperator>(module, "Operator",
-                         "An operator of the registry. A call queues it on the current stream.\n\n"
-                         "Results that are not given by keyword are allocated. All are returned.")
-      .def_prop_ro("name", [](const PyOperator& self) { return to_str(self.op().schema().name); })
+  nb::class_<PyOperator> type(
+      module, "Operator",
+      "An operator of the registry. A call queues it on the current stream.\n\n"
+      "Results that are not given by keyword are allocated. All are returned.");
+  bind_definitions(module, type);
+  type.def_prop_ro("name", [](const PyOperator& self) { return to_str(self.op().schema().name); })
       .def_prop_ro("version", [](const PyOperator& self) { return self.op().schema().version; })
       .def_prop_ro("signature", signature)
       .def("__call__",
@@ -154,6 +166,7 @@ void bind_operators(nb::module_& module) {
         return nb::str("<tenon.Operator {}{}>").format(self.attr("name"), signature(self));
       });
 
+  module.def("is_pointwise", &PyOperator::is_pointwise, "op"_a);
   module.def("parameters_of", describe_parameters, "op"_a);
   module.def(
       "operator",

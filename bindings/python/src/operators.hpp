@@ -18,6 +18,9 @@ struct Parameter {
   bool has(uint32_t flag) const { return (flags & flag) != 0; }
 };
 
+// The base of tenon.fusion.Value. A call on one adds to its fusion, and runs nothing.
+struct Symbolic {};
+
 class PyOperator {
  public:
   // One for each parameter. Null or None: left out.
@@ -59,9 +62,12 @@ class StandardOperator {
  public:
   explicit constexpr StandardOperator(const char* name) : name_(name) {}
 
-  nb::object operator()(std::initializer_list<nb::handle> inputs, nb::handle out = {}) const {
+  const PyOperator& get() const {
     if (found_ == nullptr) found_ = nb::inst_ptr<PyOperator>(PyOperator::of(ops::find(name_)));
-    return found_->call(inputs, out);
+    return *found_;
+  }
+  nb::object operator()(std::initializer_list<nb::handle> inputs, nb::handle out = {}) const {
+    return get().call(inputs, out);
   }
 
  private:

@@ -30,6 +30,7 @@ void bind_host_values(TensorClass& type) {
   delegate(type, "__bool__", "to_bool", "def __bool__(self) -> bool");
   delegate(type, "__int__", "to_int", "def __int__(self) -> int");
   delegate(type, "__float__", "to_float", "def __float__(self) -> float");
+  delegate(type, "__reduce__", "to_pickle", "def __reduce__(self) -> tuple[typing.Any, ...]");
   delegate(type, "__repr__", "to_text", "def __repr__(self) -> str");
 }
 
@@ -42,7 +43,7 @@ void PyTensor::require_writable(std::string_view argument) const {
 }
 
 TensorClass bind_tensors(nb::module_& module) {
-  TensorClass type(module, "Tensor", nb::is_final(), nb::is_weak_referenceable(),
+  TensorClass type(module, "Tensor", nb::is_final(),
                    "An array on a device. Its methods queue work on the current stream.");
   PyTensor::type = reinterpret_cast<PyTypeObject*>(type.ptr());
 
@@ -70,7 +71,7 @@ TensorClass bind_tensors(nb::module_& module) {
 
   module.def(
       "empty",
-      [](const ShapeLike& shape, const DtypeLike& dtype, const DeviceLike& device) {
+      [](const ShapeLike& shape, const DtypeLike& dtype, const DeviceLike& device) -> TensorObject {
         return PyTensor::empty(stream_on(device_of(device)), integers_of("shape", shape),
                                dtype_of(dtype, TENON_F32));
       },

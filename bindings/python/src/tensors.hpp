@@ -8,9 +8,10 @@ namespace tenon::python {
 // A view and a share in its memory. Neither changes once it is made.
 class PyTensor {
  public:
-  // Dense, with unspecified elements.
-  static PyTensor empty(const PyStream& stream, Ints shape, tenon_dtype dtype) {
-    return {Tensor::empty(stream.get(), shape, dtype), stream.get().get(), nullptr};
+  // A tenon.Tensor that is dense, with unspecified elements. It is built in place, as a view is
+  // large.
+  static nb::object empty(const PyStream& stream, Ints shape, tenon_dtype dtype) {
+    return make(stream, shape, dtype);
   }
   static PyTensor lent(const tenon_tensor& view, std::shared_ptr<Loan> loan) {
     return {Tensor::borrow(view), nullptr, std::move(loan)};
@@ -23,12 +24,7 @@ class PyTensor {
     const bool is_one = Py_TYPE(value.ptr()) == type && nb::inst_ready(value);
     return is_one ? nb::inst_ptr<PyTensor>(value) : nullptr;
   }
-  nb::object to_python() && {
-    nb::object object = nb::inst_alloc(reinterpret_cast<PyObject*>(type));
-    new (nb::inst_ptr<PyTensor>(object)) PyTensor(std::move(*this));
-    nb::inst_mark_ready(object);
-    return object;
-  }
+  nb::object to_python() && { return make(std::move(*this)); }
 
   const Tensor& get() const { return tensor_; }
   const Tensor* operator->() const { return &tensor_; }
@@ -49,6 +45,16 @@ class PyTensor {
   static inline PyTypeObject* type = nullptr;
 
  private:
+  template <class... Args>
+  static nb::object make(Args&&... args) {
+    nb::object object = nb::inst_alloc(reinterpret_cast<PyObject*>(type));
+    new (nb::inst_ptr<PyTensor>(object)) PyTensor(std::forward<Args>(args)...);
+    nb::inst_mark_ready(object);
+    return object;
+  }
+
+  PyTensor(const PyStream& stream, Ints shape, tenon_dtype dtype)
+      : tensor_(Tensor::empty(stream.get(), shape, dtype)), home_(stream.get().get()) {}
   PyTensor(Tensor&& tensor, const tenon_stream* home, std::shared_ptr<Loan> loan)
       : tensor_(std::move(tensor)), home_(home), loan_(std::move(loan)) {}
 

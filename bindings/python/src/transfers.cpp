@@ -18,11 +18,11 @@ void refuse_capturing(const PyStream& stream, const char* action) {
 }
 
 // Has read `from`, which is on the host, when it returns. So a graph keeps the present values.
-void upload(const PyTensor& to, const PyTensor& from) {
+void upload(const PyTensor& to, const void* from) {
   const PyStream& stream = stream_on(to->device());
   to.use_on(stream);
   const WithoutGil unlocked;
-  stream.get().upload(to->address(), from->address(), to->bytes());
+  stream.get().upload(to->address(), from, to->bytes());
 }
 
 // Between two devices. Both tensors are dense, and alike in shape and dtype. The copy comes after
@@ -31,7 +31,7 @@ void move_bytes(const PyTensor& to, const PyTensor& from) {
   const PyStream& writer = stream_on(to->device());
   const PyStream& reader = stream_on(from->device());
   refuse_capturing(reader, "copy a tensor to another device");
-  if (reader.on_host()) return upload(to, from);
+  if (reader.on_host()) return upload(to, from->address());
   refuse_capturing(writer, "copy a tensor from another device");
   to.use_on(writer);
   from.use_on(reader);
@@ -46,13 +46,27 @@ void move_bytes(const PyTensor& to, const PyTensor& from) {
   });
 }
 
-TensorObject upload_values(const PyTensor& values, const DeviceLike& device) {
-  if (!is_host(values->device()) || !values->is_dense()) {
-    detail::refuse("`values`", "a dense tensor on the host", "another");
+void require_dense_on_host(const PyTensor& values) {
+  if (is_host(values->device()) && values->is_dense()) return;
+  detail::refuse("`values`", "a dense tensor on the host", "another");
+}
+
+// A new tensor with the bytes of `values`.
+TensorObject uploaded(const PyTensor& values, const ShapeLike& shape, PyDtype dtype,
+                      Device device) {
+  require_dense_on_host(values);
+  nb::object result = PyTensor::empty(stream_on(device), integers_of("shape", shape), dtype.code);
+  if (held(result)->bytes() != values->bytes()) {
+    detail::refuse("`values`", std::to_string(held(result)->bytes()) + " bytes",
+                   std::to_string(values->bytes()));
   }
-  PyTensor result = PyTensor::empty(stream_on(device_of(device)), values->shape(), values->dtype());
-  upload(result, values);
-  return std::move(result).to_python();
+  upload(held(result), values->address());
+  return result;
+}
+
+nb::bytes bytes_of(const PyTensor& values) {
+  require_dense_on_host(values);
+  return nb::bytes(values->address(), values->bytes());
 }
 
 void clear(const PyTensor& tensor) {
@@ -74,7 +88,7 @@ nb::object converted(nb::handle tensor, Device device, tenon_dtype dtype, bool c
                                          cast_first ? dtype : source.dtype(), false);
     return converted(between, device, dtype, false);
   }
-  nb::object result = PyTensor::empty(stream_on(device), source.shape(), dtype).to_python();
+  nb::object result = PyTensor::empty(stream_on(device), source.shape(), dtype);
   assign(result, tensor);
   return result;
 }
@@ -143,7 +157,8 @@ void bind_transfers(nb::module_& module, TensorClass& type) {
       .def(
           "contiguous", [](Self self) -> TensorObject { return contiguous(self.h); },
           "Itself if it is dense and row-major, and otherwise a copy that is.");
-  module.def("upload", upload_values, "values"_a, "device"_a);
+  module.def("upload", uploaded, "values"_a, "shape"_a, "dtype"_a, "device"_a);
+  module.def("bytes_of", bytes_of, "values"_a);
   module.def("clear", clear, "tensor"_a);
 }
 

@@ -114,7 +114,7 @@ void set_item(Self self, const Hinted<"tenon.typing.Key">& key, const OperandLik
   nb::object rows = value;
   if (given == nullptr || (*given)->device() != table->device() ||
       (*given)->dtype() != table->dtype() || (*given)->shape() != Ints(index.shape)) {
-    rows = PyTensor::empty(stream_on(table->device()), index.shape, table->dtype()).to_python();
+    rows = PyTensor::empty(stream_on(table->device()), index.shape, table->dtype());
     assign(rows, value);
   }
   scatter({self.h, reshaped(rows, index.flat_shape), index.flat});

@@ -1,4 +1,6 @@
 // The entry points of tenon/core/registry.h and tenon/core/autocast.h.
+#include <cstring>
+
 #include "core/src/api/entry.hpp"
 #include "core/src/autocast.hpp"
 #include "core/src/dispatch.hpp"
@@ -72,7 +74,10 @@ tenon_status tenon_op_infer(tenon_op* op, tenon_device* device, const tenon_arg*
     const Request request = request_for(op, device, Purpose::kInfer);
     non_null(outputs, "outputs");
     const auto plan = plan_for(request, PaddedArgs(request.op, args, count).get());
-    std::fill_n(outputs, count, tenon_tensor{});
+    // A tensor is large, and entries past its rank are never read.
+    for (tenon_tensor& output : std::span(outputs, count)) {
+      std::memset(&output, 0, offsetof(tenon_tensor, shape));
+    }
     for (const auto& [index, output] : plan->outputs) {
       if (index < count) outputs[index] = output;
     }

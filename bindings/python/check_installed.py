@@ -1,0 +1,48 @@
+"""Checks a package that pip has installed, on the device that the argument names."""
+
+import importlib.metadata
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import tenon
+
+# What every Linux system has.
+RUNTIMES = re.compile(r"lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def check_files(package: Path) -> None:
+    assert package.is_relative_to(sys.prefix), f"{package} is not in the environment"
+    assert tenon.__version__ == importlib.metadata.version("tenon-runtime")
+    for name in ("py.typed", "_core.pyi", "ops.pyi", "native/include/tenon/tenon.h"):
+        assert (package / name).is_file(), f"{name} is missing"
+    for file in package.rglob("*"):
+        if not file.is_file() or not file.read_bytes().startswith(b"\x7fELF"):
+            continue
+        if re.match(r"lib(?!tenon)", file.name):  # It is checked with what loads it.
+            continue
+        for name, found in re.findall(
+            r"(\S+) => (.*?)(?: \(0x\w+\))?$", output_of("ldd", file), re.M
+        ):
+            inside = Path(found).resolve().is_relative_to(package)
+            assert inside or RUNTIMES.match(name), f"{file} needs {name}, which is {found}"
+
+
+def check_device(device: str) -> None:
+    x = tenon.tensor([[1.0, 2.0], [3.0, 4.0]], device=device)
+    assert tenon.ops.relu(x @ x.T - 10).tolist() == [[0, 1], [1, 15]]
+    assert not tenon.report(open_devices=False)["errors"]
+    listed = json.loads(output_of(Path(sys.prefix, "bin/tenon"), "devices", "--json"))
+    assert device in [each["id"] for each in listed["devices"]]
+
+
+if __name__ == "__main__":
+    tenon.init(fallback="allow")
+    check_files(Path(tenon.__file__).resolve().parent)
+    check_device(sys.argv[1])

@@ -1,0 +1,166 @@
+"""Fusion: define a small graph once, then run it on any device and any sizes.
+
+Python's operators and the functions of tenon.ops add to the graph when they are given its values.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tenon import _core, random
+from tenon._core import Device, DType, Tensor
+from tenon._dtypes import float32
+from tenon._values import Size, Sizes, Value, as_value, dtype_of_number, number_in, sizes_in
+from tenon.typing import DTypeLike, Operand, SupportsDLPack
+
+__all__ = ["Fused", "Fusion", "Plan", "Segment", "Size", "Value", "fuse"]
+
+
+@dataclass(frozen=True)
+class Segment:
+    kind: str
+    """One of "pointwise", "reduction", "matmul" and "random"."""
+    operators: str
+    kernels: int
+    scratch_bytes: int
+    sizes: tuple[int, int, int, int]
+    """Of a matmul: batch, m, n and k."""
+    layouts: tuple[str | None, str | None, str | None]
+    """Of a matmul's two operands and its result: "row-major", "column-major" or "strided"."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a run would go. It prints as a table."""
+
+    segments: list[Segment]
+    scratch_bytes: int
+    fallback: str | None
+    """Why the host would run it in the device's place."""
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Fusion:
+    """A graph of pointwise operators, reductions and products. Autocast does not apply to it."""
+
+    def __init__(self) -> None:
+        self._graph = _core.FusionGraph()
+        self._outputs = 0
+        self._is_random = False
+
+    def input(self, dtype: DTypeLike, shape: Sequence[int | Size | None] = ()) -> Value:
+        """The next input. None is any size, and a 1 broadcasts. Rank 0 takes a number too."""
+        return Value(self._graph, self._graph.input(DType(dtype), sizes_in(self._graph, shape)))
+
+    def size_input(self) -> Size:
+        """The next entry of each run's `sizes`."""
+        return Size(self._graph, self._graph.size_input())
+
+    def full(self, shape: Sizes, value: Value | float, dtype: DTypeLike | None = None) -> Value:
+        """From a number, or a value of rank 0."""
+        scalar = as_value(self._graph, value, [] if dtype is None else [DType(dtype)])
+        number, sizes = number_in(self._graph, scalar), sizes_in(self._graph, shape)
+        return Value(self._graph, self._graph.full(number, DType(dtype or scalar.dtype), sizes))
+
+    def uniform(
+        self, shape: Sizes, low: float = 0.0, high: float = 1.0, dtype: DTypeLike = float32
+    ) -> Value:
+        return self._random("uniform", low, high, dtype, shape)
+
+    def normal(
+        self, shape: Sizes, mean: float = 0.0, stddev: float = 1.0, dtype: DTypeLike = float32
+    ) -> Value:
+        return self._random("normal", mean, stddev, dtype, shape)
+
+    def output(self, *values: Value) -> None:
+        """Makes these the next outputs."""
+        for number in [number_in(self._graph, value) for value in values]:
+            self._graph.output(number)
+            self._outputs += 1
+
+    def __call__(
+        self,
+        *inputs: Operand,
+        sizes: Sequence[int] = (),
+        state: SupportsDLPack | None = None,
+        out: Any = None,
+    ) -> Any:
+        """Queues a run, and gives its output or a tuple of them.
+
+        Random values advance `state`, which by default is that of the device's default generator.
+        """
+        source = _default_state if state is None and self._is_random else state
+        if not isinstance(out, tuple):
+            out = (None,) * self._outputs if out is None else (out,)
+        results = self._graph.run(inputs, sizes, source, out)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def plan(self, *inputs: Operand, sizes: Sequence[int] = ()) -> Plan:
+        """It compiles and runs nothing."""
+        segments, *rest = self._graph.plan(inputs, sizes)
+        return Plan([Segment(*fields) for fields in segments], *rest)
+
+    def _random(self, op: str, a: float, b: float, dtype: DTypeLike, shape: Sizes) -> Value:
+        number = self._graph.random(op, a, b, DType(dtype), sizes_in(self._graph, shape))
+        self._is_random = True
+        return Value(self._graph, number)
+
+
+class Fused:
+    """A function that fuse() has made."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._fusions: dict[tuple[Any, ...], Fusion] = {}
+        functools.update_wrapper(self, function)
+
+    def __call__(self, *inputs: Operand, out: Any = None) -> Any:
+        return self._fusion_for(inputs)(*inputs, out=out)
+
+    def plan(self, *inputs: Operand) -> Plan:
+        return self._fusion_for(inputs).plan(*inputs)
+
+    def _fusion_for(self, inputs: tuple[Any, ...]) -> Fusion:
+        key = tuple(
+            [
+                (it.dtype, *[size == 1 for size in it.shape]) if _is_tensor(it) else type(it)
+                for it in inputs
+            ]
+        )
+        return self._fusions.get(key) or self._fusions.setdefault(key, self._trace(inputs))
+
+    def _trace(self, inputs: tuple[Any, ...]) -> Fusion:
+        fusion = Fusion()
+        dtypes = [DType(it.dtype) for it in inputs if _is_tensor(it)]
+        values = [
+            fusion.input(it.dtype, [1 if size == 1 else None for size in it.shape])
+            if _is_tensor(it)
+            else fusion.input(dtype_of_number(it, dtypes))
+            for it in inputs
+        ]
+        for value, given in zip(values, inputs, strict=True):
+            value.is_number = not _is_tensor(given)
+        results = self._function(*values)
+        fusion.output(*results if isinstance(results, tuple | list) else [results])
+        return fusion
+
+
+def fuse(function: Callable[..., Any]) -> Fused:
+    """Makes a function of tensors and numbers run as one fusion.
+
+    It is traced once for each set of dtypes, ranks and axes of size 1. Other sizes and the numbers
+    may change freely.
+    """
+    return Fused(function)
+
+
+def _is_tensor(value: object) -> bool:
+    return hasattr(value, "__dlpack__")
+
+
+def _default_state(device: Device) -> Tensor:
+    return random.default_generator(device).state

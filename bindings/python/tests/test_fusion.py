@@ -1,0 +1,116 @@
+from typing import Any
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import tenon
+from tenon import ops
+from tenon.fusion import Value
+
+
+@tenon.fuse
+def scaled_norm(x: Any, bias: Any, scale: Any) -> Any:
+    y = ops.relu(x * scale + bias)
+    return (y * y).sum(-1)
+
+
+def test_a_fused_function_gives_what_numpy_does(device: tenon.Device) -> None:
+    rng = np.random.default_rng(1)
+    for rows, columns, scale in [(3, 5, 0.5), (40, 7, -2.0), (0, 7, 1.0), (1, 1, 3)]:
+        x, bias = rng.normal(size=(rows, columns)).astype("f4"), np.ones(columns, "f4")
+        result = scaled_norm(tenon.tensor(x), tenon.tensor(bias), scale)
+        assert (result.device, result.dtype) == (device, tenon.float32)
+        assert_allclose(result, (np.maximum(x * scale + bias, 0) ** 2).sum(-1), rtol=1e-5)
+
+
+def test_a_chain_with_a_reduction_is_one_kernel(compiling_device: tenon.Device) -> None:
+    x, bias, before = (
+        tenon.tensor([[1.0, -2.0]] * 2),
+        tenon.zeros(2),
+        compiling_device.fallback_count(),
+    )
+    plan = scaled_norm.plan(x, bias, 2.0)
+    assert [(it.kind, it.kernels) for it in plan.segments] == [("reduction", 1)]
+    assert plan.fallback is None and "reduction" in str(plan)
+    assert scaled_norm(x, bias, 2.0).tolist() == [4, 4]
+    assert compiling_device.fallback_count() == before
+
+
+def test_a_function_is_traced_once_for_each_kind_of_input() -> None:
+    traced = []
+
+    @tenon.fuse
+    def double(x: Value) -> Value:
+        traced.append((x.dtype.name, x.ndim))
+        return 2 * x
+
+    for shape, dtype in [(2, "f32"), (9, "f32"), ((2, 2), "f32"), (2, "i8"), (3, "i8")]:
+        assert double(tenon.ones(shape, dtype)).dtype == tenon.DType(dtype)  # type: ignore[arg-type]
+    assert traced == [("float32", 1), ("float32", 2), ("int8", 1)]
+
+
+@pytest.mark.parametrize("shape", [(), (2,)])
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64"])
+def test_numbers_mean_what_they_do_unfused(shape: tuple[int, ...], dtype: str) -> None:
+    def work(x: Any, k: Any) -> Any:
+        return x * 0.1, np.float32(3) - x, x * k, x + 1, ops.clamp(x, high=0), x == 1
+
+    x = tenon.ones(shape, dtype)
+    for fused, eager in zip(tenon.fuse(work)(x, 0.1), work(x, 0.1), strict=True):
+        assert (fused.dtype, fused.tolist()) == (eager.dtype, eager.tolist())
+
+
+def test_a_sum_over_a_product_is_a_matmul() -> None:
+    fusion = tenon.Fusion()
+    a, b = fusion.input("f32", (None, None)), fusion.input("f32", (None, None))
+    fusion.output((a.unsqueeze(-1) * b.T.unsqueeze(0)).sum(1), a @ b.transpose())
+    x, y = np.arange(6, dtype="f4").reshape(2, 3), np.arange(12, dtype="f4").reshape(4, 3)
+    segment = fusion.plan(x, y).segments[0]
+    assert (segment.kind, segment.sizes) == ("matmul", (1, 2, 4, 3))
+    assert segment.layouts[:2] == ("row-major", "column-major")
+    out = tenon.empty((2, 4))
+    first, second = fusion(x, y, out=(None, out))
+    assert second is out and first.tolist() == out.tolist() == (x @ y.T).tolist()
+
+
+def test_sizes_and_random_values_come_with_each_run(device: tenon.Device) -> None:
+    fusion = tenon.Fusion()
+    x, count = fusion.input(tenon.float32, [None]), fusion.size_input()
+    shape = (count, *x.shape)
+    fusion.output(fusion.uniform(shape), x.broadcast(shape) + fusion.full(shape, 2.0))
+    tenon.random.seed(4)
+    drawn, total = fusion(tenon.arange(3.0), sizes=[2])
+    assert drawn.tolist() == tenon.random.Generator(4).uniform((2, 3)).tolist()
+    assert total.tolist() == [[2, 3, 4]] * 2
+    again, _ = fusion(tenon.arange(3.0), sizes=[2], state=tenon.random.Generator(4).state)
+    assert again.tolist() == drawn.tolist()
+
+
+def test_what_cannot_be_fused_is_refused() -> None:
+    fusion, other = tenon.Fusion(), tenon.Fusion()
+    x: Any = fusion.input("i32", [None])
+    with pytest.raises(tenon.InvalidArgumentError, match="one of another"):
+        x + other.input("i32")
+    with pytest.raises(TypeError, match="one of the fusion's inputs"):
+        ops.add(tenon.ones(1), x)
+    with pytest.raises(TypeError, match="not known until it runs"):
+        bool(x)
+    with pytest.raises(tenon.UnsupportedError, match="cumsum"):
+        ops.cumsum(x)
+    with pytest.raises(tenon.InvalidArgumentError, match="`shape`"):
+        fusion.input("i32", [-2])
+    fusion.output(x + fusion.input("i32"))
+    with pytest.raises(TypeError, match="takes 2 inputs"):
+        fusion(tenon.ones(2, "i32"))
+    with pytest.raises(TypeError, match="a number for i32"):
+        fusion(tenon.ones(2, "i32"), 0.5)
+    with pytest.raises(tenon.InvalidArgumentError, match="f32"):
+        fusion(tenon.ones(2), 1)
+
+
+def test_a_graph_past_the_limit_is_refused() -> None:
+    x = tenon.Fusion().input("f32")
+    with pytest.raises(tenon.InvalidArgumentError, match="4096"):
+        for _ in range(5000):
+            x = -x

@@ -1,0 +1,1 @@
+"""Holds libtenon_minimal.so. Tenon imports this package as it starts, so keep that cheap."""
