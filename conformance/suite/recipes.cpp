@@ -83,13 +83,17 @@ void add_in_place(const Recipe& recipe, Dtype dtype, Depth depth, const AddCall&
   }
 }
 
+// With two slices the stride itself needs more than 31 bits, and with three only an offset does.
 void add_far_apart(const Recipe& recipe, Dtype dtype, const AddCall& add) {
-  Args args = recipe.plain(dtype, {3, 2, 16});
-  const auto far = std::ranges::find_if(
-      args, [](const Arg& arg) { return arg.tensor.rank() > 1 && arg.tensor.shape[0] == 3; });
-  if (far == args.end()) return;
-  *far = laid_out(*far, kFar);
-  add(args);
+  for (const int64_t slices : {2, 3}) {
+    Args args = recipe.plain(dtype, {slices, 2, 16});
+    const auto far = std::ranges::find_if(args, [&](const Arg& arg) {
+      return arg.tensor.rank() > 1 && arg.tensor.shape[0] == slices;
+    });
+    if (far == args.end()) continue;
+    *far = laid_out(*far, kFar);
+    add(args);
+  }
 }
 
 }  // namespace

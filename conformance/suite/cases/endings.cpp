@@ -135,13 +135,15 @@ TENON_CASE(Exit, AChildForkedBeforeTheDriverStartsCanUseIt, .rule = "EXIT-3", .r
   const ChildOutcome child = in_child([] {
     // Where the device fails to start in any process, that is another rule's matter.
     if (try_start().devices.empty()) return try_start().reason;
+    const Opened& opened = try_open(settings().device_index);
+    if (!opened.open_failure.empty()) return opened.open_failure;
     use_the_tables(own_device(), "work in a forked child");
     return std::string();
   });
   expect(child.succeeded(), "a child that was forked after tenon_plugin_entry", "exit status 0",
          child.ending());
   use_the_tables(own_device(), "work in the parent");
-  expect(child.output.empty(), "device.count in a forked child",
+  expect(child.output.empty(), "device.count and device.open in a forked child",
          "the devices that its parent finds", child.output);
 }
 
