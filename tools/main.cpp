@@ -31,7 +31,7 @@ void add_conform_options(CLI::App& command, ConformOptions& asked) {
   command.add_flag("--quick", run.quick, "Try fewer and smaller inputs");
   command.add_flag("--list", asked.list, "List the cases, and run none");
   command.add_option("--seed", run.seed, "Picks the test data (default: 1)")
-      ->check(CLI::Range(0.0, 0x1p64).description(""));
+      ->check(CLI::Range(int64_t{0}, int64_t{1} << 53).description(""));
   command.add_option("--timeout", run.timeout, "Seconds until a case counts as hung")
       ->check(CLI::Range(0.001, 1e6).description(""));
   command.add_option("--jobs", run.jobs, "Processes that check operators' values at one time")

@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kStyle =
 #include "page.css.inc"
     ;
-constexpr size_t kFailuresUnfolded = 10;
+constexpr size_t kFailuresUnfolded = 3;
 
 // `inside` is markup already. `attributes` hold no text of the plugin's unless it has been escaped.
 std::string element(const std::string& name, const std::string& inside,
@@ -36,10 +36,22 @@ std::string section(const std::string& title, const std::string& inside) {
   return inside.empty() ? "" : element("section", element("h2", title) + inside) + '\n';
 }
 
+// The contract puts names between backquotes.
+std::string rule_markup(std::string_view rule) {
+  std::string result;
+  bool in_code = false;
+  for (const char c : markup(rule)) {
+    in_code = in_code != (c == '`');
+    result += c != '`' ? std::string{c} : in_code ? "<code>" : "</code>";
+  }
+  return in_code ? result + "</code>" : result;
+}
+
 std::string definitions(const Details& details) {
   std::string list;
   for (const auto& [label, text] : details) {
-    list += classed("dt", label, label) + classed("dd", label, markup(text)) + '\n';
+    const std::string shown = label == "rule" ? rule_markup(text) : markup(text);
+    list += classed("dt", label, label) + classed("dd", label, shown) + '\n';
   }
   return element("dl", list);
 }
@@ -62,16 +74,20 @@ std::string link_to(const Case& failed, const std::string& inside) {
 }
 
 std::string verdict(const Report& report) {
-  const std::string scope = report.scope();
+  const std::string word = classed("strong", "verdict", report.ok() ? "✓ PASS" : "✗ FAIL");
+  std::string inside = classed("p", "kicker", "Tenon conformance") +
+                       element("h1", word + " " + markup(report.plugin.name)) +
+                       classed("p", "tally", report.summary());
+  const auto [vendor, own] = report.passed_by().front();
+  if (own < report.count(Result::kPassed)) {
+    inside += element("p", std::to_string(own) + " passed " + markup(words_for_worker(vendor)) +
+                               " alone, and the rest with Tenon's help.");
+  }
   std::string problems;
   for (const std::string& problem : report.problems) problems += element("li", markup(problem));
-  return classed(
-      "header", report.ok() ? "passed" : "failed",
-      classed("p", "kicker", "Tenon conformance") +
-          element("h1", classed("strong", "verdict", report.ok() ? "✓ PASS" : "✗ FAIL") + " " +
-                            markup(report.plugin.name)) +
-          classed("p", "tally", report.tally() + (scope.empty() ? "" : ", in " + scope)) +
-          (problems.empty() ? "" : element("ul", problems)) + definitions(run_details(report)));
+  if (!problems.empty()) inside += element("ul", problems);
+  return classed("header", report.ok() ? "passed" : "failed",
+                 inside + definitions(run_details(report)));
 }
 
 std::string failures(const Report& report, Result counted_as) {
@@ -104,7 +120,7 @@ std::string submodule_table(const Report& report) {
 }
 
 std::string worker_table(const Report& report) {
-  std::string rows = table_row("th", {"Passed", "Cases", "Operator-dtype pairs"});
+  std::string rows = table_row("th", {"Passed", "Cases", "Grid cells"});
   const auto cases = report.passed_by();
   const auto cells = report.cells_by();
   for (size_t i = 0; i < cases.size(); ++i) {
@@ -173,7 +189,8 @@ std::string group_of_cases(const Report& report, const std::string& group) {
                            [](const Case& c) { return std::pair(c.rule.size(), c.rule); });
   for (const Case& c : part.cases) {
     if (previous == nullptr || previous->rule != c.rule) {
-      const std::string rule = element("b", markup(c.rule)) + " " + markup(report.rule_text(c));
+      const std::string rule =
+          element("b", markup(c.rule)) + " " + rule_markup(report.rule_text(c));
       rows += element("tr", element("th", rule, "colspan=\"3\""));
     }
     previous = &c;

@@ -99,10 +99,10 @@ std::string Report::tally() const {
   return text;
 }
 
-std::string Report::scope() const {
-  std::string text = quick ? "a quick run" : "";
+std::string Report::summary() const {
+  std::string text = tally() + (quick ? ", in a quick run" : "");
   if (cases.size() < cases_in_suite) {
-    text += (quick ? " of " : "only ") + std::to_string(cases.size()) + " of the " +
+    text += (quick ? " of " : ", in a run of ") + std::to_string(cases.size()) + " of the " +
             std::to_string(cases_in_suite) + " cases";
   }
   return text;

@@ -98,8 +98,8 @@ struct Report {
   bool ok() const { return problems.empty() && count(Result::kFailed) == 0; }
   // "210 passed, 2 failed, 14 skipped"
   std::string tally() const;
-  // How this run is less than a whole one. Empty if it is not.
-  std::string scope() const;
+  // The tally, and how this run is less than a whole one.
+  std::string summary() const;
 };
 
 // For the standard output, where tools/terminal.hpp and tools/json.hpp write.

@@ -9,7 +9,6 @@ namespace tenon::conform {
 namespace {
 
 constexpr size_t kBreachesPrinted = 3;
-constexpr size_t kNamesPrinted = 3;
 
 void print_section(const char* title, const std::vector<tools::Row>& rows) {
   if (rows.empty()) return;
@@ -51,12 +50,8 @@ std::vector<tools::Row> reason_rows(const Report& report, Outcome outcome) {
   }
   std::vector<tools::Row> rows;
   for (const auto& [reason, names] : names_by_reason) {
-    std::string who = std::to_string(names.size()) + " cases";
-    if (names.size() <= kNamesPrinted && (outcome != Outcome::kSkipped || names.size() == 1)) {
-      for (const std::string& name : names) rows.push_back({name, reason});
-    } else {
-      rows.push_back({who, reason});
-    }
+    rows.push_back(
+        {names.size() == 1 ? names[0] : std::to_string(names.size()) + " cases", reason});
   }
   return rows;
 }
@@ -81,9 +76,7 @@ void print_text(const Report& report) {
   }
   std::cout << '\n';
   for (const std::string& problem : report.problems) std::cout << aligned({{"problem", problem}});
-  const std::string scope = report.scope();
-  std::cout << (report.ok() ? "PASS: " : "FAIL: ") << report.tally()
-            << (scope.empty() ? "" : ", in " + scope) << '\n';
+  std::cout << (report.ok() ? "PASS: " : "FAIL: ") << report.summary() << '\n';
 }
 
 void print_list_text(const Report& report) {

@@ -26,8 +26,12 @@ class HangLimit {
     ++in_group, ++in_a_row_, ++in_all_;
   }
 
+  // The plugin hung as it was opened, so one more hang says all that the rest would.
+  void note_hung_start() { hung_at_start_ = true; }
+
   // Why the case is not to run, or "".
   std::string refusal(const Case& next) const {
+    if (hung_at_start_ && in_all_ > 0) return "the plugin had hung as it was opened, and in a case";
     if (in_all_ >= kInAll) return std::to_string(kInAll) + " cases had hung";
     if (in_a_row_ >= kInARow) return std::to_string(kInARow) + " cases in a row had hung";
     const auto group = in_a_row_by_group_.find(next.group());
@@ -39,6 +43,7 @@ class HangLimit {
   std::map<std::string, int> in_a_row_by_group_;
   int in_a_row_ = 0;
   int in_all_ = 0;
+  bool hung_at_start_ = false;
 };
 
 }  // namespace tenon::conform

@@ -111,8 +111,9 @@ void apply_expectations(std::span<const ExpectedFailure> entries, Case& c) {
   const auto entry = std::ranges::find_if(
       entries, [&](const ExpectedFailure& listed) { return matches(listed.pattern, c); });
   if (entry == entries.end() || result_of(c.outcome) == Result::kSkipped) return;
-  c.reason = entry->comment.empty() ? "listed at " + entry->place : entry->comment;
+  c.reason = entry->comment;
   if (c.failed()) {
+    if (c.reason.empty()) c.reason = "listed at " + entry->place;
     c.outcome = Outcome::kExpectedFailure;
     return;
   }

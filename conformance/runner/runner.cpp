@@ -79,6 +79,7 @@ class Runner {
   struct Answer {
     std::vector<Record> records;
     std::string trouble;  // Empty if the process ended well.
+    bool hung = false;
   };
 
   std::vector<std::string> suite_command(bool quick) const {
@@ -105,6 +106,7 @@ class Runner {
       }
     }
     if (process.ended_well()) return answer;
+    answer.hung = !process.end();
     answer.trouble =
         supervision_.interruption() != 0 ? "was interrupted" : fate_of(process, deadline);
     if (!process.output().empty()) answer.trouble += ". It printed:\n" + process.output();
@@ -164,6 +166,7 @@ class Runner {
     }
     if (report_.plugin.name.empty()) report_.plugin.name = options_.plugin;
     if (supervision_.interruption() != 0) return;
+    if (answer.hung) hangs_.note_hung_start();
     if (!answer.trouble.empty()) {
       report_.problems.push_back("as it was opened and described, the plugin " + answer.trouble);
     } else if (report_.device.id.empty()) {

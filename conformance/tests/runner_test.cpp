@@ -151,6 +151,10 @@ TEST_F(ScriptedRun, APluginThatAlwaysHangsCostsAFewDeadlines) {
   EXPECT_EQ(report.count(Outcome::kTimedOut), HangLimit::kInARow);
   EXPECT_EQ(report.count(Outcome::kNotRun), 300 - HangLimit::kInARow);
   EXPECT_THAT(report.problems, ElementsAre(HasSubstr("296 cases were not run")));
+
+  define("describe", "hang");
+  options_.timeout = 0.05;
+  EXPECT_EQ(go().report.count(Outcome::kTimedOut), 1);
 }
 
 TEST_F(ScriptedRun, HangsInOneGroupSpareTheOthersAndExpectedOnesDoNotCount) {
