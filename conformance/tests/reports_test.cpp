@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include "conformance/reports/report.hpp"
 #include "conformance/tests/support.hpp"
 
@@ -50,7 +48,7 @@ TEST(Reports, APluginsTextNeitherCommandsATerminalNorStartsALine) {
 }
 
 TEST(Reports, JsonKeepsAPluginsTextAndCountsEveryCaseOnce) {
-  const auto json = nlohmann::json::parse(printed_by(print_json, report_with(kHostile)));
+  const auto json = Json::parse(printed_by(print_json, report_with(kHostile)));
   std::string kept = kHostile;
   EXPECT_EQ(json["plugin"]["version"], kept.replace(kept.find('\xff'), 1, "\ufffd"));
   EXPECT_EQ(json["cases"][2]["result"], "failed");

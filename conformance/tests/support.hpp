@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "conformance/reports/quoting.hpp"
@@ -13,6 +14,7 @@
 
 namespace tenon::conform {
 
+using Json = nlohmann::json;
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ElementsAre;
@@ -32,12 +34,22 @@ struct Printed {
 };
 
 inline Printed bash(const std::string& script) {
-  FILE* pipe = popen(("exec bash -c " + shell_word(script)).c_str(), "r");
+  setenv("SCRIPT", script.c_str(), 1);
+  FILE* pipe = popen(R"(exec bash -c "$SCRIPT")", "r");
   Printed printed;
   for (int c = 0; (c = std::fgetc(pipe)) != EOF;) printed.text += static_cast<char>(c);
   const int status = pclose(pipe);
   printed.code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   return printed;
+}
+
+// The built `tenon conform`, on one of the plugins in conformance/faults unless `fault` is empty.
+inline std::string conform_command(const std::string& fault) {
+  const auto word = [](const std::string& file) {
+    return shell_word((testing::build_root() / file).string());
+  };
+  return word("bin/tenon") + " conform" +
+         (fault.empty() ? "" : " " + word("tests/faults/libtenon_" + fault + ".so"));
 }
 
 }  // namespace tenon::conform

@@ -1,0 +1,78 @@
+// The built command, with the real suite.
+#include "conformance/tests/support.hpp"
+
+namespace tenon::conform {
+namespace {
+
+class ConformCommand : public ::testing::Test {
+ protected:
+  Printed in_folder(const std::string& script) const {
+    return bash("cd " + shell_word(folder_.path().string()) + "; exec 2>&1; " + script);
+  }
+
+  testing::TempDir folder_;
+  const std::string reference_ = conform_command("reference");
+};
+
+TEST_F(ConformCommand, WrongUseExitsWith2BeforeAnyCaseRuns) {
+  const std::map<std::string, std::string> messages = {
+      {conform_command(""), "needs a plugin"},
+      {conform_command("") + " ./absent.so", "absent.so"},
+      {conform_command("") + " no_such_plugin", "no_such_plugin"},
+      {reference_ + " --device x", "--device"},
+      {reference_ + " --filter MEM,EVNT", "EVNT"},
+      {reference_ + " --seed -1", "--seed"},
+      {reference_ + " --jobs 0", "--jobs"},
+      {reference_ + " --timeout 0", "--timeout"},
+      {reference_ + " --expected-failures absent.txt", "absent.txt"},
+      {reference_ + " --junit absent/report.xml", "absent/report.xml"},
+      {reference_ + " --html .", "Is a directory"},
+      {reference_ + " --html same --junit ./same", "also uses it"}};
+  for (const auto& [command, message] : messages) {
+    const Printed printed = in_folder(command);
+    EXPECT_EQ(printed.code, 2) << command;
+    EXPECT_THAT(printed.text, AllOf(::testing::StartsWith("tenon: "), HasSubstr(message)));
+  }
+  EXPECT_TRUE(std::filesystem::is_empty(folder_.path()));
+}
+
+TEST_F(ConformCommand, AReportReplacesAnOldOneOnlyAfterARun) {
+  const std::string old(100000, '!');
+  std::ofstream(folder_.path() / "report.xml") << old;
+  EXPECT_EQ(in_folder(reference_ + " --junit report.xml --filter typo").code, 2);
+  EXPECT_EQ(contents(folder_.path() / "report.xml"), old);
+  EXPECT_EQ(in_folder(reference_ + " --junit report.xml --html page --filter MEM-1").code, 0);
+  EXPECT_THAT(contents(folder_.path() / "report.xml"), ::testing::EndsWith("</testsuites>\n"));
+  EXPECT_THAT(contents(folder_.path() / "page"), HasSubstr("<title>PASS: acme"));
+  EXPECT_EQ(in_folder(reference_ + " --junit /dev/full --filter MEM-1").code, 1);
+}
+
+TEST_F(ConformCommand, TakesAManifestAndAnInstalledName) {
+  const auto library = testing::build_root() / "tests/faults/libtenon_reference.so";
+  std::ofstream(folder_.path() / "acme.json") << Json{{"name", "acme"}, {"library", library}};
+  for (const char* plugin : {" acme.json", " acme", " acme --device 1", " host"}) {
+    const Printed printed =
+        in_folder("TENON_PLUGIN_PATH=$PWD " + conform_command("") + plugin + " --filter MEM-1");
+    EXPECT_EQ(printed.code, 0) << printed.text;
+  }
+}
+
+TEST_F(ConformCommand, TheCommandOfAFailureRepeatsIt) {
+  const auto failures = [](const std::string& command) {
+    return Json::parse(bash(command + " --json 2>/dev/null").text)["cases"][0];
+  };
+  const Json first =
+      failures(conform_command("copy_is_one_byte_short") + " --quick --seed 5 --filter MEM-3");
+  EXPECT_THAT(first["failures"], Not(IsEmpty()));
+  EXPECT_EQ(failures(first["command"])["failures"], first["failures"]);
+}
+
+TEST_F(ConformCommand, AMissingDriverCannotBeExcused) {
+  const Printed printed = in_folder("echo DEV-1 >known; " + conform_command("driver_is_missing") +
+                                    " --filter EXP-1,DEV-1 --expected-failures known");
+  EXPECT_EQ(printed.code, 1);
+  EXPECT_THAT(printed.text, AllOf(HasSubstr("no usable device"), HasSubstr("libacme.so.1")));
+}
+
+}  // namespace
+}  // namespace tenon::conform
