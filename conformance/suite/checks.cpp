@@ -54,7 +54,9 @@ uint8_t* map_bottomless(uint64_t bytes, uint64_t piece) {
 std::vector<uint64_t> transfer_sizes(const Device& device) {
   std::vector<uint64_t> sizes = {1,  2,   3,   4,   5,    7,    8,    15,    16,    17,      63,
                                  64, 255, 256, 257, 4095, 4096, 4097, 65536, 65537, kMiB + 3};
-  for (const optest::Number size : samples().whole(1, 200000, 4)) sizes.push_back(size);
+  for (const optest::Number size : samples().whole(1, 200000, 4)) {
+    sizes.push_back(static_cast<uint64_t>(size));
+  }
   sizes.push_back((settings().quick ? 4 : 16) * kMiB + 4099);
   std::erase_if(sizes, [&](uint64_t size) { return !device.has_room(2 * size); });
   return sizes;

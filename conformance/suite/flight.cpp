@@ -40,8 +40,8 @@ Ballast::Ballast(Device& device) {
   uint64_t bytes = 4 * kMiB;
   while (bytes > kKiB && !device.has_room(2 * bytes)) bytes /= 2;
   for (;; bytes *= 4) {
-    from_.emplace(device, bytes);
-    to_.emplace(device, bytes);
+    from_ = std::make_unique<Buffer>(device, bytes);
+    to_ = std::make_unique<Buffer>(device, bytes);
     stream.fill(from_->at(), 1, bytes);
     const Clock::duration each = time_copy(stream, *to_, *from_);
     copies_ = std::clamp<int64_t>(kBallastTime / each, kFewestCopies, kMostCopies);
@@ -50,7 +50,7 @@ Ballast::Ballast(Device& device) {
 }
 
 void Ballast::queue(const Stream& stream) const {
-  for (int64_t i = 0; i < copies_; ++i) stream.copy(to_.value(), from_.value());
+  for (int64_t i = 0; i < copies_; ++i) stream.copy(*to_, *from_);
 }
 
 void Ballast::grow() {

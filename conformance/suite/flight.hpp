@@ -23,8 +23,8 @@ class Ballast {
   void grow();
 
  private:
-  std::optional<Buffer> from_;
-  std::optional<Buffer> to_;
+  std::unique_ptr<Buffer> from_;
+  std::unique_ptr<Buffer> to_;
   int64_t copies_ = 0;
   int growths_ = 0;
 };

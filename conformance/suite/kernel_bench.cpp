@@ -54,12 +54,16 @@ void KernelBench::sweep(Aspect aspect, bool every_dtype,
                         const std::function<void(const Outcome&)>& judge) const {
   const std::optional<Stream> stream = stream_if_any(device_);
   bool called = false;
-  for (const auto& [kernel, recipe] : kernels_) {
-    int dtypes_left = recipe->leads || kernels_.size() < 20 ? 2 : 1;
-    for (const Dtype dtype : recipe->by_popularity()) {
+  for (const auto& [kernel, standard] : kernels_) {
+    // With few kernels, there is time to try each as well as a leading operator.
+    constexpr size_t kFewKernels = 20;
+    Recipe recipe = *standard;
+    recipe.leads = recipe.leads || kernels_.size() < kFewKernels;
+    int dtypes_left = recipe.leads ? 2 : 1;
+    for (const Dtype dtype : recipe.by_popularity()) {
       bool took_one = false;
       for_each_call(
-          *recipe, aspect, dtype, direct_depth(), [&, &kernel = *kernel](const Args& args) {
+          recipe, aspect, dtype, direct_depth(), [&, &kernel = *kernel](const Args& args) {
             const optest::Trial trial(store_, kernel.op, args);
             const LongStep calling(kernel.title() + " on\n" + trial.listing());
             trial.load();

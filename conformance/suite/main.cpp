@@ -120,18 +120,29 @@ void run_program(std::span<char* const> args) {
   run_cases(cases);
 }
 
+int report_error(const char* message) {
+  send({protocol::kError, message});
+  if (settings().descriptor <= STDOUT_FILENO) std::fprintf(stderr, "error: %s\n", message);
+  return 2;
+}
+
+int run_and_report(std::span<char* const> args) {
+  try {
+    run_program(args);
+    return 0;
+  } catch (const std::exception& error) {
+    return report_error(error.what());
+  }
+}
+
 }  // namespace
 }  // namespace tenon::conform
 
+// Like a run of cases, it ends with none of the plugin's destructors.
 int main(int argc, char** argv) {
-  namespace conform = tenon::conform;
   try {
-    conform::run_program({argv, static_cast<size_t>(argc)});
-  } catch (const std::exception& error) {
-    conform::send({conform::protocol::kError, error.what()});
-    if (conform::settings().descriptor <= STDOUT_FILENO)
-      std::fprintf(stderr, "error: %s\n", error.what());
-    _exit(2);
+    _exit(tenon::conform::run_and_report({argv, static_cast<size_t>(argc)}));
+  } catch (...) {
+    _exit(1);
   }
-  _exit(0);  // As after any case.
 }

@@ -62,7 +62,7 @@ void add_shapes(const Recipe& recipe, Dtype dtype, Depth depth, const AddCall& a
   }
   if (depth == Depth::kSlice) return;
   for (const Ints& size : {Ints{1, 1, 1}, {1, 1, 64}, {3, 65, 3}}) add(recipe.plain(dtype, size));
-  if (recipe.leads) add(recipe.plain(dtype, {1, 2, depth == Depth::kFull ? 9001 : 4099}));
+  if (recipe.leads) add(recipe.plain(dtype, {1, 2, depth == Depth::kFull ? 33001 : 4099}));
   if (recipe.edge_shapes) recipe.edge_shapes(dtype, add);
 }
 

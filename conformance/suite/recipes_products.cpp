@@ -63,6 +63,7 @@ Recipe matmul_recipe() {
                 add({Out{}, Tensor::blank(dtype, {3, 0}), Tensor::blank(dtype, {0, 17}),
                      samples().random(dtype, {17})});
                 add(product_of(dtype, {129, 9}, {9, 127}));
+                add(product_of(dtype, {128, 32}, {32, 128}));
                 add(product_of(dtype, {65, 63}, {63, 1}));
                 add(product_of(dtype, {66001, 1, 1}, {66001, 1, 1}));
               },

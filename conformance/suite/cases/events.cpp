@@ -278,7 +278,7 @@ TENON_CASE(Event, ElapsedTimeIsInNanoseconds, .rule = "EVT-10") {
   must("event.elapsed",
        [&] { return device.tables.event.elapsed(start.get(), end.get(), &elapsed); });
   // A device's clock may be coarse, and run a little fast or slow.
-  expect(least * 0.8 <= elapsed && elapsed <= most * 1.2, "event.elapsed",
+  expect(least - least / 5 <= elapsed && elapsed <= most + most / 5, "event.elapsed",
          absl::StrCat("between ", least, " and ", most), absl::StrCat(elapsed));
 }
 

@@ -113,10 +113,10 @@ TENON_CASE(Graph, OtherWorkGoesOnDuringACapture, .rule = "GRA-6", .core_rule = "
   const Parcel beside(device);
   std::optional<Stream> other;
   if (device.has_queues(2)) other.emplace(device);
-  std::optional<Buffer> allocated;
+  std::unique_ptr<Buffer> allocated;
   const Graph graph(stream, [&] {
     captured.produce(stream);
-    allocated.emplace(device, captured.content.size());
+    allocated = std::make_unique<Buffer>(device, captured.content.size());
     std::thread([&] {
       if (!other) return;
       beside.deliver(*other);

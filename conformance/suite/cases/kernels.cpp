@@ -100,9 +100,7 @@ TENON_CASE(Kernel, EdgeValuesAreRight, .rule = "KER-2", .sociable = true) {
 }
 
 TENON_CASE(Kernel, AnyLayoutIsRight, .rule = "KER-3", .sociable = true) {
-  KernelBench().sweep(Aspect::kLayouts, false, [](const Outcome& outcome) {
-    if (!outcome.declined) expect_right_values(outcome.kernel.title(), outcome.trial);
-  });
+  expect_right_or_declined(Aspect::kLayouts, false);
 }
 
 TENON_CASE(Kernel, AnyShapeIsRight, .rule = "KER-4", .sociable = true) {

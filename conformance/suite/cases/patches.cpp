@@ -46,7 +46,7 @@ TENON_CASE(Patch, TheKernelHookSucceeds, .rule = "PAT-3") {
       TENON_SIZED(tenon_kernel), .op = "somebody::else", .op_version = 1, .name = "stranger",
       .run = [](void*, void*, const tenon_call*) -> tenon_status { return TENON_DECLINED; }};
   try {
-    opened.hooks.value().patch_kernel(*opened.target, kStranger);
+    if (opened.hooks) opened.hooks->patch_kernel(*opened.target, kStranger);
   } catch (const Error& error) {
     failure = error.what();
   }

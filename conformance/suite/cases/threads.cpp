@@ -111,9 +111,11 @@ TENON_CASE(Thread, AnyMayBuildAndLaunch, .rule = "THR-1") {
 TENON_CASE(Thread, AnyMayRunAKernel, .rule = "THR-1") {
   const KernelBench bench;
   for (const Specimen& specimen : bench.specimens(true)) {
-    std::optional<Invocation> invocation;
+    std::unique_ptr<Invocation> invocation;
     specimen.trial->load();
-    on_a_new_thread([&] { invocation.emplace(bench.device(), specimen.kernel, *specimen.trial); });
+    on_a_new_thread([&] {
+      invocation = std::make_unique<Invocation>(bench.device(), specimen.kernel, *specimen.trial);
+    });
     expect_status(specimen.kernel.title() + ", prepared by a new thread", TENON_OK,
                   invocation->prepared());
     on_a_new_thread([&] {
