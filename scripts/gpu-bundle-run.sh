@@ -9,6 +9,7 @@ usage() {
 usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [STAGE]...
 
   tests     every test program, in shards side by side
+  conform   the conformance suite in full, on cuda and on OpenCL
   sanitize  compute-sanitizer: memcheck, and racecheck on reductions, norms, attention and GPT-2
   gpt2      GPT-2 with seeded random weights against transformers, with no host fallback
   hip       the hip plugin, built for NVIDIA: the conformance suite and GPT-2
@@ -31,7 +32,7 @@ while (($# > 0)); do
     --logs) logs=${2-} && shift ;;
     --jobs) jobs=${2-} && shift ;;
     --timeout) limit=${2-} && shift ;;
-    tests | sanitize | gpt2 | hip | python | torch | bench) stages+=("$1") ;;
+    tests | conform | sanitize | gpt2 | hip | python | torch | bench) stages+=("$1") ;;
     -h | --help) usage && exit 0 ;;
     *) usage >&2 && exit 2 ;;
   esac
@@ -41,7 +42,7 @@ if [[ -z $logs || ! $jobs =~ ^[1-9][0-9]*$ || ! $limit =~ ^[1-9][0-9]*$ ]]; then
   usage >&2
   exit 2
 fi
-((${#stages[@]} > 0)) || stages=(tests sanitize gpt2 hip bench)
+((${#stages[@]} > 0)) || stages=(tests conform sanitize gpt2 hip bench)
 
 mkdir -p -- "$logs" && logs=$(realpath -- "$logs") && work=$(mktemp -d) || exit 1
 trap 'rm -rf -- "$work"' EXIT
@@ -140,6 +141,20 @@ stage_tests() {
   finish
 }
 
+# conform PLUGIN NAME: the whole suite, also into NAME.html.
+conform() {
+  timeout "$limit" "$bundle/bin/tenon" conform "$1" --jobs "$((jobs < 128 ? jobs : 128))" \
+    --html "$logs/$2.html"
+}
+
+stage_conform() {
+  local status=0
+  conform cuda cuda || status=1
+  # The plugin lists GPUs before CPUs, so its first device is NVIDIA's.
+  conform opencl opencl || status=1
+  return $status
+}
+
 stage_sanitize() {
   # Tests provoke errors from the driver's calls, and one makes a kernel trap in a child process.
   # By default the tool waits only 10 s for the first call of the driver, which comes after the
@@ -180,8 +195,7 @@ stage_hip() (
   export TENON_PLUGIN_PATH=$plugin TENON_DISABLE=cuda,level_zero,opencl
   add_library_folder "${CUDA_HOME:-/usr/local/cuda}/lib64"
   "$bundle/bin/tenon" doctor >&2
-  timeout "$limit" "$bundle/bin/tenon" conform "$plugin" --jobs "$((jobs < 128 ? jobs : 128))" \
-    --html "$logs/hip.html" || status=1
+  conform "$plugin" hip || status=1
   compare_gpt2 --device hip:0 || status=1
   return $status
 )
