@@ -58,11 +58,11 @@ void bind_events(nb::module_& module) {
       .def_prop_ro("device", [](const PyEvent& self) { return self.device; })
       .def(
           "record",
-          [](const PyEvent& self, const StreamLike& stream) -> const PyEvent& {
-            self.event.record(stream_of(stream, self.device).get());
-            return self;
+          [](nb::pointer_and_handle<PyEvent> self, const StreamLike& stream) {
+            self.p->event.record(stream_of(stream, self.p->device).get());
+            return Hinted<"tenon._core.Event">(nb::borrow(self.h));
           },
-          "stream"_a = nb::none(), nb::rv_policy::none,
+          "stream"_a = nb::none(),
           "Makes it stand for the work now queued on the stream, by default the current one.")
       .def(
           "query", [](const PyEvent& self) { return self.event.done(); },

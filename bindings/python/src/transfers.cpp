@@ -132,14 +132,18 @@ void assign(nb::handle target, nb::handle source) {
 void bind_transfers(nb::module_& module, TensorClass& type) {
   type.def(
           "to",
-          [](Self self, const DeviceLike& device, const DtypeLike& dtype,
-             bool copy) -> TensorObject {
+          [](Self self, const Hinted<"tenon.typing.DeviceLike | tenon._core.DType">& target,
+             const DtypeLike& dtype, bool copy) -> TensorObject {
             const Tensor& tensor = self.p->get();
-            return converted(self.h, device.is_none() ? tensor.device() : device_of(device),
-                             dtype_of(dtype, tensor.dtype()), copy);
+            const bool is_dtype = dtype.is_none() && nb::isinstance<PyDtype>(target);
+            const Device device =
+                is_dtype || target.is_none() ? tensor.device() : device_of(target);
+            return converted(
+                self.h, device,
+                dtype_of(is_dtype ? nb::handle(target) : nb::handle(dtype), tensor.dtype()), copy);
           },
           "device"_a = nb::none(), "dtype"_a = nb::none(), nb::kw_only(), "copy"_a = false,
-          "On another device, of any vendor. It is the same tensor if nothing changes.\n\n"
+          "On another device, or of another dtype. It is the same tensor if nothing changes.\n\n"
           "The copy is ordered on the current streams of both. One to the host waits.")
       .def(
           "astype",

@@ -162,7 +162,7 @@ def test_assignment_broadcasts_and_casts_from_any_device(device: tenon.Device) -
 
 def test_a_tensor_moves_between_any_two_devices(device: tenon.Device) -> None:
     x = (tenon.arange(6.0).reshape(2, 3) * 2).T
-    assert x.to(device) is x and x.astype("f32") is x
+    assert x.to(device) is x and x.astype("f32") is x and x.to(tenon.int8).dtype == tenon.int8
     for other in ("host:0", "sim:1", "minimal:0"):
         moved = x.to(other, tenon.int16)
         assert (moved.device.id, moved.dtype) == (other, tenon.int16)
