@@ -2,8 +2,8 @@ tenon_add_test(fusion_test
   SOURCES definition_test.cpp expression_test.cpp matmul_test.cpp random_graph_test.cpp
           respelling_test.cpp run_test.cpp size_test.cpp support.cpp
   LIBRARIES Tenon::ops tenon_count_allocations
-  NEEDS tenon_host tenon_minimal
-  COST 50
+  NEEDS tenon_host tenon_minimal tenon_sim
+  COST 40
   ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
 
 # Which plugins a missing SDK leaves out is known only once their folders have been read.

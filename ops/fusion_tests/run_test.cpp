@@ -185,5 +185,14 @@ TEST(Fallback, ADeviceWithNoCompilerSendsAWholeFusionToTheHostOnce) {
   EXPECT_EQ(Op("fusion").fallback_count(stream.device()), own + 1);
 }
 
+TEST(Fallback, ThePlanKnowsOfACompilerThatTakesOnlyItsOwnLanguage) {
+  const Stream stream(Device("sim:0"));
+  const Tensor x = Tensor::from_host(stream, {2, 2}, {1.0F, 3.0F, 4.0F, 8.0F});
+  EXPECT_THAT(centred().plan(stream.device(), {x})->text, ::testing::HasSubstr("has no prelude"));
+  const uint64_t before = stream.device().fallback_count();
+  EXPECT_EQ(centred().run(stream, {x})[0].to_host<double>(stream), (Reals{-1, 1, -2, 2}));
+  EXPECT_EQ(stream.device().fallback_count(), before + 1);
+}
+
 }  // namespace
 }  // namespace tenon::fusion

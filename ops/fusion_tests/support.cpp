@@ -96,6 +96,7 @@ Tensor DeviceTest::upload(const Tensor& on_host) const {
   const auto [begin, end] = tenon::detail::reach_of(on_host.get());
   const int64_t bytes = element_bytes(on_host.dtype());
   const Tensor all = Tensor::empty(stream, {(end - begin) / bytes}, on_host.dtype());
+  host().synchronize();
   stream.upload(all.address(), static_cast<const char*>(on_host.address()) + begin, all.bytes());
   stream.synchronize();
   return all.as_strided(on_host.shape(), on_host.strides(), -begin / bytes);

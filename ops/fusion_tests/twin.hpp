@@ -79,6 +79,7 @@ class TwinTest : public DeviceTest {
     const std::vector<Tensor> inputs = inputs_of(graph);
     const std::vector<tenon_tensor> inferred = graph.fusion.infer(device, inputs);
     std::vector<Tensor> outputs;
+    outputs.reserve(inferred.size());
     for (const tenon_tensor& output : inferred) {
       outputs.push_back(
           upload(dice.tensor({output.shape, output.shape + output.rank}, output.dtype)));

@@ -164,8 +164,8 @@ typedef struct tenon_fusion_plan {
   const char* text;        // All of this, for people.
 } tenon_fusion_plan;
 
-// Says how a run would go, and compiles nothing. Addresses and `state` may be null. So may
-// `args->outputs`, which are then taken to be dense.
+// Says how a run would go, and builds none of its kernels. Addresses and `state` may be null. So
+// may `args->outputs`, which are then taken to be dense.
 TENON_API tenon_status tenon_fusion_plan_create(const tenon_fusion* fusion, tenon_device* device,
                                                 const tenon_fusion_args* args,
                                                 const tenon_fusion_plan** plan);

@@ -11,9 +11,9 @@ namespace {
 using Arguments = std::array<tenon_arg, Run::kArguments>;
 
 Arguments arguments_of(const tenon_fusion* fusion, const tenon_fusion_args* given) {
-  tenon_fusion_args args{};
-  std::memcpy(&args, given, std::min<size_t>(non_null(given, "`args`").size, sizeof(args)));
-  if (!TENON_HAS(tenon_fusion_args, &args, state)) {
+  const tenon_fusion_args& args = non_null(given, "`args`");
+  // Every version of the struct has these fields.
+  if (args.size < offsetof(tenon_fusion_args, state) + sizeof(void*)) {
     detail::refuse("`args`", "its size stamped with TENON_SIZED",
                    "size " + std::to_string(args.size));
   }

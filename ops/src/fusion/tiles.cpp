@@ -177,10 +177,9 @@ void TiledLoop::reduce(const Stage& stage, Slot value, Registers& registers) {
   if (reducer != Reducer::kArgmax) {
     add(accumulate_, sums ? "add" : least ? "minimum" : "maximum", {total, total, part});
     if (reducer == Reducer::kMean) {
-      const auto count =
-          static_cast<double>(nest_.count() / element_count(stage.operands[0].tensor));
-      add(finish_, "div",
-          {total, total, {Slot::kConstant, TENON_F64, 0, std::bit_cast<int64_t>(count)}});
+      const int64_t count = nest_.count() / element_count(stage.operands[0].tensor);
+      const auto bits = std::bit_cast<int64_t>(static_cast<double>(count));
+      add(finish_, "div", {total, total, {Slot::kConstant, TENON_F64, 0, bits}});
     }
     add(finish_, "copy", {operand(0), total});
     return;
