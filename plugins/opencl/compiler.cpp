@@ -6,6 +6,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "plugins/opencl/build_log.hpp"
 #include "plugins/opencl/stream.hpp"
 #include "plugins/opencl/tables.hpp"
 
@@ -52,13 +53,15 @@ std::string own_options(const Device& device) {
   return options;
 }
 
-void build(const Device& device, cl_program program, const std::string& options) {
+void build(const Device& device, cl_program program, const std::string& options,
+           std::string_view source = {}) {
   const cl_int code =
       cl().clBuildProgram(program, 1, &device.id, options.c_str(), nullptr, nullptr);
   if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS) {
+    const std::string log =
+        get_text(cl().clGetProgramBuildInfo, program, device.id, CL_PROGRAM_BUILD_LOG);
     throw Error(TENON_INVALID_ARGUMENT,
-                describe_failure(code, "clBuildProgram") + ":\n" +
-                    get_text(cl().clGetProgramBuildInfo, program, device.id, CL_PROGRAM_BUILD_LOG));
+                describe_failure(code, "clBuildProgram") + ":\n" + honour_line_resets(log, source));
   }
   check(code, "clBuildProgram");
 }
@@ -72,7 +75,7 @@ void compile(Device& device, const char* source, const char* const* options, uin
   const Owned<cl_program> program =
       create("clCreateProgramWithSource", cl().clCreateProgramWithSource, device.context.get(), 1,
              &source, nullptr);
-  build(device, program.get(), all_options);
+  build(device, program.get(), all_options, source);
   const std::string binary = binary_of(program.get());
   write(context, binary.data(), binary.size());
 }

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "plugins/common/tests/support.hpp"
+#include "plugins/opencl/build_log.hpp"
 #include "plugins/opencl/driver.hpp"
 #include "testing/paths.hpp"
 
@@ -170,6 +171,18 @@ TEST_F(Opencl, AnotherContextAndItsQueuesAreRefused) {
   EXPECT_THAT([&] { wrap_stream(device_, queue.get()); }, refused);
   EXPECT_THAT([&] { wrap_stream(device_, nullptr); },
               Fails(TENON_UNSUPPORTED, HasSubstr("default")));
+}
+
+TEST(BuildLog, CountsLinesFromTheLastResetWhereTheCompilerHasNot) {
+  const auto mended = [](const std::string& log) {
+    return opencl::honour_line_resets(log, "prelude\n#line 1\ntypes\n#line 1\nfirst\nsecond");
+  };
+  EXPECT_EQ(mended("<kernel>:6:1: error: a\nsecond\n^\n<kernel>:1:2: note: b\nprelude\n"),
+            "<kernel>:2:1: error: a\nsecond\n^\n<kernel>:1:2: note: b\nprelude\n");
+  for (const char* log : {"", "<kernel>:", "<kernel>:5:1: error: a\nanother line",
+                          "<kernel>:99:1: error: a\nsecond", "file.cl:6:1: error: a\nsecond"}) {
+    EXPECT_EQ(mended(log), log);
+  }
 }
 
 }  // namespace
