@@ -1,0 +1,23 @@
+# The files that docs/writing-a-plugin.md adds to the project that `tenon new` makes.
+set(sources compiler.c device.c event.c kernels.c patches.c stream.c)
+set(prelude ${PROJECT_SOURCE_DIR}/plugins/opencl/prelude.cl)
+if(TENON_INSTALL)
+  install(FILES ${sources} sdk.h ${prelude} DESTINATION share/tenon/examples/acme
+          COMPONENT development)
+endif()
+
+if(NOT TENON_BUILD_TESTS OR NOT TARGET tenon_opencl)
+  return()
+endif()
+
+# For the project's warnings and linters. The test builds them as a vendor does.
+add_library(tenon_acme_sources OBJECT ${sources})
+set_target_properties(tenon_acme_sources PROPERTIES UNITY_BUILD OFF)
+target_include_directories(tenon_acme_sources SYSTEM PRIVATE ${TENON_OPENCL_INCLUDE_DIR})
+target_link_libraries(tenon_acme_sources PRIVATE tenon_template_sources)
+tenon_embed(tenon_acme_sources ${prelude})
+
+add_test(NAME guide COMMAND python3 ${PROJECT_SOURCE_DIR}/testing/follow_guide.py
+         ${PROJECT_SOURCE_DIR}/docs/writing-a-plugin.md --build ${PROJECT_BINARY_DIR})
+set_tests_properties(guide PROPERTIES COST 40 TIMEOUT 1200
+  ENVIRONMENT "TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache;POCL_WORK_GROUP_SPECIALIZATION=0")
