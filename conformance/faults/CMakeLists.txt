@@ -6,7 +6,8 @@ endif()
 # holds only its name. tests/faults/faults.txt lists them: name, rule and options, with tabs between.
 set(folder ${TENON_TEST_DIR}/faults)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${folder})
-set(sources loading.cpp memory.cpp operators.cpp ordering.cpp)
+set(sources calls.cpp events.cpp graphs.cpp layouts.cpp loading.cpp memory.cpp streams.cpp
+            values.cpp)
 if(TARGET tenon_opencl)
   list(APPEND sources compiler.cpp)
 endif()

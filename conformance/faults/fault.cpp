@@ -24,6 +24,13 @@ Queue& side_engine() {
   return *engine;
 }
 
+void before(Plugin& p, const char* op, void (*tamper)(Job&)) {
+  p.operators.at(op).compute = [tamper, compute = p.operators.at(op).compute](Job& job) {
+    tamper(job);
+    compute(job);
+  };
+}
+
 void hang() {
   for (;;) pause();
 }

@@ -26,6 +26,9 @@ inline Event& event_of(void* event) { return *static_cast<Event*>(event); }
 // Fills any slot.
 inline constexpr auto kDoesNothing = [](auto...) -> tenon_status { return TENON_OK; };
 
+// Gives an operator's kernel a job that has been tampered with.
+void before(Plugin& p, const char* op, void (*tamper)(Job&));
+
 // A queue that no stream knows of, and that takes a moment to start, like a second DMA engine.
 Queue& side_engine();
 

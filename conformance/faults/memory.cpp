@@ -149,6 +149,12 @@ TENON_FAULT(pinned_memory_is_misaligned, "PIN-2") {
   };
 }
 
+TENON_FAULT(pinned_size_wraps, "PIN-3") {
+  p.pinned.allocate = [](void* device, uint64_t bytes, void** address) {
+    return correct().pinned.allocate(device, (bytes + 4095) & ~4095UL, address);
+  };
+}
+
 TENON_FAULT(pinned_free_leaks, "PIN-4") { p.pinned.free = kDoesNothing; }
 
 TENON_FAULT(peer_copy_is_reversed, "PEER-2") {

@@ -9,6 +9,7 @@ namespace tenon::conform {
 namespace {
 
 constexpr size_t kBreachesPrinted = 3;
+constexpr size_t kAlikePrinted = 5;
 
 void print_section(const char* title, const std::vector<tools::Row>& rows) {
   if (rows.empty()) return;
@@ -56,6 +57,26 @@ std::vector<tools::Row> reason_rows(const Report& report, Outcome outcome) {
   return rows;
 }
 
+// A plugin that dies as it loads fails every case alike, which must not bury the first of them.
+void print_failures(const Report& report) {
+  std::map<std::string, std::vector<const Case*>> by_cause;
+  for (const Case& c : report.cases) {
+    if (!c.failed()) continue;
+    const std::string cause = c.breaches.empty() ? "" : c.breaches[0].what + c.breaches[0].actual;
+    by_cause[cause].push_back(&c);
+    if (by_cause[cause].size() > kAlikePrinted) continue;
+    std::cout << '\n'
+              << tools::printable(c.rule + " " + c.name + ": " + words_for(c.outcome)) << '\n'
+              << aligned(failure_details(report, c, kBreachesPrinted), "  ");
+  }
+  for (const auto& [cause, cases] : by_cause) {
+    if (cases.size() <= kAlikePrinted) continue;
+    std::cout << '\n'
+              << cases.size() - kAlikePrinted << " more failed just as "
+              << tools::printable(cases[0]->name) << " did. --json lists them.\n";
+  }
+}
+
 }  // namespace
 
 void print_text(const Report& report) {
@@ -68,12 +89,7 @@ void print_text(const Report& report) {
   print_section("Failed as expected", reason_rows(report, Outcome::kExpectedFailure));
   print_section("Not run", reason_rows(report, Outcome::kNotRun));
 
-  for (const Case& c : report.cases) {
-    if (!c.failed()) continue;
-    std::cout << '\n'
-              << tools::printable(c.rule + " " + c.name + ": " + words_for(c.outcome)) << '\n'
-              << aligned(failure_details(report, c, kBreachesPrinted), "  ");
-  }
+  print_failures(report);
   std::cout << '\n';
   for (const std::string& problem : report.problems) std::cout << aligned({{"problem", problem}});
   std::cout << (report.ok() ? "PASS: " : "FAIL: ") << report.summary() << '\n';

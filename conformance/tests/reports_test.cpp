@@ -68,6 +68,14 @@ TEST(Reports, AFailureShowsItsRuleWhatWasExpectedAndTheCommand) {
   }
 }
 
+TEST(Reports, TheTerminalFoldsOnlyFailuresThatAreAlike) {
+  Report report = report_with("");
+  report.cases.insert(report.cases.end(), 99, Case(report.cases.back()));
+  report.cases.push_back({"B.other", "B-1", Outcome::kFailed, "", "", {{"another cause"}}});
+  EXPECT_THAT(printed_by(print_text, report),
+              AllOf(HasSubstr("95 more failed just as A.one did"), HasSubstr("another cause")));
+}
+
 TEST(Reports, AProblemOfTheRunFailsTheJunitReportToo) {
   const Report report = {.problems = {"there is no usable device"}};
   EXPECT_THAT(junit_xml(report), AllOf(HasSubstr(R"(tests="1" failures="0" errors="1")"),

@@ -90,20 +90,10 @@ void normalize_exponents(Row row) {
   for (double& x : row) x /= sum;
 }
 
-void layer_norm_op(const Job& job) {
-  const int64_t n = job.views[0].size(-1);
-  Values values = job.views[1].read();
-  const Values weight = job.views[2] ? job.views[2].read() : Values(n, 1);
-  const Values bias = job.views[3] ? job.views[3].read() : Values(n, 0);
-  for (int64_t at = 0; at < std::ssize(values); at += n) {
-    const Row row = Row(values).subspan(at, n);
-    const double mean = total(row) / static_cast<double>(n);
-    double variance = 0;
-    for (const double x : row) variance += (x - mean) * (x - mean) / static_cast<double>(n);
-    const double scale = 1 / std::sqrt(variance + job.reals[4].value_or(0));
-    for (int64_t i = 0; i < n; ++i) row[i] = (row[i] - mean) * scale * weight[i] + bias[i];
-  }
-  job.views[0].write(values);
+double variance_of(Row row, double mean) {
+  double squares = 0;
+  for (const double x : row) squares += (x - mean) * (x - mean);
+  return squares / static_cast<double>(row.size());
 }
 
 // ---- Products and rows ----
@@ -175,6 +165,20 @@ void transform_rows(const Job& job, void (*transform)(Row)) {
   out.write(values);
 }
 
+void normalize_layers(const Job& job, double (*variance)(Row, double mean)) {
+  const int64_t n = job.views[0].size(-1);
+  Values values = job.views[1].read();
+  const Values weight = job.views[2] ? job.views[2].read() : Values(n, 1);
+  const Values bias = job.views[3] ? job.views[3].read() : Values(n, 0);
+  for (int64_t at = 0; at < std::ssize(values); at += n) {
+    const Row row = Row(values).subspan(at, n);
+    const double mean = total(row) / static_cast<double>(n);
+    const double scale = 1 / std::sqrt(variance(row, mean) + job.reals[4].value_or(0));
+    for (int64_t i = 0; i < n; ++i) row[i] = (row[i] - mean) * scale * weight[i] + bias[i];
+  }
+  job.views[0].write(values);
+}
+
 Operators reference_operators() {
   return {
       {"copy", {copy_op, floats}},
@@ -185,7 +189,7 @@ Operators reference_operators() {
       {"sum", {[](const Job& job) { reduce(job, total); }, one_float<2>}},
       {"argmax", {[](const Job& job) { reduce(job, first_maximum); }, float_input}},
       {"softmax", {[](const Job& job) { transform_rows(job, normalize_exponents); }, one_float<2>}},
-      {"layer_norm", {layer_norm_op, one_float<2>}},
+      {"layer_norm", {[](const Job& job) { normalize_layers(job, variance_of); }, one_float<2>}},
       {"matmul", {matmul_op, one_float<2>}},
       {"gather_rows", {gather_rows_op, one_float<2>, true}},
   };

@@ -44,6 +44,9 @@ double total(Row row);
 void reduce(const Job& job, double (*of_row)(Row));
 void transform_rows(const Job& job, void (*transform)(Row));
 
+// The body of layer_norm.
+void normalize_layers(const Job& job, double (*variance)(Row, double mean));
+
 Job make_job(const Operator& op, const tenon_call& call);
 
 void prepare_kernel(Operator& op, const tenon_call* call, void** state);
