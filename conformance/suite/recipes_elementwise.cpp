@@ -40,18 +40,24 @@ Recipe unary_recipe(const PointwiseOperator& op) {
           .edge_shapes = [](Dtype dtype, const AddCall& add) { add({Out{}, random(dtype, {})}); }};
 }
 
+void add_greatest_rank(Dtype dtype, const AddCall& add) {
+  Ints deep(TENON_MAX_RANK, 1);
+  for (size_t axis = 0; axis < deep.size(); ++axis) deep[axis] = axis % 3 == 1 ? 1 : 2;
+  add({Out{}, samples().random(dtype, deep, kColumnMajor), random(dtype, deep)});
+}
+
 void add_binary_shapes(Dtype dtype, const AddCall& add) {
   const std::vector<std::pair<Ints, Ints>> pairs = {
       {{}, {}}, {{9, 1}, {17}}, {{16}, {7, 16}}, {{4, 1, 9}, {1, 5, 1}}, {{3, 5}, {}}, {{1}, {33}}};
   for (const auto& [a, b] : pairs) add({Out{}, random(dtype, a), random(dtype, b)});
+  // A vendor may have a kernel for this operator and for no other.
+  if (route() != kCore) add_greatest_rank(dtype, add);
 }
 
 // What every binary operator does alike, and one of them shows.
 void add_binary_extremes(Dtype dtype, const AddCall& add) {
   add_binary_shapes(dtype, add);
-  Ints deep(TENON_MAX_RANK, 1);
-  for (size_t axis = 0; axis < deep.size(); ++axis) deep[axis] = axis % 3 == 1 ? 1 : 2;
-  add({Out{}, samples().random(dtype, deep, kColumnMajor), random(dtype, deep)});
+  if (route() == kCore) add_greatest_rank(dtype, add);
   // More rows than the second axis of a grid can count.
   add({Out{}, samples().random(dtype, {66001, 2}, kRagged), random(dtype, {2})});
 }

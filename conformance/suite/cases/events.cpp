@@ -282,6 +282,41 @@ TENON_CASE(Event, ElapsedTimeIsInNanoseconds, .rule = "EVT-10") {
          absl::StrCat("between ", least, " and ", most), absl::StrCat(elapsed));
 }
 
+TENON_CASE(Event, ElapsedTimeIsThatOfTheWork, .rule = "EVT-10") {
+  Device& device = device_with_events();
+  if (!device.tables.event.elapsed) skip("the device has no timing");
+  // One short answer proves nothing, as a driver may notice late that its work has ended.
+  constexpr int kShortAnswersAllowed = 2;
+  int short_answers = 0;
+  while_in_flight(device, [&](const Ballast& ballast) {
+    const Stream stream(device);
+    const Event start(device, true);
+    const Event end(device, true);
+    start.record(stream);
+    start.synchronize();
+    const auto begun = Clock::now();
+    ballast.queue(stream);
+    end.record(stream);
+    const auto queued = Clock::now();
+    auto pending = begun;
+    poll("event.query", [&] {
+      const auto asked = Clock::now();
+      if (end.complete()) return true;
+      pending = asked;
+      return false;
+    });
+    stream.finish();
+    int64_t elapsed = -1;
+    must("event.elapsed",
+         [&] { return device.tables.event.elapsed(start.get(), end.get(), &elapsed); });
+    const int64_t seen = std::chrono::nanoseconds(pending - begun).count();
+    expect(elapsed >= seen / 2 || ++short_answers <= kShortAnswersAllowed,
+           "event.elapsed around work that ended long after it was queued",
+           absl::StrCat("about ", seen, " or more"), absl::StrCat(elapsed));
+    return pending - begun > 3 * (queued - begun);
+  });
+}
+
 TENON_CASE(Event, DestroyFreesIt, .rule = "EVT-11") {
   Device& device = device_with_events();
   const Stream stream(device);

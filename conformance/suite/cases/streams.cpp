@@ -191,6 +191,23 @@ TENON_CASE(Stream, WorkFinishesByQueryAlone, .rule = "STR-9") {
   }
 }
 
+TENON_CASE(Stream, OffsetsHave64Bits, .rule = "STR-10") {
+  Device& device = device_with_streams();
+  const Buffer huge = huge_buffer(device);
+  const Stream stream(device);
+  for (const uint64_t offset : {2 * kGiB + kKiB, 4 * kGiB + kKiB}) {
+    const std::string place = absl::StrCat(" offset ", offset, " of a large allocation");
+    const Parcel parcel(device, 64);
+    stream.copy(huge.at(offset), parcel.source.at(), 64, TENON_DEVICE_TO_DEVICE);
+    stream.copy(parcel.result.at(), huge.at(offset), 64, TENON_DEVICE_TO_DEVICE);
+    stream.fill(huge.at(offset + 64), 0x9c, 64);
+    stream.finish();
+    expect_bytes("stream.copy to" + place, parcel.content, huge.read(offset, 64));
+    parcel.expect_consumed("stream.copy from" + place);
+    expect_bytes("stream.fill after" + place, Bytes(64, 0x9c), huge.read(offset + 64, 64));
+  }
+}
+
 TENON_CASE(Stream, ACopyMayExceed4GiB, .rule = "STR-10", .route = kAlone) {
   Device& device = device_with_streams();
   expect_huge_download("stream.copy", huge_buffer(device), stream_mover(Stream(device)));
