@@ -18,7 +18,16 @@ import torch
 
 import tenon
 
-from . import _autocast, _build, _compositions, _devices, _distributed, _platform, _redirect
+from . import (
+    _autocast,
+    _build,
+    _compositions,
+    _devices,
+    _distributed,
+    _platform,
+    _redirect,
+    _workarounds,
+)
 from ._devices import DEVICE_TYPE, bridge
 
 __all__ = [
@@ -86,18 +95,7 @@ def _install() -> None:
     torch.set_autocast_dtype(DEVICE_TYPE, _platform.get_amp_supported_dtype()[0])
     _platform.manual_seed_all(torch.initial_seed())  # So torch.manual_seed() may come first.
     _distributed.install()
-    _print_from_the_cpu()
-
-
-def _print_from_the_cpu() -> None:
-    """As PyTorch does for XLA. On the device it would compile kernels, and count a fallback."""
-    elements_as_text = torch._tensor_str._tensor_str
-
-    def from_the_cpu(tensor: torch.Tensor, indent: int) -> object:
-        is_ours = tensor.device.type == DEVICE_TYPE
-        return elements_as_text(tensor.cpu() if is_ours else tensor, indent)
-
-    torch._tensor_str._tensor_str = from_the_cpu
+    _workarounds.install()
 
 
 def _apply_plugin_patches() -> None:

@@ -111,3 +111,23 @@ def test_only_register_takes_the_slot_and_it_applies_patches_once(
         TENON_FALLBACK="error",
     )
     assert done.stdout == "patched 1\n[4.0, 4.0]\n"
+
+
+def test_a_process_may_end_right_after_a_backward_pass() -> None:
+    run_python(
+        """
+        import ctypes, os, sys, torch, tenon.torch
+        tenon.torch.register(["host:0"])
+        x = torch.ones(2, device="tenon", requires_grad=True)
+        x.sum().backward()
+        # From here on this thread wins the processor and the GIL, and autograd's is left waiting.
+        sys.setswitchinterval(10)
+        core = min(os.sched_getaffinity(0))
+        for thread in map(int, os.listdir("/proc/self/task")):
+            os.sched_setaffinity(thread, {core})
+            if thread != os.getpid():
+                os.setpriority(os.PRIO_PROCESS, thread, 19)
+        x.sum().backward()
+        ctypes.PyDLL(None).usleep(500_000)
+        """
+    )
