@@ -8,7 +8,6 @@ x = torch.ones(3, device=tenon.torch.device("opencl:0"))
 
 import importlib
 import importlib.util
-import os
 import threading
 from collections import Counter
 from collections.abc import Iterable
@@ -17,6 +16,7 @@ from types import ModuleType
 import torch
 
 import tenon
+from tenon._runtime import setting
 
 from . import (
     _autocast,
@@ -84,7 +84,7 @@ def _install() -> None:
     torch.utils.rename_privateuse1_backend(DEVICE_TYPE)
     policies = _autocast.policies()
     bridge.install(
-        os.environ.get("TENON_FALLBACK") or "warn",
+        setting("fallback") or "warn",
         _compositions.define_all(),
         _compositions.UNCOMPOSED,
         list(policies),

@@ -19,7 +19,7 @@ POLICIES = {
         binary_cross_entropy_with_logits dist pdist cdist renorm logsumexp upsample_nearest1d
         upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d _upsample_nearest_exact2d
         _upsample_nearest_exact3d upsample_linear1d upsample_bilinear2d _upsample_bilinear2d_aa
-        upsample_trilinear3d upsample_bicubic2d _upsample_bicubic2d_aa
+        upsample_trilinear3d upsample_bicubic2d _upsample_bicubic2d_aa linalg_matrix_sqrth
     """,
     "fp32_unless_dtype": """
         prod softmax log_softmax cumprod cumsum sum linalg_vector_norm linalg_matrix_norm

@@ -13,6 +13,7 @@ from pathlib import Path
 import torch
 
 import tenon
+from tenon._runtime import setting
 
 SOURCES = Path(__file__).parent / "csrc"
 OLDEST_PYTORCH = (2, 11)
@@ -44,7 +45,7 @@ def _say(message: str) -> None:
 
 
 def _cache_folder() -> Path:
-    if named := os.environ.get("TENON_CACHE_DIR"):
+    if named := setting("cache_dir"):
         return Path(named).absolute() / "torch"
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon/torch"
 
@@ -81,9 +82,10 @@ def _is_whole(library: Path) -> bool:
 
 
 def _compile(library: Path) -> None:
-    from torch.utils import cpp_extension  # It is slow to import.
-
-    _say(f"compiling the bridge for PyTorch {torch.__version__}. This takes a minute, once.")
+    package = Path(torch.__file__).parent
+    # conda keeps the headers with those of the environment.
+    headers = (package / "include", Path(sys.base_prefix, "include"))
+    _say(f"compiling the bridge for PyTorch {torch.__version__}, once. It takes up to a minute.")
     # One unit, because most of the time goes to PyTorch's headers.
     unit = "".join(f'#include "{source.name}"\n' for source in sorted(SOURCES.glob("*.cpp")))
     with tempfile.TemporaryDirectory(dir=library.parent) as folder:
@@ -91,10 +93,10 @@ def _compile(library: Path) -> None:
         command = [
             *_compiler(),
             *("-iquote", str(SOURCES), "-I", tenon.get_include()),
-            *(f"-isystem{path}" for path in cpp_extension.include_paths()),
+            *(f"-isystem{path}" for path in headers if (path / "ATen").is_dir()),
             *("-shared", "-s", "-o", str(built), "-x", "c++", "-"),
             # These are loaded already when the bridge is, so it needs no search path of its own.
-            *(f"-L{path}" for path in (tenon.get_library_dir(), *cpp_extension.library_paths())),
+            *(f"-L{path}" for path in (tenon.get_library_dir(), package / "lib")),
             *("-ltenon", "-lc10", "-ltorch_cpu"),
         ]
         try:

@@ -132,7 +132,7 @@ class Checker:
             if isinstance(wanted, torch.Tensor | float | complex):
                 tolerance = TOLERANCES.get(self.dtype, 1e-4)
                 if isinstance(wanted, torch.Tensor):
-                    got = got.detach().cpu()
+                    got, wanted = got.detach().cpu(), wanted.cpu()  # A sample may name a GPU.
                     tolerance *= wanted.is_floating_point() or wanted.is_complex()
                 torch.testing.assert_close(
                     got, wanted, rtol=tolerance, atol=tolerance, equal_nan=True

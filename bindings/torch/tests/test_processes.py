@@ -89,6 +89,7 @@ def test_only_register_takes_the_slot_and_it_applies_patches_once(
     done = run_python(
         """
         import pytest, torch, tenon.torch
+        tenon.init(fallback="error")
         assert torch._C._get_privateuse1_backend_name() == "privateuseone"
         assert (tenon.torch.device_type(), tenon.torch.platform()) == ("cuda", torch.cuda)
         with pytest.raises(tenon.NotFoundError):
@@ -108,7 +109,6 @@ def test_only_register_takes_the_slot_and_it_applies_patches_once(
         print(x.grad.tolist())
         """,
         PYTHONPATH=f"{os.environ['PYTHONPATH']}:{tmp_path}",
-        TENON_FALLBACK="error",
     )
     assert done.stdout == "patched 1\n[4.0, 4.0]\n"
 

@@ -26,6 +26,7 @@ FROM_PYTORCH = [
 # These go straight to a plugin or the CPU. PyTorch would run them by parts that no new device has.
 UNCOMPOSED = [
     "convolution", "_convolution", "convolution_backward", "mode.values", "conj_physical_",
+    "native_group_norm",
 ]  # fmt: skip
 
 _libraries: list[torch.library.Library] = []  # A library's operators last as long as it does.
