@@ -5,6 +5,6 @@ endif()
 
 add_subdirectory(python)
 # The bridge is compiled when it is first used, so here it has only tests.
-if(TENON_PYTHON AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/torch/CMakeLists.txt)
+if(TENON_BUILD_TESTS)
   add_subdirectory(torch)
 endif()

@@ -1,5 +1,10 @@
-# The bridge is compiled when it is first used, so the build has only its tests. They run in the
-# environment that `make sdks` installs.
+# The GPU bundle needs this plugin even from a build without the Python bindings.
+tenon_add_plugin(aten_kernels SOURCES tests/aten_kernels.c DIRECTORY ${TENON_TEST_DIR}/torch)
+if(NOT TENON_PYTHON)
+  return()
+endif()
+
+# The tests run in the environment that `make sdks` installs.
 set(sdks $ENV{HOME}/.cache/tenon-sdks)
 if(NOT "$ENV{TENON_SDKS}" STREQUAL "")
   set(sdks $ENV{TENON_SDKS})
@@ -7,8 +12,6 @@ elseif(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
   set(sdks $ENV{XDG_CACHE_HOME}/tenon-sdks)
 endif()
 set(environment ${sdks}/torch)
-
-tenon_add_plugin(aten_kernels SOURCES tests/aten_kernels.c DIRECTORY ${TENON_TEST_DIR}/torch)
 
 set(common PYTHON ${environment}/bin/python
     NEEDS tenon_aten_kernels tenon_minimal tenon_opencl tenon_sim tenon_trace)
