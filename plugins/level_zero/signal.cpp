@@ -20,12 +20,13 @@ SharedSignal SignalPool::take() {
           }};
 }
 
-// Looks at one signal only. If that is pending it goes last, so that it holds up no other.
+// Looks at one signal only. If that is pending it goes last, so that it holds up no other. So does
+// one of a lost device, whose error is not this caller's.
 const Signal* SignalPool::reuse() {
   if (dropped_.empty()) return nullptr;
   const Signal* oldest = dropped_.front();
   dropped_.pop_front();
-  if (!oldest->fired()) {
+  if (ze().zeEventQueryStatus(oldest->event) != ZE_RESULT_SUCCESS) {
     dropped_.push_back(oldest);
     return nullptr;
   }
