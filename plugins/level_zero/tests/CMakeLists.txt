@@ -15,7 +15,8 @@ set_target_properties(tenon_level_zero_test_driver PROPERTIES OUTPUT_NAME ze_tes
 tenon_export_only(tenon_level_zero_test_driver "ze*ProcAddrTable; test_driver_*")
 
 tenon_add_test(level_zero_test
-  SOURCES compiler_test.cpp plugin_test.cpp rig.cpp strictness_test.cpp
+  SOURCES compiler_test.cpp conformance_test.cpp plugin_test.cpp rig.cpp strictness_test.cpp
   LIBRARIES tenon_level_zero_driver tenon_plugin_testing tenon_portable_cases Tenon::ops
-  NEEDS tenon_level_zero tenon_level_zero_test_driver tenon_opencl tenon_host tenon_minimal tenon_cli
+  NEEDS tenon_level_zero tenon_level_zero_test_driver tenon_opencl tenon_host tenon_minimal
+        tenon_cli tenon_conform_suite
   LABELS sdk COST 130)
