@@ -11,7 +11,7 @@ namespace {
 bool is_exact(const Twin& twin) {
   if (!is_float(twin.eager.dtype())) return true;
   return std::ranges::all_of(twin.stored().to_host<double>(host()), [](double value) {
-    return std::abs(value) <= 256 && value == std::floor(value);
+    return std::abs(value) < 256 && value == std::floor(value);
   });
 }
 
