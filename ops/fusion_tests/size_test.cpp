@@ -66,7 +66,7 @@ TEST(Limits, TheHostNeedsOnlyTilesHoweverLargeTheTensors) {
                                  described({1, 1 << 16, 1 << 10}, TENON_F16)});
   EXPECT_EQ(kinds(plan), "reduction pointwise");
   EXPECT_GT(plan->scratch_bytes, 0U);
-  EXPECT_LE(plan->scratch_bytes, cpu.info().compute_units * (uint64_t{520} << 10));
+  EXPECT_LE(plan->scratch_bytes, cpu.info().compute_units * (uint64_t{260} << 10));
 }
 
 // Whatever its strides. One that did not fit would be sent to the host.

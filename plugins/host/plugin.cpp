@@ -1,6 +1,7 @@
 // The host plugin: the CPU as a device, and the kernels that every other device falls back on.
 #include <sys/mman.h>
 #include <tenon/plugin.h>
+#include <tenon/plugin/host_threads.h>
 #include <tenon/plugin/kernels.h>
 #include <unistd.h>
 #include <tenon/helpers/guard.hpp>
@@ -94,11 +95,18 @@ tenon_status list_kernels(void* /*device*/, tenon_registrar* registrar) {
   return list.status();
 }
 
+void run_parts(void* /*device*/, int32_t parts, ThreadPool::Task task, const void* context) {
+  ThreadPool::shared().run(parts, task, context);
+}
+
 tenon_status get_table(void* /*self*/, void* /*device*/, const char* name, uint32_t version,
                        const void** table) {
   static constexpr tenon_kernels_table kKernels = {TENON_SIZED(tenon_kernels_table),
                                                    .list = list_kernels};
+  static constexpr tenon_host_threads_table kThreads = {TENON_SIZED(tenon_host_threads_table),
+                                                        .run = run_parts};
   if (std::string_view(name) == TENON_KERNELS_TABLE && version == 1) *table = &kKernels;
+  if (std::string_view(name) == TENON_HOST_THREADS_TABLE && version == 1) *table = &kThreads;
   return TENON_OK;
 }
 

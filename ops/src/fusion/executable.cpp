@@ -88,7 +88,7 @@ Executable::Executable(Schedule schedule, const tenon_call& call) : schedule_(st
     if (!stage.is_loop()) {
       stages_.emplace_back(standard_op(stage.op));
     } else if (on_host) {
-      auto loop = std::make_unique<TiledLoop>(stage, *call.device_info);
+      auto loop = std::make_unique<TiledLoop>(stage, call.device);
       work_bytes_ = std::max(work_bytes_, loop->work_bytes());
       stages_.emplace_back(std::move(loop));
     } else {

@@ -1,6 +1,6 @@
 #include "ops/src/fusion/report.hpp"
 
-#include <tenon/cpp/check.hpp>
+#include <tenon/cpp/device.hpp>
 
 #include <numeric>
 
@@ -53,7 +53,7 @@ struct Work {
   int64_t total = 0;
 };
 
-Work work_in_tiles(const Schedule& schedule, const tenon_device_info& host) {
+Work work_in_tiles(const Schedule& schedule, tenon_device* host) {
   Work work;
   for (const Stage& stage : schedule.stages) {
     work.bytes.push_back(stage.is_loop() ? TiledLoop(stage, host).work_bytes() : 0);
@@ -73,12 +73,6 @@ Work work_in_kernels(const Schedule& schedule, const Memory& memory, const tenon
     work.total += work.bytes.emplace_back(plan.scratch_bytes());
   }
   return work;
-}
-
-const tenon_device_info& host_info() {
-  auto* host =
-      detail::fetch<tenon_device*>(tenon_device_get, (kHostPlugin + std::string(":0")).c_str());
-  return *detail::fetch<const tenon_device_info*>(tenon_device_describe, host);
 }
 
 std::string operators_of(const Stage& stage) {
@@ -145,12 +139,12 @@ Report::Report(const Graph& graph, const tenon_call& call)
   const Schedule schedule = make_schedule(graph, run, call.flags);
   Work work;
   try {
-    work = is_host(call.device) ? work_in_tiles(schedule, *call.device_info)
+    work = is_host(call.device) ? work_in_tiles(schedule, call.device)
                                 : work_in_kernels(schedule, {run}, call);
   } catch (const Error& error) {
     if (error.status() != TENON_DECLINED) throw;
     fallback = keep(error.what());
-    work = work_in_tiles(schedule, host_info());
+    work = work_in_tiles(schedule, Device(kHostPlugin).get());
   }
   scratch_bytes = schedule.scratch_bytes + work.total;
 

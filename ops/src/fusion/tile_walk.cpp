@@ -1,41 +1,99 @@
 // Runs a TiledLoop.
 #include <tenon/cpp/op.hpp>
 
+#include <atomic>
+
 #include "ops/src/fusion/stage_call.hpp"
 #include "ops/src/fusion/tiles.hpp"
 
 namespace tenon::ops::fusion {
 
-// Moves to the next tile along `axes`. After the last it is back at the first, and returns false.
-bool TiledLoop::advance(Tile& tile, AxisSet axes) const {
+int64_t TiledLoop::count_tiles(AxisSet axes) const {
+  int64_t count = 1;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (has(axes, axis)) count *= portable::ceil_div(nest_.axes[axis].size, tile_[axis]);
+  }
+  return count;
+}
+
+// To the tile that has this number along `axes`.
+void TiledLoop::move_to(Tile& tile, AxisSet axes, int64_t index) const {
   for (auto axis = static_cast<int>(nest_.rank); axis-- > 0;) {
     if (!has(axes, axis)) continue;
     const int64_t size = nest_.axes[axis].size;
-    int64_t& origin = tile.origin[axis];
-    origin = origin + tile_[axis] < size ? origin + tile_[axis] : 0;
-    tile.sizes[axis] = std::min(tile_[axis], size - origin);
-    if (origin != 0) return true;
+    const int64_t count = portable::ceil_div(size, tile_[axis]);
+    tile.origin[axis] = index % count * tile_[axis];
+    tile.sizes[axis] = std::min(tile_[axis], size - tile.origin[axis]);
+    index /= count;
   }
-  return false;
+}
+
+// Calls `body(part)` for each part, and throws the first failure once none is running.
+template <class Body>
+void TiledLoop::share_out(int64_t parts, const Body& body) const {
+  if (parts == 1) return body(0);
+  std::atomic<bool> failed{false};
+  std::exception_ptr failure;
+  const auto task = [&](int32_t part) {
+    try {
+      body(part);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  threads_->run(
+      threads_self_, static_cast<int32_t>(parts),
+      [](const void* context, int32_t part) { (*static_cast<decltype(&task)>(context))(part); },
+      &task);
+  if (failure) std::rethrow_exception(failure);
 }
 
 void TiledLoop::run(const tenon_call& call, void* work) const {
-  Tile tile{.sizes = tile_};
-  do {
-    const Operations* after = &start_;
-    do {
-      perform(each_tile_, call, work, tile);
-      perform(*std::exchange(after, &accumulate_), call, work, tile);
-    } while (advance(tile, reduced_));
-    perform(finish_, call, work, tile);
-  } while (advance(tile, all_ & ~reduced_));
+  const AxisSet kept = all_ & ~reduced_;
+  const int64_t outputs = count_tiles(kept);
+  const int64_t steps = count_tiles(reduced_);
+  const auto tile_at = [&](int64_t output, int64_t share) {
+    Tile tile{.sizes = tile_, .share = offset_by(work, share * share_bytes_)};
+    move_to(tile, kept, output);
+    return tile;
+  };
+  if (outputs >= std::min(steps, 4 * shares_)) {
+    std::atomic<int64_t> next{0};
+    return share_out(shares_, [&](int64_t share) {
+      for (int64_t output = next++; output < outputs; output = next++) {
+        Tile tile = tile_at(output, share);
+        sweep(call, tile, 0, steps);
+        perform(finish_, call, tile);
+      }
+    });
+  }
+  // Few outputs. Each share takes a fixed run of steps, so that a call always gives the same bits.
+  const int64_t parts = std::min(shares_, steps);
+  for (int64_t output = 0; output < outputs; ++output) {
+    share_out(parts, [&](int64_t share) {
+      Tile tile = tile_at(output, share);
+      sweep(call, tile, steps * share / parts, steps * (share + 1) / parts);
+    });
+    for (int64_t share = parts - 1; share-- > 0;) perform(merge_, call, tile_at(output, share));
+    perform(finish_, call, tile_at(output, 0));
+  }
 }
 
-void TiledLoop::perform(const Operations& operations, const tenon_call& call, void* work,
+void TiledLoop::sweep(const tenon_call& call, Tile& tile, int64_t first, int64_t end) const {
+  for (int64_t step = first; step < end; ++step) {
+    move_to(tile, reduced_, step);
+    perform(each_tile_, call, tile);
+    perform(step == first ? start_ : accumulate_, call, tile);
+  }
+}
+
+void TiledLoop::perform(const Operations& operations, const tenon_call& call,
                         const Tile& tile) const {
   const auto address_of = [&](const Slot& slot) -> void* {
     switch (slot.kind) {
-      case Slot::kRegister: return offset_by(work, slot.index * tile_elements_);
+      case Slot::kRegister: return offset_by(tile.share, slot.index * tile_elements_);
+      case Slot::kNextRegister:
+        return offset_by(tile.share, share_bytes_ + slot.index * tile_elements_);
       case Slot::kConstant: return const_cast<int64_t*>(&slot.index);
       case Slot::kOrigin: return const_cast<int64_t*>(&tile.origin[slot.index]);
       case Slot::kOperand: break;

@@ -7,10 +7,11 @@
 namespace tenon::ops::fusion {
 namespace {
 
-// For each thread of the host: what all registers may take, and the most elements of a tile. With
-// fewer, the host would not share an operator among its threads.
-constexpr int64_t kCacheBytes = 512 << 10;
-constexpr int64_t kTileElements = 32 << 10;
+// What all the registers of a share may take, and the most elements of a tile.
+constexpr int64_t kCacheBytes = 256 << 10;
+constexpr int64_t kTileElements = 16 << 10;
+// Fewer are not worth another thread.
+constexpr int64_t kTilesPerShare = 3;
 // A tile covers so many steps of a reduction, even if they are not its innermost axis.
 constexpr int64_t kLeastReduced = 16;
 constexpr int64_t kLineBytes = 64;
@@ -39,7 +40,7 @@ class TiledLoop::Registers {
   int64_t bytes_ = 0;
 };
 
-TiledLoop::TiledLoop(const Stage& stage, const tenon_device_info& host) {
+TiledLoop::TiledLoop(const Stage& stage, tenon_device* host) {
   order_axes(stage);
   Registers registers;
   const std::vector<Slot> values = evaluate(stage, registers);
@@ -52,19 +53,30 @@ TiledLoop::TiledLoop(const Stage& stage, const tenon_device_info& host) {
     }
   }
   const int64_t bytes = registers.bytes_per_element();
-  choose_tile(bytes == 0 ? nest_.count()
-                         : std::min(kTileElements, kCacheBytes / bytes) * host.compute_units);
-  work_bytes_ = bytes * tile_elements_;
+  choose_tile(bytes == 0 ? nest_.count() : std::min(kTileElements, kCacheBytes / bytes));
+  share_bytes_ = bytes * tile_elements_;
+  find_threads(host);
 
-  for (Operations* operations : {&each_tile_, &start_, &accumulate_, &finish_}) {
+  for (Operations* operations : {&each_tile_, &start_, &accumulate_, &merge_, &finish_}) {
     for (Operation& operation : *operations) {
       for (Slot& slot : operation.slots) {
-        if (slot.kind == Slot::kRegister) slot.strides = dense_strides(only(tile_, slot.axes));
+        if (slot.kind != Slot::kOperand) slot.strides = dense_strides(only(tile_, slot.axes));
       }
       // A reduction counts the elements that its input only repeats.
       if (!operation.attributes.empty()) operation.slots[1].axes = all_;
     }
   }
+}
+
+void TiledLoop::find_threads(tenon_device* host) {
+  const void* table = nullptr;
+  const int64_t wanted = count_tiles(all_) / kTilesPerShare;
+  if (wanted < 2 || tenon_device_vendor_table(host, TENON_HOST_THREADS_TABLE, 1, &table,
+                                              &threads_self_) != TENON_OK) {
+    return;
+  }
+  threads_ = static_cast<const tenon_host_threads_table*>(table);
+  shares_ = std::min<int64_t>(wanted, Device(host).info().compute_units);
 }
 
 // In the order of the output in memory, or for a reduction, of the input with the most elements.
@@ -163,19 +175,22 @@ void TiledLoop::reduce(const Stage& stage, Slot value, Registers& registers) {
   };
   const Reducer reducer = stage.reducer;
   const bool sums = reducer == Reducer::kSum || reducer == Reducer::kMean;
-  const bool least = reducer == Reducer::kMin;
+  const char* combine = sums ? "add" : reducer == Reducer::kMin ? "minimum" : "maximum";
+  const char* op = sums ? "sum" : reducer == Reducer::kMin ? "min" : "max";
+  const auto next = [](Slot slot) {
+    slot.kind = Slot::kNextRegister;
+    return slot;
+  };
   const Slot part = fresh(sums ? portable::holder_of(value.dtype) : value.dtype);
   const Slot total = fresh(sums && is_float(value.dtype) ? tenon_dtype{TENON_F64} : part.dtype);
-  each_tile_.push_back({standard_op(sums    ? "sum"
-                                    : least ? "min"
-                                            : "max"),
-                        {part, value},
-                        {arg::integers(reduced_list_), arg::boolean(true)}});
+  each_tile_.push_back(
+      {standard_op(op), {part, value}, {arg::integers(reduced_list_), arg::boolean(true)}});
   if (sums) each_tile_.back().attributes.push_back(arg::dtype(part.dtype));
   add(start_, "copy", {total, part});
 
   if (reducer != Reducer::kArgmax) {
-    add(accumulate_, sums ? "add" : least ? "minimum" : "maximum", {total, total, part});
+    add(accumulate_, combine, {total, total, part});
+    add(merge_, combine, {total, total, next(total)});
     if (reducer == Reducer::kMean) {
       const int64_t count = nest_.count() / element_count(stage.operands[0].tensor);
       const auto bits = std::bit_cast<int64_t>(static_cast<double>(count));
@@ -191,14 +206,18 @@ void TiledLoop::reduce(const Stage& stage, Slot value, Registers& registers) {
   each_tile_.push_back({standard_op("argmax"),
                         {place, value},
                         {arg::integer(reduced_list_[0]), arg::boolean(true)}});
+  add(each_tile_, "add", {place, place, {Slot::kOrigin, TENON_I64, 0, reduced_list_[0]}});
   add(start_, "copy", {best, place});
   // The earlier one wins a tie, and so does an earlier NaN.
-  add(accumulate_, "ge", {stays, total, part});
-  add(accumulate_, "ne", {is_nan, total, total});
-  add(accumulate_, "logical_or", {stays, stays, is_nan});
-  add(accumulate_, "add", {place, place, {Slot::kOrigin, TENON_I64, 0, reduced_list_[0]}});
-  add(accumulate_, "where", {best, stays, best, place});
-  add(accumulate_, "maximum", {total, total, part});
+  const auto challenge = [&](Operations& operations, const Slot& later, const Slot& its_place) {
+    add(operations, "ge", {stays, total, later});
+    add(operations, "ne", {is_nan, total, total});
+    add(operations, "logical_or", {stays, stays, is_nan});
+    add(operations, "where", {best, stays, best, its_place});
+    add(operations, combine, {total, total, later});
+  };
+  challenge(accumulate_, part, place);
+  challenge(merge_, next(total), next(best));
   add(finish_, "copy", {operand(0), best});
 }
 

@@ -1,6 +1,9 @@
 // A loop on the host. It is cut into tiles that stay in the cache, and each tile goes through the
-// host's own operators, one for each instruction. So it gets their vector code and their threads.
+// host's own operators, one for each instruction. So it gets their vector code. The host's threads
+// take whole tiles, each with a share of the work memory.
 #pragma once
+
+#include <tenon/plugin/host_threads.h>
 
 #include "ops/src/fusion/schedule.hpp"
 
@@ -8,11 +11,11 @@ namespace tenon::ops::fusion {
 
 class TiledLoop {
  public:
-  TiledLoop(const Stage& stage, const tenon_device_info& host);
+  TiledLoop(const Stage& stage, tenon_device* host);
   TiledLoop(const TiledLoop&) = delete;
 
   // Of the memory that `run` needs. It does not grow with the loop's size.
-  int64_t work_bytes() const { return work_bytes_; }
+  int64_t work_bytes() const { return shares_ * share_bytes_; }
 
   // `call` is the stage's StageCall. It allocates nothing, and any number of threads may call.
   void run(const tenon_call& call, void* work) const;
@@ -21,10 +24,11 @@ class TiledLoop {
   // A tile of a tensor. It has the loop's rank, with size 1 on all but `axes`.
   struct Slot {
     enum Kind : uint8_t {
-      kOperand,   // `index` is the stage's.
-      kRegister,  // `index` is its offset in the work memory, in bytes for each element of a tile.
-      kConstant,  // `index` is the element.
-      kOrigin,    // The tile's first position along axis `index`, as an i64.
+      kOperand,       // `index` is the stage's.
+      kRegister,      // `index` is its offset in a share, in bytes for each element of a tile.
+      kNextRegister,  // Likewise, in the next share.
+      kConstant,      // `index` is the element.
+      kOrigin,        // The tile's first position along axis `index`, as an i64.
     };
     Kind kind;
     tenon_dtype dtype;
@@ -45,6 +49,7 @@ class TiledLoop {
   struct Tile {
     Shape origin{};
     Shape sizes{};
+    void* share;
   };
 
   class Registers;
@@ -53,10 +58,16 @@ class TiledLoop {
   std::vector<Slot> evaluate(const Stage& stage, Registers& registers);
   void reduce(const Stage& stage, Slot value, Registers& registers);
   void choose_tile(int64_t elements);
+  void find_threads(tenon_device* host);
 
-  bool advance(Tile& tile, AxisSet axes) const;
-  void perform(const Operations& operations, const tenon_call& call, void* work,
-               const Tile& tile) const;
+  // In tile_walk.cpp.
+  int64_t count_tiles(AxisSet axes) const;
+  void move_to(Tile& tile, AxisSet axes, int64_t index) const;
+  template <class Body>
+  void share_out(int64_t parts, const Body& body) const;
+  // Takes the tiles from `first` up to `end` along the reduced axes.
+  void sweep(const tenon_call& call, Tile& tile, int64_t first, int64_t end) const;
+  void perform(const Operations& operations, const tenon_call& call, const Tile& tile) const;
 
   // Here the axes are the first `nest_.rank`, outermost first. Operand i of the stage is i + 1.
   portable::Nest nest_;
@@ -66,12 +77,16 @@ class TiledLoop {
   std::vector<int64_t> reduced_list_;
   Shape tile_{};
   int64_t tile_elements_ = 1;
-  int64_t work_bytes_ = 0;
+  int64_t shares_ = 1;
+  int64_t share_bytes_ = 0;
+  const tenon_host_threads_table* threads_ = nullptr;
+  void* threads_self_ = nullptr;
 
   Operations each_tile_;
   // For a reduction: after the first tile of some outputs, after each later one, and after the
   // last.
   Operations start_, accumulate_, finish_;
+  Operations merge_;  // Takes in the totals of the next share, which are of later tiles.
 };
 
 }  // namespace tenon::ops::fusion
