@@ -50,6 +50,7 @@ std::vector<tools::Row> reason_rows(const Report& report, Outcome outcome) {
     if (c.outcome == outcome) names_by_reason[c.reason].push_back(c.name);
   }
   std::vector<tools::Row> rows;
+  rows.reserve(names_by_reason.size());
   for (const auto& [reason, names] : names_by_reason) {
     rows.push_back(
         {names.size() == 1 ? names[0] : std::to_string(names.size()) + " cases", reason});
