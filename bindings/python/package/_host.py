@@ -81,6 +81,10 @@ def to_text(tensor: Tensor) -> str:
     return f"<tenon.Tensor shape={tensor.shape}, {details}>"
 
 
+def to_formatted(tensor: Tensor, spec: str) -> str:
+    return format(to_number(tensor), spec) if spec else to_text(tensor)
+
+
 def to_pickle(tensor: Tensor) -> tuple[Any, ...]:
     data = _core.bytes_of(_fetch(tensor).contiguous())
     return from_pickle, (data, tensor.shape, tensor.dtype, tensor.device)

@@ -1,5 +1,5 @@
 // Python's operators on tensors, and the reductions as methods.
-#include "dtypes.hpp"
+#include "dlpack.hpp"
 #include "operands.hpp"
 #include "operators.hpp"
 #include "parts.hpp"
@@ -81,17 +81,21 @@ void bind_binary(TensorClass& type, const std::string& method, const char* op, F
 }
 
 // As in NumPy, a vector is a row on the left and a column on the right.
-TensorObject product(Self left, Self right) {
+nb::object product(nb::handle left, nb::handle right) {
   static const StandardOperator matmul("matmul");
-  const auto lifted = [](Self tensor, int64_t axis) {
-    const PyTensor& it = *tensor.p;
-    return it->rank() == 1 ? it.with_view(it->unsqueeze(axis)).to_python() : nb::borrow(tensor.h);
+  if (!offers_dlpack(left) || !offers_dlpack(right)) return nb::not_implemented();
+  const auto rank_of = [](nb::handle operand) {
+    const PyTensor* tensor = PyTensor::in(operand);
+    return tensor != nullptr ? (*tensor)->rank()
+                             : integer_of("ndim", nb::object(operand.attr("ndim")));
   };
-  const bool row = left.p->get().rank() == 1;
-  const bool column = right.p->get().rank() == 1;
-  nb::object result = matmul({lifted(left, 0), lifted(right, 1)});
+  const bool row = rank_of(left) == 1;
+  const bool column = rank_of(right) == 1;
+  nb::object result = matmul(
+      {row ? nb::object(left[nb::none()]) : nb::borrow(left),
+       column ? nb::object(right[nb::make_tuple(nb::ellipsis(), nb::none())]) : nb::borrow(right)});
   if (!row && !column) return result;
-  const PyTensor& matrix = *PyTensor::in(result);
+  const PyTensor& matrix = nb::cast<const PyTensor&>(result);
   const Tensor view = row ? matrix->select(-2, 0) : matrix.get();
   return matrix.with_view(column ? view.select(-1, 0) : view).to_python();
 }
@@ -131,7 +135,12 @@ void bind_arithmetic(TensorClass& type) {
     bind_binary(type, special("r", method), op, Form::kReflected);
     bind_binary(type, special("i", method), op, Form::kInPlace);
   }
-  type.def("__matmul__", product, nb::is_operator());
+  type.def("__matmul__", product, nb::is_operator(),
+           nb::sig("def __matmul__(self, other: tenon.typing.SupportsDLPack, /) -> Tensor"));
+  type.def(
+      "__rmatmul__", [](nb::handle self, nb::handle other) { return product(other, self); },
+      nb::is_operator(),
+      nb::sig("def __rmatmul__(self, other: tenon.typing.SupportsDLPack, /) -> Tensor"));
   bind_reductions(type);
   // Makes NumPy leave `array + tensor` to the tensor.
   type.attr("__array_priority__") = 1000;

@@ -47,7 +47,7 @@ tenon_dtype dtype_of(nb::handle value, tenon_dtype otherwise) {
   if (value.is_none()) return otherwise;
   if (nb::isinstance<PyDtype>(value)) return nb::cast<PyDtype>(value).code;
   // numpy.float32 is a class, and torch.float32 prints with its module.
-  const auto text = nb::cast<std::string>(nb::str(nb::getattr(value, "__name__", value)));
+  const std::string text = string_of("dtype", nb::str(nb::getattr(value, "__name__", value)));
   const std::string_view wanted = std::string_view(text).substr(text.rfind('.') + 1);
   for (const auto& [name, code] : kNamedDtypes) {
     if (name == wanted) return code;

@@ -145,6 +145,7 @@ void bind_operators(nb::module_& module) {
   type.def_prop_ro("name", [](const PyOperator& self) { return to_str(self.op().schema().name); })
       .def_prop_ro("version", [](const PyOperator& self) { return self.op().schema().version; })
       .def_prop_ro("signature", signature)
+      .def_prop_ro("__signature__", signature)
       .def("__call__",
            nb::overload_cast<const nb::args&, const nb::kwargs&>(&PyOperator::call, nb::const_),
            nb::sig("def __call__(self, *args: typing.Any, **kwargs: typing.Any) -> typing.Any"))

@@ -31,6 +31,7 @@ void bind_host_values(TensorClass& type) {
   delegate(type, "__int__", "to_int", "def __int__(self) -> int");
   delegate(type, "__float__", "to_float", "def __float__(self) -> float");
   delegate(type, "__reduce__", "to_pickle", "def __reduce__(self) -> tuple[typing.Any, ...]");
+  delegate(type, "__format__", "to_formatted", "def __format__(self, spec: str, /) -> str");
   delegate(type, "__repr__", "to_text", "def __repr__(self) -> str");
 }
 

@@ -1,3 +1,4 @@
+import inspect
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -65,11 +66,14 @@ def test_what_is_no_operand_is_left_to_python() -> None:
 
 
 @pytest.mark.parametrize(
-    "shapes", [((3,), (3,)), ((2, 3), (3,)), ((3,), (5, 3, 2)), ((2, 3), (3, 4))]
+    "shapes", [((3,), (3,)), ((2, 3), (3,)), ((3,), (5, 3, 2)), ((2, 3), (3, 4)), ((0,), (0,))]
 )
 def test_matmul_takes_vectors(shapes: tuple[tuple[int, ...], ...]) -> None:
     a, b = (np.arange(np.prod(shape), dtype=np.float32).reshape(shape) for shape in shapes)
-    assert_array_equal((tenon.tensor(a) @ tenon.tensor(b)).numpy(), a @ b, strict=True)
+    x, y = tenon.tensor(a), tenon.tensor(b)
+    products: list[Any] = [x @ y, x @ b, a @ y]
+    for product in products:
+        assert_array_equal(product.numpy(), a @ b, strict=True)
 
 
 def test_attributes_have_defaults(device: tenon.Device) -> None:
@@ -137,7 +141,7 @@ def test_every_operator_of_the_registry_is_in_ops() -> None:
         assert found is tenon.operator(op.name)  # type: ignore[comparison-overlap]
     with pytest.raises(AttributeError, match='no operator "nothing"'):
         _ = ops.nothing
-    assert str(ops.argmax.signature).startswith("(input: Tensor, axis: int = -1")
+    assert str(inspect.signature(ops.argmax)).startswith("(input: Tensor, axis: int = -1")
 
 
 def test_fallbacks_are_counted_and_explained(sim: Simulator) -> None:

@@ -172,7 +172,7 @@ def test_a_tensor_moves_between_any_two_devices(device: tenon.Device) -> None:
 
 def test_one_element_is_a_number() -> None:
     x = tenon.tensor([[2.5]], tenon.bfloat16)
-    assert (x.item(), float(x), int(x), bool(x)) == (2.5, 2.5, 2, True)
+    assert (x.item(), float(x), int(x), bool(x), f"{x:.2f}") == (2.5, 2.5, 2, True, "2.50")
     with pytest.raises(tenon.InvalidArgumentError, match="one element"):
         bool(tenon.zeros(2))
     with pytest.raises(TypeError, match="astype"):
