@@ -28,26 +28,6 @@ void TiledLoop::move_to(Tile& tile, AxisSet axes, int64_t index) const {
   }
 }
 
-// Calls `body(part)` for each part, and throws the first failure once none is running.
-template <class Body>
-void TiledLoop::share_out(int64_t parts, const Body& body) const {
-  if (parts == 1) return body(0);
-  std::atomic<bool> failed{false};
-  std::exception_ptr failure;
-  const auto task = [&](int32_t part) {
-    try {
-      body(part);
-    } catch (...) {
-      if (!failed.exchange(true)) failure = std::current_exception();
-    }
-  };
-  threads_->run(
-      threads_self_, static_cast<int32_t>(parts),
-      [](const void* context, int32_t part) { (*static_cast<decltype(&task)>(context))(part); },
-      &task);
-  if (failure) std::rethrow_exception(failure);
-}
-
 void TiledLoop::run(const tenon_call& call, void* work) const {
   const AxisSet kept = all_ & ~reduced_;
   const int64_t outputs = count_tiles(kept);
@@ -59,7 +39,7 @@ void TiledLoop::run(const tenon_call& call, void* work) const {
   };
   if (outputs >= std::min(steps, 4 * shares_)) {
     std::atomic<int64_t> next{0};
-    return share_out(shares_, [&](int64_t share) {
+    return threads_.share_out(call.stream, shares_, [&](int64_t share) {
       for (int64_t output = next++; output < outputs; output = next++) {
         Tile tile = tile_at(output, share);
         sweep(call, tile, 0, steps);
@@ -70,7 +50,7 @@ void TiledLoop::run(const tenon_call& call, void* work) const {
   // Few outputs. Each share takes a fixed run of steps, so that a call always gives the same bits.
   const int64_t parts = std::min(shares_, steps);
   for (int64_t output = 0; output < outputs; ++output) {
-    share_out(parts, [&](int64_t share) {
+    threads_.share_out(call.stream, parts, [&](int64_t share) {
       Tile tile = tile_at(output, share);
       sweep(call, tile, steps * share / parts, steps * (share + 1) / parts);
     });

@@ -40,7 +40,7 @@ class TiledLoop::Registers {
   int64_t bytes_ = 0;
 };
 
-TiledLoop::TiledLoop(const Stage& stage, tenon_device* host) {
+TiledLoop::TiledLoop(const Stage& stage, tenon_device* host) : threads_(host) {
   order_axes(stage);
   Registers registers;
   const std::vector<Slot> values = evaluate(stage, registers);
@@ -55,7 +55,7 @@ TiledLoop::TiledLoop(const Stage& stage, tenon_device* host) {
   const int64_t bytes = registers.bytes_per_element();
   choose_tile(bytes == 0 ? nest_.count() : std::min(kTileElements, kCacheBytes / bytes));
   share_bytes_ = bytes * tile_elements_;
-  find_threads(host);
+  shares_ = std::clamp<int64_t>(count_tiles(all_) / kTilesPerShare, 1, threads_.count());
 
   for (Operations* operations : {&each_tile_, &start_, &accumulate_, &merge_, &finish_}) {
     for (Operation& operation : *operations) {
@@ -66,17 +66,6 @@ TiledLoop::TiledLoop(const Stage& stage, tenon_device* host) {
       if (!operation.attributes.empty()) operation.slots[1].axes = all_;
     }
   }
-}
-
-void TiledLoop::find_threads(tenon_device* host) {
-  const void* table = nullptr;
-  const int64_t wanted = count_tiles(all_) / kTilesPerShare;
-  if (wanted < 2 || tenon_device_vendor_table(host, TENON_HOST_THREADS_TABLE, 1, &table,
-                                              &threads_self_) != TENON_OK) {
-    return;
-  }
-  threads_ = static_cast<const tenon_host_threads_table*>(table);
-  shares_ = std::min<int64_t>(wanted, Device(host).info().compute_units);
 }
 
 // In the order of the output in memory, or for a reduction, of the input with the most elements.

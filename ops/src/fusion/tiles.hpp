@@ -3,8 +3,7 @@
 // take whole tiles, each with a share of the work memory.
 #pragma once
 
-#include <tenon/plugin/host_threads.h>
-
+#include "ops/src/fusion/host_threads.hpp"
 #include "ops/src/fusion/schedule.hpp"
 
 namespace tenon::ops::fusion {
@@ -58,13 +57,10 @@ class TiledLoop {
   std::vector<Slot> evaluate(const Stage& stage, Registers& registers);
   void reduce(const Stage& stage, Slot value, Registers& registers);
   void choose_tile(int64_t elements);
-  void find_threads(tenon_device* host);
 
   // In tile_walk.cpp.
   int64_t count_tiles(AxisSet axes) const;
   void move_to(Tile& tile, AxisSet axes, int64_t index) const;
-  template <class Body>
-  void share_out(int64_t parts, const Body& body) const;
   // Takes the tiles from `first` up to `end` along the reduced axes.
   void sweep(const tenon_call& call, Tile& tile, int64_t first, int64_t end) const;
   void perform(const Operations& operations, const tenon_call& call, const Tile& tile) const;
@@ -79,8 +75,7 @@ class TiledLoop {
   int64_t tile_elements_ = 1;
   int64_t shares_ = 1;
   int64_t share_bytes_ = 0;
-  const tenon_host_threads_table* threads_ = nullptr;
-  void* threads_self_ = nullptr;
+  HostThreads threads_;
 
   Operations each_tile_;
   // For a reduction: after the first tile of some outputs, after each later one, and after the
