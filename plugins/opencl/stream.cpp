@@ -2,6 +2,7 @@
 
 #include <CL/cl_ext.h>
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 #include <vector>
@@ -39,9 +40,14 @@ void copy_on_stream(Device& /*device*/, Stream& stream, void* to, const void* fr
 }
 
 void fill(Device& /*device*/, Stream& stream, void* to, uint8_t value, uint64_t bytes) {
-  stream.enqueue("clEnqueueSVMMemFill", [&](cl_command_queue queue, cl_event* event) {
-    return cl().clEnqueueSVMMemFill(queue, to, &value, 1, bytes, 0, nullptr, event);
-  });
+  // NVIDIA's driver reports success for a fill of over 4 GiB, and leaves most of it undone.
+  constexpr uint64_t kMostBytes = uint64_t{1} << 30;
+  for (uint64_t done = 0; done < bytes; done += kMostBytes) {
+    stream.enqueue("clEnqueueSVMMemFill", [&](cl_command_queue queue, cl_event* event) {
+      return cl().clEnqueueSVMMemFill(queue, static_cast<char*>(to) + done, &value, 1,
+                                      std::min(bytes - done, kMostBytes), 0, nullptr, event);
+    });
+  }
 }
 
 tenon_status query_stream(Device& /*device*/, Stream& stream) {
