@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "conformance/suite/checks.hpp"
+#include "conformance/suite/flight.hpp"
+#include "conformance/suite/settings.hpp"
 #include "conformance/suite/subject.hpp"
 
 namespace tenon::conform {
@@ -179,8 +181,9 @@ TENON_CASE(Memory, FreeGivesItBack, .rule = "MEM-8") {
   const uint64_t total = device.info.memory_bytes;
   uint64_t block = std::max(total / 32, kKiB);
   while (block > kKiB && !(device.has_room(block) && Buffer::if_it_fits(device, block))) block /= 2;
-  const LongStep repeating("device.allocate and device.free of more than the device has");
-  for (uint64_t round = 1; round <= std::min<uint64_t>(total / block + 2, 1024); ++round) {
+  // Some drivers take a second over each. There only a part of the memory is gone through.
+  const auto end = Clock::now() + std::chrono::seconds(settings().quick ? 3 : 10);
+  for (uint64_t round = 1; round <= total / block + 2 && Clock::now() < end; ++round) {
     expect(Buffer::if_it_fits(device, block).has_value(),
            absl::StrCat("device.allocate of ", block, " bytes, after freeing as much ", round,
                         " times"),

@@ -230,21 +230,29 @@ TENON_CASE(Stream, AFillMayExceed4GiB, .rule = "STR-10", .route = kAlone) {
 
 TENON_CASE(Stream, DestroyFreesIt, .rule = "STR-11") {
   Device& device = device_with_streams();
-  const Buffer buffer(device, 64);
-  expect_no_leak("stream.create, a fill and stream.destroy", 80, [&] {
+  const Parcel parcel(device, 64);
+  expect_no_leak("stream.create, a copy and stream.destroy", 80, [&] {
     const Stream stream(device);
-    stream.fill(buffer.at(), 1, 64);
+    parcel.produce(stream);
     stream.finish();
   });
 }
 
-TENON_CASE(Stream, FinishedWorkIsNotKept, .rule = "STR-11") {
-  Device& device = device_with_streams();
-  const Stream stream(device);
-  const Parcel parcel(device, 64);
-  expect_no_leak("stream.fill and stream.copy", 200, [&] {
-    stream.fill(parcel.middle.at(), 1, 64);
-    parcel.consume(stream);
+TENON_CASE(Stream, FinishedCopiesAreNotKept, .rule = "STR-11") {
+  const Stream stream(device_with_streams());
+  const Parcel parcel(stream.device(), 64);
+  expect_no_leak("stream.copy", 200, [&] {
+    parcel.produce(stream);
+    parcel.deliver(stream);
+    stream.finish();
+  });
+}
+
+TENON_CASE(Stream, FinishedFillsAreNotKept, .rule = "STR-11") {
+  const Stream stream(device_with_streams());
+  const Buffer buffer(stream.device(), 64);
+  expect_no_leak("stream.fill", 200, [&] {
+    stream.fill(buffer.at(), 1, 64);
     stream.finish();
   });
 }
