@@ -12,12 +12,6 @@ std::span<const int64_t> own_sizes(const Shape& shape, uint32_t rank) {
   return std::span(shape).last(rank);
 }
 
-Shape padded_shape(const tenon_tensor& tensor) {
-  Shape shape = unit_shape();
-  std::ranges::copy(shape_of(tensor), shape.end() - tensor.rank);
-  return shape;
-}
-
 // Whether `shape` and `other` broadcast on their axes before `end`. If so, `shape` is the result.
 bool broadcast_with(Shape& shape, const Shape& other, int end = kAxes) {
   for (int axis = 0; axis < end; ++axis) {
@@ -214,46 +208,6 @@ class Inference {
 };
 
 }  // namespace
-
-Shape unit_shape() {
-  Shape shape;
-  shape.fill(1);
-  return shape;
-}
-
-AxisSet axes_of(const Shape& shape) {
-  AxisSet axes = 0;
-  for (int axis = 0; axis < kAxes; ++axis) axes |= (shape[axis] != 1 ? 1U : 0U) << axis;
-  return axes;
-}
-
-Shape only(Shape shape, AxisSet axes) {
-  for (int axis = 0; axis < kAxes; ++axis) shape[axis] = has(axes, axis) ? shape[axis] : 1;
-  return shape;
-}
-
-int64_t count_of(const Shape& shape) {
-  int64_t count = 1;
-  for (const int64_t size : shape) count *= size;
-  return count;
-}
-
-Strides dense_strides(const Shape& shape) {
-  Strides strides{};
-  int64_t stride = 1;
-  for (int axis = kAxes; axis-- > 0;) {
-    if (shape[axis] != 1) strides[axis] = stride;
-    stride *= std::max<int64_t>(shape[axis], 1);
-  }
-  return strides;
-}
-
-Strides strides_of(const tenon_tensor& tensor) {
-  if (element_count(tensor) == 0) return dense_strides(padded_shape(tensor));
-  Strides strides;
-  for (int axis = 0; axis < kAxes; ++axis) strides[axis] = broadcast_stride(tensor, kAxes, axis);
-  return strides;
-}
 
 AxisSet reduced_axes(const Graph& graph, const Node& node) {
   const uint32_t rank = graph.nodes()[node.operands[0]].rank;
