@@ -1,6 +1,7 @@
 """torch.tenon: the names of torch.cuda, for Tenon's devices."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,14 +16,14 @@ from ._ranges import emit_ranges
 
 __all__ = [
     "is_available", "is_initialized", "init", "device_count", "current_device", "set_device",
-    "device", "device_of", "synchronize", "get_device_name", "get_device_properties",
-    "is_bf16_supported", "get_amp_supported_dtype", "Stream", "Event", "stream", "current_stream",
-    "default_stream", "set_stream", "is_current_stream_capturing", "empty_cache", "mem_get_info",
-    "memory_stats", "memory_allocated", "memory_reserved", "max_memory_allocated",
-    "max_memory_reserved", "reset_peak_memory_stats", "reset_accumulated_memory_stats",
-    "default_generators", "manual_seed", "manual_seed_all", "seed", "seed_all", "initial_seed",
-    "get_rng_state", "get_rng_state_all", "set_rng_state", "set_rng_state_all", "nvtx",
-    "emit_ranges",
+    "device", "device_of", "synchronize", "get_device_name", "get_device_capability",
+    "get_device_properties", "is_bf16_supported", "get_amp_supported_dtype", "Stream", "Event",
+    "stream", "current_stream", "default_stream", "set_stream", "is_current_stream_capturing",
+    "empty_cache", "mem_get_info", "memory_stats", "memory_allocated", "memory_reserved",
+    "max_memory_allocated", "max_memory_reserved", "reset_peak_memory_stats",
+    "reset_accumulated_memory_stats", "default_generators", "manual_seed", "manual_seed_all",
+    "seed", "seed_all", "initial_seed", "get_rng_state", "get_rng_state_all", "set_rng_state",
+    "set_rng_state_all", "nvtx", "emit_ranges",
 ]  # fmt: skip
 
 # Activation checkpointing saves the RNG state only of a module that says so.
@@ -94,10 +95,13 @@ class DeviceProperties:
     total_memory: int
     multi_processor_count: int
     warp_size: int
+    major: int
+    minor: int
 
 
 def get_device_properties(device: DeviceLike = None) -> DeviceProperties:
     found = DEVICES[index_of(device)]
+    nvidia = re.match(r"sm_(\d+)", found.architecture)
     return DeviceProperties(
         found.id,
         found.name,
@@ -105,11 +109,18 @@ def get_device_properties(device: DeviceLike = None) -> DeviceProperties:
         found.memory_bytes,
         found.compute_units,
         found.lane_width,
+        *divmod(int(nvidia[1]) if nvidia else 0, 10),
     )
 
 
 def get_device_name(device: DeviceLike = None) -> str:
     return get_device_properties(device).name
+
+
+def get_device_capability(device: DeviceLike = None) -> tuple[int, int]:
+    """NVIDIA's compute capability. It is (0, 0) for a device that has none."""
+    properties = get_device_properties(device)
+    return properties.major, properties.minor
 
 
 def get_amp_supported_dtype() -> list[torch.dtype]:

@@ -15,6 +15,7 @@ Patch = tuple[object, str, object]
 
 _INHERITED = object()
 _originals: list[Patch] = []
+_known_to_torchscript: list[object] = []  # Kept, so that their ids are never reused.
 
 # Besides the factories that PyTorch lists for its default device.
 _FUNCTIONS = "empty_like zeros_like ones_like full_like rand_like randn_like randint_like normal"
@@ -97,13 +98,9 @@ def _autocast_patches() -> Iterator[Patch]:
 def _patches() -> Iterator[Patch]:
     yield from _cuda_module_patches()
     yield from _autocast_patches()
-    factories = torch.utils._device._device_constructors()
+    factories = set(map(id, torch.utils._device._device_constructors()))
     taking_devices = [
-        *(
-            (torch, name)
-            for name, value in vars(torch).items()
-            if callable(value) and any(value is each for each in factories)
-        ),
+        *((torch, name) for name, value in vars(torch).items() if id(value) in factories),
         *((torch, name) for name in _FUNCTIONS.split()),
         *((torch.Tensor, name) for name in _METHODS.split()),
         (torch.utils._device.DeviceContext, "__init__"),
@@ -133,9 +130,15 @@ class Redirection:
 def apply() -> Redirection:
     if _originals:
         return Redirection(applied=False)
+    builtins = torch.jit._builtins._get_builtin_table()
     for owner, name, replacement in list(_patches()):
-        _originals.append((owner, name, vars(owner).get(name, _INHERITED)))
+        original = vars(owner).get(name, _INHERITED)
+        _originals.append((owner, name, original))
         setattr(owner, name, replacement)
+        # TorchScript knows PyTorch's functions by their ids, and could not compile a wrapper.
+        if id(original) in builtins:
+            builtins[id(replacement)] = builtins[id(original)]
+            _known_to_torchscript.append(replacement)
     return Redirection(applied=True)
 
 

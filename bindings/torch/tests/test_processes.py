@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+import pytest
 import torch
 
 import tenon.torch
@@ -33,6 +34,16 @@ def test_redirection_can_be_undone() -> None:
     tenon.torch.restore_cuda()
     for owner, names in zip(owners, before, strict=True):
         assert [name for name, value in vars(owner).items() if value is not names.get(name)] == []
+
+
+def doubled(x: torch.Tensor) -> torch.Tensor:
+    return x * torch.full([1], 2.0)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_library_can_still_use_torchscript_under_redirection() -> None:
+    with tenon.torch.redirect_cuda():
+        assert torch.jit.script(doubled)(torch.ones(1)).item() == 2
 
 
 def test_two_ranks_end_with_the_weights_of_one_process() -> None:

@@ -5,6 +5,7 @@ import io
 import torch
 
 assert torch.cuda.is_available() and torch.cuda.device_count() >= 1
+assert torch.cuda.get_device_capability() >= (0, 0)
 torch.cuda.set_device(0)
 torch.manual_seed(0)
 torch.cuda.manual_seed_all(0)

@@ -30,7 +30,8 @@ device = tenon.torch.device(f"sim:{rank}")
 alone = new_model(seed=0)
 x, y = torch.randn(8, 6), torch.randn(8, 2)
 train(alone, x, y)
-for options in ({}, {"gradient_as_bucket_view": True, "find_unused_parameters": True}):
+unusual = {"gradient_as_bucket_view": True, "find_unused_parameters": True}
+for options in ({"device_ids": [rank]}, unusual):
     # Only rank 0 starts with the right weights.
     shared = nn.parallel.DistributedDataParallel(new_model(seed=rank).to(device), **options)
     train(shared, x.chunk(ranks)[rank].to(device), y.chunk(ranks)[rank].to(device))
@@ -40,6 +41,13 @@ mine = torch.tensor([rank + 1.0], device=device)
 gathered = torch.empty(ranks, device=device)
 dist.all_gather_into_tensor(gathered, mine)
 assert gathered.tolist() == [1, 2]
+
+# A group that has Gloo for tenon alone, as init_process_group() makes when it is given no backend.
+group = dist.new_group(backend="tenon:gloo")
+parts = [torch.empty_like(mine) for _ in range(ranks)]
+dist.all_gather(parts, mine, group)
+dist.all_reduce(gathered, dist.ReduceOp.PRODUCT, group, async_op=True).wait()
+assert torch.cat([*parts, gathered]).tolist() == [1, 2, 1, 4]
 
 received = torch.empty_like(mine)
 for work in [dist.irecv(received, 1 - rank), dist.isend(mine, 1 - rank)]:
