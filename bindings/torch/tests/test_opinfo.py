@@ -8,9 +8,9 @@ import opinfo
 @pytest.mark.parametrize(
     "arguments",
     [
-        "host:0 --seed 1 --slice 150 --samples 6 --also out in_place",
-        "minimal:0 --seed 2 --slice 150 --samples 6",
-        "opencl:0 --seed 3 --slice 10 --samples 3",
+        "host:0 --seed 1 --slice 300 --samples 8 --also out in_place",
+        "minimal:0 --seed 2 --slice 300 --samples 8",
+        "opencl:0 --seed 3 --slice 80 --samples 4",
     ],
 )
 def test_samples_give_what_the_cpu_does(arguments: str) -> None:

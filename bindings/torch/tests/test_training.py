@@ -65,7 +65,7 @@ def train(model: Transformer, device: torch.device) -> Tensor:
     return torch.tensor(losses)
 
 
-@pytest.mark.parametrize("name", ["host:0", "cuda:0"])
+@pytest.mark.parametrize("name", ["host:0", "opencl:0", "cuda:0"])
 def test_a_transformer_learns_as_it_does_on_the_cpu(name: str) -> None:
     model = Transformer(dropout=0.1)
     ours, theirs = train(model, support.device(name)), train(model, torch.device("cpu"))

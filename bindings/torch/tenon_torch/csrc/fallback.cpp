@@ -63,8 +63,8 @@ class Mirror {
     for (auto& [storage, region] : regions_) {
       region.begin = std::min(region.begin, region.end);
       const size_t bytes = region.end - region.begin;
-      region.host =
-          c10::Storage(c10::Storage::use_byte_size_t(), bytes, c10::GetCPUAllocator(), true);
+      region.host = c10::Storage(c10::Storage::use_byte_size_t(), static_cast<int64_t>(bytes),
+                                 c10::GetCPUAllocator(), true);
       if (!region.read) continue;
       check(tenon_copy(current_stream(), nullptr, region.host.mutable_data(), device_at(),
                        static_cast<const char*>(storage->data()) + region.begin, bytes));
