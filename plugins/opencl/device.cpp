@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <tenon/helpers/dtype.hpp>
 
 #include "plugins/common/devices.hpp"
@@ -83,6 +82,27 @@ void find_devices(std::deque<Device>& all) {
 
 using Devices = plugin::Devices<Device, find_devices>;
 
+void allocate(Device& device, uint64_t bytes, void** address) {
+  void* memory = cl().clSVMAlloc(device.context.get(), CL_MEM_READ_WRITE, bytes, 0);
+  if (memory == nullptr) {
+    throw Error(TENON_OUT_OF_MEMORY, "clSVMAlloc has no room for " + std::to_string(bytes) +
+                                         " bytes; one allocation may have " +
+                                         std::to_string(device.info.max_allocation_bytes));
+  }
+  *address = memory;
+}
+
+void free(Device& device, void* address) { cl().clSVMFree(device.context.get(), address); }
+
+// A "blocking" upload may return once it has read its source, so this waits for the event.
+void copy(Device& device, void* to, const void* from, uint64_t bytes, tenon_copy_kind /*kind*/) {
+  cl_event event = nullptr;
+  check(cl().clEnqueueSVMMemcpy(device.transfers.get(), CL_FALSE, to, from, bytes, 0, nullptr,
+                                &event),
+        "clEnqueueSVMMemcpy");
+  wait_for(Owned<cl_event>(event).get());
+}
+
 void open(void* /*self*/, uint32_t index, void** opened) {
   Device& device = Devices::at(index);
   const std::array<cl_context_properties, 3> properties = {
@@ -92,40 +112,12 @@ void open(void* /*self*/, uint32_t index, void** opened) {
   device.transfers =
       create("clCreateCommandQueueWithProperties", cl().clCreateCommandQueueWithProperties,
              device.context.get(), device.id, nullptr);
+
+  std::vector<uint8_t> runs(256 * Device::kRunBytes);
+  for (size_t i = 0; i < runs.size(); ++i) runs[i] = static_cast<uint8_t>(i / Device::kRunBytes);
+  allocate(device, runs.size(), &device.runs);
+  copy(device, device.runs, runs.data(), runs.size(), TENON_HOST_TO_DEVICE);
   *opened = &device;
-}
-
-// On NVIDIA's driver, even a few bytes are refused now and then while other threads allocate and
-// free. So those take turns, and a refusal stands only if it is repeated.
-constinit std::mutex allocating;
-constexpr int kAllocationTries = 4;
-
-void allocate(Device& device, uint64_t bytes, void** address) {
-  const std::lock_guard lock(allocating);
-  void* memory = nullptr;
-  for (int tries = 0; memory == nullptr && tries < kAllocationTries; ++tries) {
-    memory = cl().clSVMAlloc(device.context.get(), CL_MEM_READ_WRITE, bytes, 0);
-  }
-  if (memory == nullptr) {
-    throw Error(TENON_OUT_OF_MEMORY, "clSVMAlloc has no room for " + std::to_string(bytes) +
-                                         " bytes; one allocation may have " +
-                                         std::to_string(device.info.max_allocation_bytes));
-  }
-  *address = memory;
-}
-
-void free(Device& device, void* address) {
-  const std::lock_guard lock(allocating);
-  cl().clSVMFree(device.context.get(), address);
-}
-
-// A "blocking" upload may return once it has read its source, so this waits for the event.
-void copy(Device& device, void* to, const void* from, uint64_t bytes, tenon_copy_kind /*kind*/) {
-  cl_event event = nullptr;
-  check(cl().clEnqueueSVMMemcpy(device.transfers.get(), CL_FALSE, to, from, bytes, 0, nullptr,
-                                &event),
-        "clEnqueueSVMMemcpy");
-  wait_for(Owned<cl_event>(event).get());
 }
 
 }  // namespace

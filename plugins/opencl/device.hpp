@@ -35,6 +35,8 @@ struct Device {
   // The rest is set when the device is opened.
   Owned<cl_context> context;
   Owned<cl_command_queue> transfers;  // For blocking calls, which must wait for no stream.
+  static constexpr uint64_t kRunBytes = 1024;
+  void* runs = nullptr;  // On the device: that many of each byte in turn, which fills copy from.
 
   tenon_compiler_table compiler{};  // Points into the next one.
   std::string compiler_identity;

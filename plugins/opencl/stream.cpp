@@ -39,14 +39,15 @@ void copy_on_stream(Device& /*device*/, Stream& stream, void* to, const void* fr
   });
 }
 
-void fill(Device& /*device*/, Stream& stream, void* to, uint8_t value, uint64_t bytes) {
-  // NVIDIA's driver reports success for a fill of over 4 GiB, and leaves most of it undone.
-  constexpr uint64_t kMostBytes = uint64_t{1} << 30;
-  for (uint64_t done = 0; done < bytes; done += kMostBytes) {
-    stream.enqueue("clEnqueueSVMMemFill", [&](cl_command_queue queue, cl_event* event) {
-      return cl().clEnqueueSVMMemFill(queue, static_cast<char*>(to) + done, &value, 1,
-                                      std::min(bytes - done, kMostBytes), 0, nullptr, event);
-    });
+// Copies a run of the value, and then doubles it. clEnqueueSVMMemFill will not do: NVIDIA's leaks
+// about 900 bytes a call, and leaves most of a fill of over 4 GiB undone.
+void fill(Device& device, Stream& stream, char* to, uint8_t value, uint64_t bytes) {
+  const char* run = static_cast<const char*>(device.runs) + value * Device::kRunBytes;
+  copy_on_stream(device, stream, to, run, std::min(bytes, Device::kRunBytes),
+                 TENON_DEVICE_TO_DEVICE);
+  for (uint64_t done = Device::kRunBytes; done < bytes; done *= 2) {
+    copy_on_stream(device, stream, to + done, to, std::min(bytes - done, done),
+                   TENON_DEVICE_TO_DEVICE);
   }
 }
 
