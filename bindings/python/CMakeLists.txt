@@ -63,6 +63,8 @@ elseif(TENON_BUILD_TESTS)
   add_dependencies(tenon_python tenon_host)
   set(TENON_PYTHON ${Python_EXECUTABLE} PARENT_SCOPE)
   # bindings/torch runs the file that is left out here, as it has an environment with PyTorch.
+  # Python's debug allocator ends a process that makes an object without the GIL.
   tenon_add_pytest(python_pytest TESTS tests --ignore=tests/test_with_pytorch.py COST 15
-                   PYTHON ${Python_EXECUTABLE} NEEDS tenon_cli tenon_minimal tenon_opencl tenon_sim)
+                   PYTHON ${Python_EXECUTABLE} NEEDS tenon_cli tenon_minimal tenon_opencl tenon_sim
+                   ENVIRONMENT PYTHONMALLOC=debug)
 endif()

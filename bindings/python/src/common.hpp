@@ -46,6 +46,13 @@ class WithoutGil {
   PyThreadState* state_;
 };
 
+// Gives what `body` returns, and has the GIL again before the caller sees that.
+template <class Body>
+auto without_gil(const Body& body) {
+  const WithoutGil unlocked;
+  return body();
+}
+
 // Makes a whole function run without the GIL.
 using Waits = nb::call_guard<WithoutGil>;
 

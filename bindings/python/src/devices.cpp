@@ -53,7 +53,7 @@ nb::typed<nb::dict, nb::str, int> memory_stats(Device device) {
 
 nb::typed<nb::list, Device> list_devices() {
   start();
-  const std::vector<Device> devices = (WithoutGil(), Device::list());
+  const std::vector<Device> devices = without_gil([&] { return Device::list(); });
   nb::list result;
   for (Device device : devices) result.append(nb::cast(device, nb::rv_policy::copy));
   return result;

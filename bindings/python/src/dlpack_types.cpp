@@ -20,6 +20,14 @@ constexpr Platform kPlatforms[] = {
     {"hip", dl::kRocm}, {"cuda", dl::kCudaManaged}, {"sim", 0x7300},
 };
 
+// CuPy divides its strides in bytes as if they were unsigned, so a negative one arrives just below
+// 2^64 / `element`. No true stride is that large.
+int64_t signed_stride(int64_t stride, int64_t element) {
+  uint64_t bytes = 0;
+  if (stride < 0 || __builtin_mul_overflow(stride, element, &bytes)) return stride;
+  return static_cast<int64_t>(bytes) < 0 ? static_cast<int64_t>(bytes) / element : stride;
+}
+
 }  // namespace
 
 dl::Device to_dlpack(Device device) {
@@ -71,7 +79,9 @@ tenon_tensor view_from(const dl::Tensor& tensor) {
   detail::set_shape("the tensor's shape", view, {tensor.shape, static_cast<size_t>(tensor.ndim)});
   if (element_count(view) == 0) return view;
   if (tensor.data == nullptr) throw_python(PyExc_BufferError, "the tensor has no memory");
-  if (tensor.strides != nullptr) std::copy_n(tensor.strides, view.rank, view.strides);
+  for (uint32_t axis = 0; tensor.strides != nullptr && axis < view.rank; ++axis) {
+    view.strides[axis] = signed_stride(tensor.strides[axis], element_bytes(view.dtype));
+  }
   detail::reach_of(view);  // Refuses strides that overflow.
   return view;
 }

@@ -55,8 +55,8 @@ class FusionRun {
     }
     args_.outputs = outputs;
     ++fusion_.runs;
-    const tenon_status status =
-        (WithoutGil(), tenon_fusion_run(fusion_.handle.get(), stream.get().get(), &args_));
+    const tenon_status status = without_gil(
+        [&] { return tenon_fusion_run(fusion_.handle.get(), stream.get().get(), &args_); });
     --fusion_.runs;
     check(status);
     return results;

@@ -15,7 +15,8 @@ class PyGraph {
   void end(const PyStream& stream, bool keep) {
     loans_.stop();
     tenon_graph* graph = nullptr;
-    check((WithoutGil(), tenon_capture_end(stream.get().get(), keep ? &graph : nullptr)));
+    check(without_gil(
+        [&] { return tenon_capture_end(stream.get().get(), keep ? &graph : nullptr); }));
     graph_.reset(graph);
   }
 

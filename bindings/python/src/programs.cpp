@@ -158,8 +158,9 @@ void bind_programs(nb::module_& module) {
             const Source read(source, native, options);
             const Device on = device_of(device);
             std::string binary;
-            check((WithoutGil(),
-                   tenon_program_compile(on.get(), &read.get(), append_to_string, &binary)));
+            check(without_gil([&] {
+              return tenon_program_compile(on.get(), &read.get(), append_to_string, &binary);
+            }));
             return nb::bytes(binary.data(), binary.size());
           },
           "source"_a, "device"_a = nb::none(), nb::kw_only(), "native"_a = false,

@@ -83,7 +83,8 @@ void bind_runtime(nb::module_& module) {
     load_plugin(c_text("`path`", text));
   });
   module.def("load_report", [](bool open_devices) {
-    return to_str((WithoutGil(), load_report(open_devices ? TENON_REPORT_OPEN_DEVICES : 0)));
+    return to_str(
+        without_gil([&] { return load_report(open_devices ? TENON_REPORT_OPEN_DEVICES : 0); }));
   });
   module.def("push_range", [](Device device, const std::string& name) {
     check(tenon_range_push(device.get(), c_text("`name`", name)));

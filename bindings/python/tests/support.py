@@ -7,12 +7,22 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
-from ctypes import CFUNCTYPE, c_char_p, c_int32, c_uint32, c_uint64, c_void_p
+from ctypes import CFUNCTYPE, c_char_p, c_int, c_int32, c_uint32, c_uint64, c_void_p, py_object
 from typing import Any
 
 import pytest
 
 import tenon
+
+
+def python_api(name: str, result: Any, *parameters: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
+
+
+new_capsule = python_api("PyCapsule_New", py_object, c_void_p, c_char_p, c_void_p)
+capsule_pointer = python_api("PyCapsule_GetPointer", c_void_p, py_object, c_char_p)
+rename_capsule = python_api("PyCapsule_SetName", c_int, py_object, c_char_p)
+add_reference = python_api("Py_IncRef", None, py_object)
 
 
 def open_device(name: str) -> tenon.Device:
@@ -34,7 +44,7 @@ def run_python(code: str, *args: str, **environment: str) -> subprocess.Complete
         timeout=300,
         check=False,
     )
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, f"exit code {done.returncode}\n{done.stdout}{done.stderr}"
     return done
 
 

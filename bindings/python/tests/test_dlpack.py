@@ -1,3 +1,4 @@
+import ctypes
 import gc
 import weakref
 from types import SimpleNamespace
@@ -8,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import tenon
-from support import Lender, Simulator
+from support import Lender, Simulator, capsule_pointer
 
 VIEWS = [np.s_[...], np.s_[1:, ::2], np.s_[::-1], np.s_[1, 2, ...], np.s_[:0]]
 
@@ -62,6 +63,17 @@ def test_a_library_from_before_versions_is_understood() -> None:
             return self.tensor.__dlpack__()
 
     assert tenon.from_dlpack(Old(tenon.arange(2))).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("stride", "values"), [(2**62 - 2, [4, 2, 0]), (2**60, None)])
+def test_a_negative_stride_may_come_as_cupy_writes_it(stride: int, values: Any) -> None:
+    capsule: Any = np.arange(5, dtype=np.float32)[::-2].__dlpack__()
+    words = ctypes.cast(capsule_pointer(capsule, b"dltensor"), ctypes.POINTER(ctypes.c_int64))
+    ctypes.c_int64.from_address(words[4]).value = stride  # DLTensor.strides[0]
+    if values is None:
+        pytest.raises(tenon.InvalidArgumentError, tenon.from_dlpack, capsule)
+    else:
+        assert tenon.from_dlpack(capsule).tolist() == values
 
 
 def test_read_only_memory_stays_so() -> None:

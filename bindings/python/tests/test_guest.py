@@ -7,22 +7,12 @@ from typing import Any, ClassVar
 import pytest
 
 import tenon
-from support import Simulator
+from support import Simulator, add_reference, capsule_pointer, new_capsule, rename_capsule
 from tenon import ops
 
 VERSIONED = b"dltensor_versioned"
 USED = b"used_dltensor_versioned"
 EXCHANGE = b"dlpack_exchange_api"
-
-
-def python_api(name: str, result: Any, *parameters: Any) -> Any:
-    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
-
-
-new_capsule = python_api("PyCapsule_New", py_object, c_void_p, c_char_p, c_void_p)
-capsule_pointer = python_api("PyCapsule_GetPointer", c_void_p, py_object, c_char_p)
-rename_capsule = python_api("PyCapsule_SetName", c_int, py_object, c_char_p)
-add_reference = python_api("Py_IncRef", None, py_object)
 
 
 class Prototype(ctypes.Structure):
