@@ -38,13 +38,10 @@ TENON_FAULT(event_is_not_reset, "EVT-7") {
 }
 
 TENON_FAULT(wait_follows_a_later_record, "EVT-8") {
+  p.event.destroy = kDoesNothing;  // Or a wait would lock a mutex that has been freed.
   p.event.wait = [](void*, void* stream, void* event) -> tenon_status {
     queue_of(stream).submit([event] {
-      // It gives up in the end, as that record may be queued behind this very wait.
-      const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
-      while (!reached(event_of(event).get()) && std::chrono::steady_clock::now() < limit) {
-        std::this_thread::sleep_for(std::chrono::microseconds(100));
-      }
+      while (!reached(event_of(event).get())) event_of(event).get().wait();
     });
     return TENON_OK;
   };
