@@ -64,8 +64,9 @@ TENON_FAULT(capture_forbids_allocation, "GRA-6") {
 
 TENON_FAULT(graph_destroy_leaks, "GRA-8") { p.graph.destroy = kDoesNothing; }
 
-// It queues the work on the stream that captured it, if that is still there.
+// It queues the work on the stream that captured it.
 TENON_FAULT(graph_runs_where_it_was_captured, "GRA-4") {
+  p.stream.destroy = kDoesNothing;  // Or a launch would lock a mutex that has been freed.
   static std::map<void*, void*> origins;
   p.graph.end = [](void* device, void* stream, void** graph) {
     const tenon_status status = correct().graph.end(device, stream, graph);
