@@ -64,8 +64,8 @@ fuzz:
 	@$(NEED) fuzz
 	loader/fuzz/run.sh "$(BUILD)/fuzz"
 
-bench: build
-	python3 bench/run.py "$(BUILD)"
+bench: sdks build
+	python3 bench/run.py "$(BUILD)" $(if $(ROWS),--rows $(ROWS))
 
 gpu-bundle: build
 	scripts/gpu-bundle.sh "$(BUILD)"

@@ -9,3 +9,10 @@ if(TARGET tenon_cuda)
   target_link_libraries(tenon-bench-cuda PRIVATE tenon_bench_harness Tenon::ops tenon_cuda_driver)
   add_dependencies(tenon-bench-cuda tenon_cuda)
 endif()
+
+add_executable(tenon-bench-growth growth.cpp)
+target_include_directories(tenon-bench-growth PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tenon-bench-growth PRIVATE Tenon::ops)
+
+add_executable(tenon-bench-start first_result.c)
+target_link_libraries(tenon-bench-start PRIVATE Tenon::ops)

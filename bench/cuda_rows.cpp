@@ -1,8 +1,11 @@
-// What Tenon's calls cost the host, beside the Driver API's own: rows G1 to G5. G19 is what
-// dependent launches gain.
+// What Tenon's calls cost the host, beside the Driver API's own: rows G1 to G5, and G8. G20 is
+// what dependent launches gain.
 //
-// Each peer runs with its context current, which is its best case. Tenon runs with none.
+// Each peer runs with its context current, which is its best case. Tenon runs with none. Both
+// sides queue on the same streams.
+#include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <random>
 #include <tenon/ops.hpp>
 
@@ -16,7 +19,7 @@ namespace {
 constexpr int kCalls = 400;
 constexpr int kGraphLaunches = 100;
 constexpr int kReplays = 8;
-constexpr size_t kAllocationBytes = size_t{1} << 20;
+constexpr int kGraphs = 32;
 
 // Both sides load this, so they launch the same kernel.
 constexpr const char* kEmptyKernel =
@@ -33,18 +36,21 @@ class CudaRows {
  public:
   CudaRows() {
     as_peer([&] {
-      must(cu_.cuStreamCreateWithPriority(&raw_stream_, CU_STREAM_NON_BLOCKING, 0));
-      must(cu_.cuStreamCreateWithPriority(&raw_other_, CU_STREAM_NON_BLOCKING, 0));
       must(cu_.cuEventCreate(&raw_event_, CU_EVENT_DISABLE_TIMING));
       CUmodule module = nullptr;
       must(cu_.cuModuleLoadData(&module, kEmptyKernel));
       must(cu_.cuModuleGetFunction(&raw_empty_, module, "empty"));
     });
-    add_launch();
-    add_operator();
-    add_event();
-    add_allocation();
-    add_replay();
+  }
+
+  void add(std::string_view row) {
+    if (row == "G1") return add_launch();
+    if (row == "G2") return add_operator();
+    if (row == "G3") return add_event();
+    if (row == "G4") return add_allocation();
+    if (row == "G5") return add_replay();
+    if (row == "G8") return add_upload();
+    expect(row == "G20", "expected G1, G2, G3, G4, G5, G8 or G20, and then any flags");
     add_dependent_launch();
   }
 
@@ -92,7 +98,7 @@ class CudaRows {
   }
 
   void add_launch() {
-    add_row("G1", ours(kCalls, [this] { launch(); }), peer(kCalls, [this] { raw_launch(); }));
+    add_case("G1/", ours(kCalls, [this] { launch(); }), peer(kCalls, [this] { raw_launch(); }));
   }
 
   void add_operator() {
@@ -112,7 +118,7 @@ class CudaRows {
     add();
     expect(operands_[0].to_host<float>(stream_) == sum, "G2: the sums are wrong");
     expect(device_.fallback_count() == 0, "G2: add ran on the host");
-    add_row("G2", ours(kCalls, add), peer(kCalls, [this] { raw_launch(); }));
+    add_case("G2/", ours(kCalls, add), peer(kCalls, [this] { raw_launch(); }));
   }
 
   void add_event() {
@@ -124,7 +130,7 @@ class CudaRows {
       must(cu_.cuEventRecord(raw_event_, raw_stream_));
       must(cu_.cuStreamWaitEvent(raw_other_, raw_event_, CU_EVENT_WAIT_DEFAULT));
     };
-    add_row("G3", ours(kCalls, order), peer(kCalls, raw_order));
+    add_case("G3/", ours(kCalls, order), peer(kCalls, raw_order));
   }
 
   void add_allocation() {
@@ -139,43 +145,73 @@ class CudaRows {
     must(cuDeviceGetDefaultMemPool(&pool, 0));
     must(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep));
 
-    const auto cycle = [this] {
-      void* address = nullptr;
-      check(tenon_allocate(stream_.get(), kAllocationBytes, &address));
-      check(tenon_free(address));
-    };
-    const auto raw_cycle = [=, this] {
-      CUdeviceptr address = 0;
-      must(cuMemAllocAsync(&address, kAllocationBytes, raw_stream_));
-      must(cuMemFreeAsync(address, raw_stream_));
-    };
-    cycle();
-    const uint64_t before = device_.memory_stats().driver_allocations;
-    add_row("G4", ours(kCalls, cycle), peer(kCalls, raw_cycle));
-    expect(device_.memory_stats().driver_allocations == before, "G4: nothing was cached");
+    for (const auto& [name, size] : {std::pair("G4/", 1 << 20), {"G4/50257 bytes", 50257}}) {
+      const auto cycle = [this, bytes = size] {
+        void* address = nullptr;
+        check(tenon_allocate(stream_.get(), bytes, &address));
+        check(tenon_free(address));
+      };
+      const auto raw_cycle = [=, this, bytes = size] {
+        CUdeviceptr address = 0;
+        must(cuMemAllocAsync(&address, bytes, raw_stream_));
+        must(cuMemFreeAsync(address, raw_stream_));
+      };
+      cycle();
+      const uint64_t before = device_.memory_stats().driver_allocations;
+      add_case(name, ours(kCalls, cycle), peer(kCalls, raw_cycle));
+      expect(device_.memory_stats().driver_allocations == before, "G4: nothing was cached");
+    }
   }
 
-  // A replay is timed to its end, as the host's part is small.
+  // A replay is timed to its end, as the host's part is small. Two instances of one graph can
+  // differ by a fifth, so each side goes through many, which were made by turns.
   void add_replay() {
-    graph_ = Graph::capture(stream_, [&] {
-      for (int i = 0; i < kGraphLaunches; ++i) launch();
-    });
-    as_peer([&] {
-      must(cu_.cuStreamBeginCapture(raw_stream_, CU_STREAM_CAPTURE_MODE_RELAXED));
-      for (int i = 0; i < kGraphLaunches; ++i) raw_launch();
-      CUgraph captured = nullptr;
-      must(cu_.cuStreamEndCapture(raw_stream_, &captured));
-      must(cu_.cuGraphInstantiateWithFlags(&raw_graph_, captured, 0));
-    });
+    for (int instance = 0; instance < kGraphs; ++instance) {
+      graphs_.push_back(Graph::capture(stream_, [&] {
+        for (int i = 0; i < kGraphLaunches; ++i) launch();
+      }));
+      as_peer([&] {
+        must(cu_.cuStreamBeginCapture(raw_stream_, CU_STREAM_CAPTURE_MODE_RELAXED));
+        for (int i = 0; i < kGraphLaunches; ++i) raw_launch();
+        CUgraph captured = nullptr;
+        must(cu_.cuStreamEndCapture(raw_stream_, &captured));
+        must(cu_.cuGraphInstantiateWithFlags(&raw_graphs_.emplace_back(), captured, 0));
+      });
+    }
     const auto replay = [this] {
-      graph_.launch(stream_);
+      graphs_[replays_++ % kGraphs].launch(stream_);
       stream_.synchronize();
     };
     const auto raw_replay = [this] {
-      must(cu_.cuGraphLaunch(raw_graph_, raw_stream_));
+      must(cu_.cuGraphLaunch(raw_graphs_[replays_++ % kGraphs], raw_stream_));
       must(cu_.cuStreamSynchronize(raw_stream_));
     };
-    add_row("G5", ours(kReplays, replay), peer(kReplays, raw_replay));
+    add_case("G5/", ours(kGraphs, replay), peer(kGraphs, raw_replay), 31);
+  }
+
+  void add_upload() {
+    constexpr size_t kBytes = size_t{1} << 30;
+    pinned_ = Buffer::pinned(device_, kBytes + 8);
+    uploaded_ = Buffer(stream_, kBytes);
+    std::generate_n(pinned_.data<uint64_t>(), kBytes / 8 + 1, std::mt19937_64(1));
+    const Buffer back = Buffer::pinned(device_, kBytes);
+    for (const auto& [name, offset] : {std::pair("G8/", 0), {"G8/odd offset", 1}}) {
+      const char* from = pinned_.data<char>() + offset;
+      const auto upload = [this, from] {
+        stream_.upload(uploaded_.get(), from, kBytes);
+        stream_.synchronize();
+      };
+      const auto raw_upload = [this, from] {
+        const auto to = reinterpret_cast<CUdeviceptr>(uploaded_.get());
+        must(cu_.cuMemcpyAsync(to, reinterpret_cast<CUdeviceptr>(from), kBytes, raw_stream_));
+        must(cu_.cuStreamSynchronize(raw_stream_));
+      };
+      upload();
+      stream_.download(back.get(), uploaded_.get(), kBytes);
+      stream_.synchronize();
+      expect(std::memcmp(back.get(), from, kBytes) == 0, "G8: the upload changed the bytes");
+      add_case(name, ours(1, upload), peer(1, raw_upload), 5);
+    }
   }
 
   // The small operators between a decoding step's products, each reading what the last one wrote.
@@ -203,8 +239,8 @@ class CudaRows {
     const auto [with, result] = side(true);
     const auto [without, expected] = side(false);
     set_dependent_launch(device_, usual);
-    expect(result == expected, "G19: the hint changes the result");
-    add_row("G19", with, without);
+    expect(result == expected, "G20: the hint changes the result");
+    add_case("G20/", with, without);
   }
 
   Device device_{"cuda:0"};
@@ -213,15 +249,18 @@ class CudaRows {
   Event event_{device_};
   Function<> empty_ = Program(device_, kEmptyKernel, TENON_PROGRAM_BINARY).function<>("empty");
   std::array<Tensor, 3> operands_;
-  Graph graph_;
+  std::vector<Graph> graphs_;
+  size_t replays_ = 0;
+  Buffer pinned_;
+  Buffer uploaded_;
 
   const cuda::Driver& cu_ = cuda::cu();
   CUcontext context_ = static_cast<CUcontext>(native_context(device_));
-  CUstream raw_stream_ = nullptr;
-  CUstream raw_other_ = nullptr;
+  CUstream raw_stream_ = static_cast<CUstream>(native_stream(stream_));
+  CUstream raw_other_ = static_cast<CUstream>(native_stream(other_));
   CUevent raw_event_ = nullptr;
   CUfunction raw_empty_ = nullptr;
-  CUgraphExec raw_graph_ = nullptr;
+  std::vector<CUgraphExec> raw_graphs_;
 };
 
 }  // namespace
@@ -229,8 +268,9 @@ class CudaRows {
 
 int main(int argc, char** argv) {
   try {
-    const tenon::bench::CudaRows rows;
-    return tenon::bench::run_rows(argc, argv);
+    tenon::bench::CudaRows rows;
+    rows.add(argc > 1 ? argv[1] : "");
+    return tenon::bench::run_rows(argc - 1, argv + 1);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());
     return 1;

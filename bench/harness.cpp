@@ -5,11 +5,8 @@
 namespace tenon::bench {
 namespace {
 
-constexpr int kWarmBatches = 20;
-constexpr int kRepetitions = 201;
-
-void add_side(const std::string& name, const Batch& batch) {
-  for (int i = 0; i < kWarmBatches; ++i) batch();
+void add_side(const std::string& name, const Batch& batch, int repetitions) {
+  for (int i = 0; i < repetitions / 10; ++i) batch();
   const auto run = [batch](benchmark::State& state) {
     batch();  // Another row has just had the caches.
     for ([[maybe_unused]] const auto step : state) state.SetIterationTime(batch());
@@ -17,16 +14,16 @@ void add_side(const std::string& name, const Batch& batch) {
   benchmark::RegisterBenchmark(name.c_str(), run)
       ->UseManualTime()
       ->Iterations(1)
-      ->Repetitions(kRepetitions)
+      ->Repetitions(repetitions)
       ->ReportAggregatesOnly()
       ->Unit(benchmark::kMicrosecond);
 }
 
 }  // namespace
 
-void add_row(const std::string& id, const Batch& ours, const Batch& peer) {
-  add_side(id + "/ours", ours);
-  add_side(id + "/peer", peer);
+void add_case(const std::string& name, const Batch& ours, const Batch& peer, int repetitions) {
+  add_side(name + "/ours", ours, repetitions);
+  add_side(name + "/peer", peer, repetitions);
 }
 
 int run_rows(int argc, char** argv) {

@@ -1,12 +1,14 @@
-// A row of the table is two benchmarks, "G1/ours" and "G1/peer". Their repetitions run in random
-// order, so that both meet the same clock speeds and neighbours. run.py compares their medians.
+// A case of a row is two benchmarks, "ROW/CASE/ours" and "ROW/CASE/peer". Their repetitions run in
+// random order, so that both meet the same clock speeds and neighbours. run.py compares their
+// medians. The row's own case has no name, and any other is an awkward neighbour.
 #pragma once
 
 #include <benchmark/benchmark.h>
 
-#include <chrono>
 #include <functional>
 #include <string>
+
+#include "bench/stopwatch.hpp"
 
 namespace tenon::bench {
 
@@ -14,17 +16,9 @@ namespace tenon::bench {
 using Batch = std::function<double()>;
 
 // Warms both sides up, and registers them. What they refer to must live until run_rows() returns.
-void add_row(const std::string& id, const Batch& ours, const Batch& peer);
+void add_case(const std::string& name, const Batch& ours, const Batch& peer, int repetitions = 201);
 
 // Takes Google Benchmark's flags, and gives the exit code.
 int run_rows(int argc, char** argv);
-
-// The mean time of `count` calls of `work`.
-template <class Work>
-double seconds_each(int count, const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  for (int i = 0; i < count; ++i) work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / count;
-}
 
 }  // namespace tenon::bench

@@ -1,109 +1,114 @@
 """Measures each row beside its peer, prints one table, and writes bench.json.
 
 A missed target is reported and is no failure. A wrong result, or a row that cannot run on a machine
-with a GPU, is. To add a row, give it a line in rows.py and name it in SOURCES.
+that has its device, is. To add a row, give it a line in rows.py.
 """
 
 import argparse
+import importlib.util
 import json
+import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import c_api
-from rows import ROWS, Result
+import report
+from rows import ROWS, Case
+from timing import output_of
+
+GPU = "cuda:0"
+HOST = "host:0"
+NEED_MODEL = {"G18", "G19", "C3"}
+NEED_DRIVER = {"program_rows.driver", "program_rows.pinned_upload"}
 
 
 @dataclass(frozen=True)
-class Setup:
-    build: Path
-    tenon: c_api.Tenon
-    model: Path | None
+class Process:
+    device: str
+    cpus: int | None = None
+    environment: dict[str, str] = field(default_factory=dict)
 
 
-def output_of(*command: str | Path) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise RuntimeError(
-            f"{command[0]} exited with {done.returncode}\n{done.stdout}{done.stderr}"
-        )
-    return done.stdout
-
-
-def driver_rows(setup: Setup, ids: list[str]) -> list[Result]:
-    program = setup.build / "bin/tenon-bench-cuda"
-    flags = (f"--benchmark_filter=^({'|'.join(ids)})/", "--benchmark_format=json")
-    medians = {
-        tuple(entry["name"].split("/")[:2]): entry["real_time"]
-        for entry in json.loads(output_of(program, *flags))["benchmarks"]
-        if entry.get("aggregate_name") == "median"
-    }
-    return [Result(row, medians[row, "ours"], medians[row, "peer"]) for row in ids]
-
-
-def operator_rows(setup: Setup, ids: list[str]) -> list[Result]:
-    import torch_rows  # Only these rows need PyTorch in this process.
-
-    return torch_rows.measure(setup.tenon, ids)
-
-
-def gpt2_row(setup: Setup, ids: list[str]) -> list[Result]:
-    scripts = setup.build / "examples/gpt2"
-    with tempfile.TemporaryDirectory() as folder:
-        if setup.model is None:
-            output_of(sys.executable, scripts / "reference.py", "weights", folder)
-        command = (scripts / "peer.py", setup.model or folder, "--program")
-        lines = output_of(sys.executable, *command, setup.build / "bin/tenon-gpt2").splitlines()
-    figures = json.loads(lines[-1])
-    return [Result(ids[0], figures["ours"], figures["peer"])]
-
-
-SOURCES: dict[Callable[[Setup, list[str]], list[Result]], tuple[str, ...]] = {
-    driver_rows: ("G1", "G2", "G3", "G4", "G5", "G19"),
-    operator_rows: ("G14",),
-    gpt2_row: ("G18",),
+# In the order in which they run. The bridge comes last, as it is compiled meanwhile.
+PROCESSES = {
+    "gpu": Process(GPU),
+    "portable": Process(GPU, environment={"TENON_CUBLASLT": "off"}),
+    "cpu": Process(HOST, cpus=2, environment={"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2"}),
+    "host": Process(HOST),
+    "bridge": Process(GPU),
 }
 
 
-def table(results: list[Result]) -> str:
-    lines = [["row", "work", "against", "ours", "peer", "unit", "ratio", "target", ""]]
-    for result in results:
-        row = result.row
-        lines.append(
-            [result.id, row.work, row.peer, f"{result.ours:.4g}", f"{result.peer:.4g}", row.unit]
-            + [f"{result.ratio:.3f}", f"{'>=' if row.is_rate else '<='} {row.target:.2f}"]
-            + ["met" if result.met else "missed"]
-        )
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+def peer_python() -> str:
+    """This interpreter if it has PyTorch, or else the one that `make sdks` installs."""
+    if importlib.util.find_spec("torch"):
+        return sys.executable
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    python = Path(os.environ.get("TENON_SDKS") or cache / "tenon-sdks") / "torch/bin/python"
+    if not python.exists():
+        raise RuntimeError("the peers need PyTorch and transformers. `make sdks` installs them")
+    return str(python)
 
 
-def as_json(result: Result) -> dict[str, object]:
-    return {
-        "id": result.id,
-        "ours": result.ours,
-        "peer": result.peer,
-        "unit": result.row.unit,
-        "ratio": result.ratio,
-        "target": result.row.target,
-        "met": result.met,
+def runnable(args: argparse.Namespace) -> list[str]:
+    """Those of the rows asked for that this machine can measure."""
+    left_out = []
+    if args.rehearse:
+        left_out = [id for id in args.rows if ROWS[id].measure in NEED_DRIVER]
+    elif f'"{GPU}"' not in output_of(args.build / "bin/tenon", "devices", "--json"):
+        left_out = [id for id in args.rows if PROCESSES[ROWS[id].process].device == GPU]
+    if left_out:
+        print(f"These rows need an NVIDIA GPU, and were not measured: {', '.join(left_out)}")
+    return [id for id in ROWS if id in args.rows and id not in left_out]
+
+
+def measure(args: argparse.Namespace, process: Process, ids: list[str], file: Path) -> None:
+    """Adds the rows to `file`. After one that fails, a new process goes on with the next."""
+    cpus = sorted(os.sched_getaffinity(0))[: process.cpus]
+    job = {
+        "build": str(args.build),
+        "model": str(args.model),
+        "device": HOST if args.rehearse else process.device,
+        "rehearsal": args.rehearse,
+        "results": str(file),
     }
+    while ids:
+        subprocess.run(
+            [peer_python(), Path(__file__).with_name("worker.py"), json.dumps(job | {"rows": ids})],
+            env=os.environ | process.environment,
+            stdout=sys.stderr,
+            preexec_fn=lambda: os.sched_setaffinity(0, cpus),
+            check=False,
+        )
+        done = read(file)
+        ids = [id for id in ids if id not in done][1:]
 
 
-def runnable(tenon: c_api.Tenon, ids: list[str]) -> list[str]:
-    """Those of `ids` that this machine can measure. A G row needs a GPU."""
-    try:
-        tenon.device("cuda:0")
-    except c_api.TenonError as error:
-        if error.status != c_api.NOT_FOUND:
-            raise
-        left_out = [row for row in ids if row.startswith("G")]
-        print(f"No NVIDIA GPU, so these rows were not measured: {', '.join(left_out)}\n{error}")
-        return [row for row in ids if row not in left_out]
-    return ids
+def read(file: Path) -> report.Results:
+    found = dict(json.loads(line) for line in file.read_text().splitlines())
+    return {id: [Case(**case) for case in found[id]] for id in ROWS if id in found}
+
+
+def measure_all(args: argparse.Namespace, ids: list[str]) -> report.Results:
+    paths = (os.environ.get("PYTHONPATH"), str(args.build / "python"))
+    os.environ |= {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "TENON_FALLBACK": "error"}
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        file = folder / "results"
+        file.touch()
+        if args.model is None and NEED_MODEL & set(ids):
+            args.model = folder / "model"
+            writer = args.build / "examples/gpt2/reference.py"
+            output_of(peer_python(), writer, "weights", args.model)
+        if "G19" in ids and len(os.sched_getaffinity(0)) > 4:
+            compile_bridge = f"import tenon.torch; tenon.torch.register([{HOST!r}])"
+            stack.enter_context(subprocess.Popen([peer_python(), "-c", compile_bridge]))
+        for name, process in PROCESSES.items():
+            measure(args, process, [id for id in ids if ROWS[id].process == name], file)
+        return read(file)
 
 
 def main() -> int:
@@ -112,30 +117,27 @@ def main() -> int:
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), help="default: all")
     parser.add_argument("--json", type=Path, help="default: BUILD/bench.json")
     parser.add_argument("--model", type=Path, help="GPT-2's folder; default: seeded random weights")
+    parser.add_argument(
+        "--rehearse",
+        action="store_true",
+        help="try the GPU's rows on the host, at small sizes. The figures mean nothing",
+    )
     args = parser.parse_args()
-    build = args.build.resolve()
+    args.build = args.build.resolve()
     try:
-        setup = Setup(build, c_api.Tenon(build), args.model)
-        wanted = runnable(setup.tenon, args.rows)
-    except (OSError, c_api.TenonError) as error:
+        ids = runnable(args)
+        results = measure_all(args, ids)
+        if results:
+            print(report.table(results))
+        if not args.rehearse:
+            text = json.dumps(report.as_json(results), indent=2)
+            (args.json or args.build / "bench.json").write_text(text + "\n")
+    except (OSError, RuntimeError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-
-    results: list[Result] = []
-    failed = False
-    for measure, offered in SOURCES.items():
-        if ids := [row for row in offered if row in wanted]:
-            print(f"Measuring {', '.join(ids)}", file=sys.stderr)
-            try:
-                results += measure(setup, ids)
-            except Exception as error:  # The other rows are still worth having.
-                print(f"error: {', '.join(ids)}: {error}", file=sys.stderr)
-                failed = True
-    if results:
-        print(table(results))
-    report = json.dumps({"rows": [as_json(result) for result in results]}, indent=2)
-    (args.json or build / "bench.json").write_text(report + "\n")
-    return int(failed)
+    if failed := [id for id in ids if id not in results]:
+        print(f"error: these rows failed, as shown above: {', '.join(failed)}", file=sys.stderr)
+    return int(bool(failed))
 
 
 if __name__ == "__main__":

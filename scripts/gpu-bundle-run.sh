@@ -16,7 +16,7 @@ usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [STAGE]...
   python    the Python bindings' tests, with PyTorch and CuPy. It is run as `torch` is
   torch     tenon.torch: its tests, and all of OpInfo. Run it from Tenon's source folder. It needs
             CMake, a C++ compiler, nanobind, pytest and expecttest, and runs only when named
-  bench     each row beside its peer
+  bench     each row beside its peer. It needs CMake, a C++ compiler and nanobind
 
 With no stage, all run. Logs go to ./tenon-gpu-logs by default, one for each stage. The timeout is
 for one process, and is 240 by default.
@@ -202,7 +202,7 @@ stage_hip() (
 
 # Builds the Python package for this host's interpreter, and sets up `pytest` to test it.
 build_bindings() {
-  { cmake -S bindings/python -B "$work/bindings" -DTENON_PREFIX="$bundle" &&
+  { cmake -S "$bundle/source/bindings/python" -B "$work/bindings" -DTENON_PREFIX="$bundle" &&
     cmake --build "$work/bindings" -j "$jobs"; } >&2 || return
   export PYTHONPATH=$work/bindings/python:$PWD/testing${PYTHONPATH:+:$PYTHONPATH}
   export TENON_BUILD_ROOT=$bundle
@@ -232,10 +232,11 @@ stage_torch() (
   finish
 )
 
-stage_bench() {
-  make_model &&
+stage_bench() (
+  make_model &
+  build_bindings && wait $! &&
     timeout "$limit" python3 "$bundle/bench/run.py" "$bundle" --model "$model" --json "$logs/bench.json"
-}
+)
 
 main() {
   local stage summary=() status=0

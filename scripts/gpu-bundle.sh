@@ -22,15 +22,18 @@ command -v patchelf >/dev/null || fail "patchelf is not installed"
 mapfile -t tests < <(ctest --test-dir "$build" -N -R '_test$' -LE '^(model|sdk)$' |
   sed -n 's/^ *Test *#[0-9]*: //p')
 ((${#tests[@]} > 0)) || fail "$build has no tests"
-for file in bin/tenon{,-gpt2,-bench-cuda} lib/tenon/plugins/libtenon_cuda.so "${tests[@]/#/tests/}"; do
+for file in bin/tenon{,-gpt2,-bench-{cuda,growth,start}} lib/tenon/plugins/libtenon_cuda.so "${tests[@]/#/tests/}"; do
   [[ -f $build/$file ]] || fail "$build/$file has not been built"
 done
 
 rm -rf -- "$bundle"
-mkdir -p -- "$bundle"/{bench,lib/bundled,lib/opencl}
+mkdir -p -- "$bundle"/{bench,source,lib/bundled,lib/opencl}
 tar -C "$build" -c --exclude={CMakeFiles,__pycache__,'*.cmake','*.a','*.map','*_model_test',Makefile} \
   bin lib tests examples | tar -C "$bundle" -x
-cp -- "$source"/bench/*.py "$bundle/bench"
+cp -- "$source"/bench/{*.py,libtorch_add.cpp,stopwatch.hpp} "$bundle/bench"
+# The Python package is built on the host, for its interpreter.
+tar -C "$source" -c --exclude={__pycache__,tests} {plugin_api,core,ops}/include bindings |
+  tar -C "$bundle/source" -x
 cp -- "$source/scripts/gpu-bundle-run.sh" "$bundle/run.sh"
 printf '%s\n' "${tests[@]}" >"$bundle/tests/programs.txt"
 

@@ -1,0 +1,64 @@
+"""Rows whose peer is the GPT-2 of transformers, with generate() unmodified."""
+
+import importlib
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import torch
+
+from kernel_rows import torch_device
+from rows import Case, Setup
+from timing import race, seconds_each
+
+# The example's scripts, which worker.py puts on the path.
+program = importlib.import_module("program")
+reference = importlib.import_module("reference")
+PROMPT = next(iter(reference.PROMPTS.values()))
+
+
+def seconds(model: Any, tokens: int) -> float:
+    return seconds_each(lambda: reference.greedy(model, PROMPT, tokens))
+
+
+def expect_same(ours: list[int], theirs: list[int]) -> None:
+    if ours != theirs:
+        raise RuntimeError(f"the two sides disagree:\n{ours}\n{theirs}")
+
+
+def example(setup: Setup) -> Iterator[Case]:
+    """Both sides count the steps after the first token."""
+    tokens = setup.size(24, 3)
+    model = reference.load(setup.model)
+    expected = reference.greedy(model, PROMPT, tokens)
+
+    def ours() -> float:
+        result = program.generate(
+            setup.build / "bin/tenon-gpt2",
+            setup.model,
+            [PROMPT],
+            device=setup.device,
+            dtype="f32",
+            tokens=tokens,
+        )
+        expect_same(result.ids[0], expected)
+        return float(result.tokens_per_second[0])
+
+    def peer() -> float:
+        return (tokens - 1) / (seconds(model, tokens) - seconds(model, 1))
+
+    our_rate, their_rate = race(ours, peer, turns=setup.size(3, 1), warm=0)
+    yield Case("", our_rate, their_rate)
+
+
+def bridge(setup: Setup) -> Iterator[Case]:
+    import tenon.torch
+
+    tokens = setup.size(32, 2)
+    tenon.torch.register([setup.device])
+    sides = [reference.load(setup.model).to(device) for device in ("tenon", torch_device(setup))]
+    # Tokens are compared in float32, as rounding to halves can turn a close choice.
+    expect_same(*(reference.greedy(model, PROMPT, tokens) for model in sides))
+    halves = (partial(seconds, model.to(torch.bfloat16), tokens) for model in sides)
+    ours, theirs = race(*halves, turns=setup.size(5, 1))
+    yield Case("", tokens / ours, tokens / theirs)
