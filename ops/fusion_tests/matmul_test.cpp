@@ -95,6 +95,19 @@ TEST_P(Matmuls, OperandsMayBeFilledFromARunTimeScalar) {
   }
 }
 
+TEST_P(Matmuls, AFilledMatrixThatMultipliesAVectorIsOneElement) {
+  Fusion f;
+  const Value matrix = f.full({kM, kK}, TENON_F16, f.scalar(TENON_F64));
+  f.output(spelled_out(matrix, f.uniform({kK, 1}, TENON_F16, -1, 1)));
+  const Tensor v = ops::uniform(host(), {kK, 1}, TENON_F16, ops::random_state(host(), 3), -1, 1);
+  const Tensor expected =
+      times(ops::full(host(), {kM, kK}, TENON_F64, 0.5), ops::cast(host(), v, TENON_F64));
+  const Plan plan = expect_product(f, {Tensor::scalar(0.5)}, expected, kSumError,
+                                   {.state = ops::random_state(stream, 3)});
+  EXPECT_EQ(text(plan[0].a), "f16 strided staged");
+  EXPECT_LT(plan->scratch_bytes, 4U * kK) << plan;
+}
+
 TEST_P(Matmuls, AnOperandMayBeRandom) {
   Fusion f;
   const Value a = f.full({kM, kK}, TENON_F16, f.scalar(TENON_F64));

@@ -98,6 +98,9 @@ bool is_in_place(const Terms& terms, const Product& product, Product::Matrix mat
          MatrixView(product, matrix).suits(terms.access(id).strides);
 }
 
+// Whether it is the same at every element, as the result of `full` is.
+bool is_uniform(const Terms& terms, TermId id) { return terms.leading_strides(id) == Strides{}; }
+
 Access staged(Scheduler& scheduler, const MatrixView& view, TermId id, tenon_dtype dtype) {
   const Terms& terms = scheduler.terms();
   const Shape shape = view.shape(terms[id].axes);
@@ -106,10 +109,23 @@ Access staged(Scheduler& scheduler, const MatrixView& view, TermId id, tenon_dty
   return to;
 }
 
+// Where `matmul` reads a factor.
+Access placed(Scheduler& scheduler, const Product& product, Product::Matrix matrix) {
+  const Terms& terms = scheduler.terms();
+  const TermId id = product.factors[matrix];
+  if (is_in_place(terms, product, matrix)) return terms.access(id);
+  // A matrix that multiplies a vector may have any strides, so one element can stand for all.
+  if (matrix == Product::kA && product.axes[Product::kN].empty() && is_uniform(terms, id)) {
+    return terms.access(scheduler.store(id, unit_shape()));
+  }
+  return staged(scheduler, MatrixView(product, matrix), id, product.dtype);
+}
+
 }  // namespace
 
 bool is_better_reduced(const Terms& terms, const Product& product) {
-  return product.axes[Product::kN].empty() && !is_in_place(terms, product, Product::kA);
+  return product.axes[Product::kN].empty() && !is_in_place(terms, product, Product::kA) &&
+         !is_uniform(terms, product.factors[Product::kA]);
 }
 
 TermId multiply(Scheduler& scheduler, const Product& product, const ProductResult& result) {
@@ -122,11 +138,8 @@ TermId multiply(Scheduler& scheduler, const Product& product, const ProductResul
 
   Stage stage{Stage::kMatmul, {out.operand(to)}, "matmul"};
   for (const Product::Matrix matrix : {Product::kA, Product::kB}) {
-    const MatrixView view(product, matrix);
-    const TermId id = product.factors[matrix];
-    stage.operands.push_back(view.operand(is_in_place(terms, product, matrix)
-                                              ? terms.access(id)
-                                              : staged(scheduler, view, id, product.dtype)));
+    const Access from = placed(scheduler, product, matrix);
+    stage.operands.push_back(MatrixView(product, matrix).operand(from));
   }
   if (const TermId bias = result.bias; bias == kNoTerm) {
     stage.attributes.push_back(arg::none());

@@ -42,8 +42,8 @@ std::optional<Product> find_product(Terms& terms, TermId id, const Shape& shape,
 Product stated_product(Terms& terms, TermId a, const Shape& a_shape, TermId b,
                        const Shape& b_shape);
 
-// Whether it is a matrix times a vector, whose matrix would first have to be computed or laid out
-// anew. That matrix is as large as the product, so a reduction does better.
+// Whether it is a matrix times a vector, whose matrix would first have to be stored whole. That
+// matrix is as large as the product, so a reduction does better.
 bool is_better_reduced(const Terms& terms, const Product& product);
 
 struct ProductResult {
