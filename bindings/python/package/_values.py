@@ -27,15 +27,30 @@ class Size:
 Sizes: TypeAlias = Sequence[int | Size]
 
 
+# Python's operators, where Tenon's have other names.
+_IN_PYTHON = {
+    "div": "truediv", "floor_divide": "floordiv", "remainder": "mod", "bitwise_not": "invert",
+    "bitwise_and": "and_", "bitwise_or": "or_", "bitwise_xor": "xor",
+}  # fmt: skip
+
+
+def _operate(value: Value, name: str, operands: Sequence[Value | float]) -> Value:
+    """One of Python's operators. `value` is among the operands."""
+    values = [operand for operand in operands if isinstance(operand, Value)]
+    if isinstance(value, Number) and all(isinstance(it, Number) for it in values):
+        return value.numbers.derive(getattr(operator, _IN_PYTHON.get(name, name)), operands)
+    return _pointwise(value.graph, name, operands)
+
+
 def _binary(name: str, reflected: bool = False) -> Callable[[Value, Value | float], Value]:
     def method(self: Value, other: Value | float) -> Value:
-        return _pointwise(self.graph, name, [other, self] if reflected else [self, other])
+        return _operate(self, name, [other, self] if reflected else [self, other])
 
     return method
 
 
 def _unary(name: str) -> Callable[[Value], Value]:
-    return lambda self: _pointwise(self.graph, name, [self])
+    return lambda self: _operate(self, name, [self])
 
 
 class Value(_core.Symbolic):
@@ -128,6 +143,56 @@ class Value(_core.Symbolic):
     __hash__ = object.__hash__
 
 
+class Number(Value):
+    """The next input of a traced function, which each call feeds with one of Python's numbers."""
+
+    def __init__(self, numbers: Numbers, place: int, beside: Sequence[DType] = ()) -> None:
+        dtype = dtype_of_number(numbers.traced[place], beside)
+        super().__init__(numbers.graph, numbers.graph.input(dtype, []))
+        self.is_number = True
+        self.numbers = numbers
+        self.place = place
+
+    def beside(self, dtypes: Sequence[DType]) -> Number:
+        """A float travels as float32, and once more as float64 where it meets one."""
+        widens = self.dtype == float32 and float64 in dtypes
+        return self.numbers.derive(float, [self], dtypes) if widens else self
+
+    def astype(self, dtype: DTypeLike) -> Value:
+        return Value.astype(self.beside([DType(dtype)]), dtype)
+
+
+class Numbers:
+    """The arithmetic that a traced function does on numbers alone.
+
+    Python does it at each call, as it would unfused, and each result is one more input.
+    """
+
+    def __init__(self, graph: FusionGraph, traced: list[Any]) -> None:
+        self.graph = graph
+        self.traced = traced  # By input, the numbers of the call that is traced.
+        self._steps: list[Callable[[list[Any]], Any]] = []
+
+    def derive(
+        self, function: Callable[..., Any], operands: Sequence[Any], beside: Sequence[DType] = ()
+    ) -> Number:
+        def step(inputs: list[Any]) -> Any:
+            return function(
+                *[inputs[it.place] if isinstance(it, Number) else it for it in operands]
+            )
+
+        self.traced.append(step(self.traced))
+        self._steps.append(step)
+        return Number(self, len(self.traced) - 1, beside)
+
+    def extend(self, arguments: Sequence[Any]) -> list[Any]:
+        """All the inputs of a call with these arguments."""
+        inputs = list(arguments)
+        for step in self._steps:
+            inputs.append(step(inputs))
+        return inputs
+
+
 def number_in(graph: FusionGraph, value: Value | None) -> int:
     if value is None:
         return _NONE
@@ -167,7 +232,7 @@ def dtype_of_number(number: object, beside: Sequence[DType] = ()) -> DType:
 
 def as_value(graph: FusionGraph, operand: Value | float, beside: Sequence[DType] = ()) -> Value:
     if isinstance(operand, Value):
-        return operand
+        return operand.beside(beside) if isinstance(operand, Number) else operand
     value = Value(graph, graph.constant(dtype_of_number(operand, beside), operand))
     value.is_number = True
     return value

@@ -11,7 +11,7 @@ from typing import Any
 from tenon import _core, random
 from tenon._core import Device, DType, Tensor
 from tenon._dtypes import float32
-from tenon._values import Size, Sizes, Value, as_value, dtype_of_number, number_in, sizes_in
+from tenon._values import Number, Numbers, Size, Sizes, Value, as_value, number_in, sizes_in
 from tenon.typing import DTypeLike, Operand, SupportsDLPack
 
 __all__ = ["Fused", "Fusion", "Plan", "Segment", "Size", "Value", "fuse"]
@@ -115,16 +115,18 @@ class Fused:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._fusions: dict[tuple[Any, ...], Fusion] = {}
+        self._fusions: dict[tuple[Any, ...], tuple[Fusion, Numbers]] = {}
         functools.update_wrapper(self, function)
 
     def __call__(self, *inputs: Operand, out: Any = None) -> Any:
-        return self._fusion_for(inputs)(*inputs, out=out)
+        fusion, numbers = self._fusion_for(inputs)
+        return fusion(*numbers.extend(inputs), out=out)
 
     def plan(self, *inputs: Operand) -> Plan:
-        return self._fusion_for(inputs).plan(*inputs)
+        fusion, numbers = self._fusion_for(inputs)
+        return fusion.plan(*numbers.extend(inputs))
 
-    def _fusion_for(self, inputs: tuple[Any, ...]) -> Fusion:
+    def _fusion_for(self, inputs: tuple[Any, ...]) -> tuple[Fusion, Numbers]:
         key = tuple(
             [
                 (it.dtype, *[size == 1 for size in it.shape]) if _is_tensor(it) else type(it)
@@ -133,20 +135,18 @@ class Fused:
         )
         return self._fusions.get(key) or self._fusions.setdefault(key, self._trace(inputs))
 
-    def _trace(self, inputs: tuple[Any, ...]) -> Fusion:
+    def _trace(self, inputs: tuple[Any, ...]) -> tuple[Fusion, Numbers]:
         fusion = Fusion()
-        dtypes = [DType(it.dtype) for it in inputs if _is_tensor(it)]
+        numbers = Numbers(fusion._graph, [None if _is_tensor(it) else it for it in inputs])
         values = [
             fusion.input(it.dtype, [1 if size == 1 else None for size in it.shape])
             if _is_tensor(it)
-            else fusion.input(dtype_of_number(it, dtypes))
-            for it in inputs
+            else Number(numbers, place)
+            for place, it in enumerate(inputs)
         ]
-        for value, given in zip(values, inputs, strict=True):
-            value.is_number = not _is_tensor(given)
         results = self._function(*values)
         fusion.output(*results if isinstance(results, tuple | list) else [results])
-        return fusion
+        return fusion, numbers
 
 
 def fuse(function: Callable[..., Any]) -> Fused:

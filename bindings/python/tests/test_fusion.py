@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tenon
+from support import run_python
 from tenon import ops
 from tenon.fusion import Value
 
@@ -59,6 +60,39 @@ def test_numbers_mean_what_they_do_unfused(shape: tuple[int, ...], dtype: str) -
     x = tenon.ones(shape, dtype)
     for fused, eager in zip(tenon.fuse(work)(x, 0.1), work(x, 0.1), strict=True):
         assert (fused.dtype, fused.tolist()) == (eager.dtype, eager.tolist())
+
+
+def test_a_number_keeps_every_digit_for_a_float64_that_the_function_makes() -> None:
+    def work(x: Any, k: Any, n: Any) -> Any:
+        wide = x.astype("float64")
+        return wide * k, wide * (1 / n), wide * (n * 0.1), x * k
+
+    x = tenon.ones(2, "int32")
+    results = tenon.fuse(work)(x, 0.1, 3)
+    assert [it.tolist()[0] for it in results[:3]] == [0.1, 1 / 3, 3 * 0.1]
+    assert results[3].dtype == tenon.float32
+
+
+def test_arithmetic_on_numbers_alone_is_pythons_at_each_call(device: tenon.Device) -> None:
+    def work(x: Any, k: Any, n: Any) -> Any:
+        return x * (k * k * 1e50), x + -n // 2 % 5, x * n**-0.5, x * ((n > 3) ^ True)
+
+    fused, x = tenon.fuse(work), tenon.ones(2)
+    for numbers in [(1e-25, 3), (2e-25, 64)]:
+        for result, eager in zip(fused(x, *numbers), work(x, *numbers), strict=True):
+            assert (result.dtype, result.tolist()) == (eager.dtype, eager.tolist())
+
+
+def test_an_operator_that_has_taken_the_name_fusion_is_left_alone() -> None:
+    run_python("""
+        import pytest, tenon
+        mine = tenon.define_operator("fusion(out y: f32[n], x: f32[n])")
+        x = tenon.ones(2, device="host")
+        with pytest.raises(tenon.Error, match="fusion version 1 is already defined"):
+            tenon.fuse(lambda it: it + 1)(x)
+        with pytest.raises(tenon.UnsupportedError, match="no kernel"):
+            mine(x)
+    """)
 
 
 def test_a_sum_over_a_product_is_a_matmul() -> None:

@@ -33,9 +33,10 @@ tenon_op* part_operator() {
         job->task(job->context, part);
       });
     };
+    const Op defined = Op::define({TENON_SIZED(tenon_schema), .name = kName, .version = 1});
     register_kernel({TENON_SIZED(tenon_kernel), .flags = TENON_KERNEL_NO_CAPTURE, .op = kName,
                      .op_version = 1, .run = run, .source = "tenon_ops"});
-    return Op::define({TENON_SIZED(tenon_schema), .name = kName, .version = 1}).get();
+    return defined.get();
   }();
   return op;
 }
