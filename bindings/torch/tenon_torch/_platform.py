@@ -31,6 +31,10 @@ _initialized = True
 _process = os.getpid()
 
 
+def _lazy_init() -> None:
+    """Without it PyTorch 2.11 takes the devices for unused, and synchronize() does not wait."""
+
+
 def _is_in_bad_fork() -> bool:
     return os.getpid() != _process
 

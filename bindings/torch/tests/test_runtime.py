@@ -46,7 +46,7 @@ def test_a_stream_waits_for_an_event_of_another(device: torch.device) -> None:
 
 
 def test_events_time_work_or_say_that_they_cannot(sim: torch.device) -> None:
-    start, end = torch.tenon.Event(enable_timing=True), torch.tenon.Event(enable_timing=True)
+    start, end = (torch.tenon.Event(enable_timing=True, blocking=each) for each in (False, True))
     with torch.tenon.device(sim):
         start.record()
         torch.ones(1000, device=sim)

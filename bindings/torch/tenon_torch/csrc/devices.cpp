@@ -105,7 +105,8 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   void record(void** event, const c10::Stream& stream, const c10::DeviceIndex /*index*/,
               const c10::EventFlag flag) const override {
     if (*event == nullptr) {
-      const uint32_t flags = flag == c10::EventFlag::BACKEND_DEFAULT ? TENON_EVENT_TIMED : 0;
+      constexpr int kTiming = 1;  // EventFlag::TIMING, or BACKEND_DEFAULT in older releases.
+      const uint32_t flags = (static_cast<int>(flag) & kTiming) != 0 ? TENON_EVENT_TIMED : 0;
       *event = fetch<tenon_event*>(tenon_event_create, device_at(stream.device_index()), flags);
     }
     check(tenon_event_record(event_of(*event), stream_of(stream)));
