@@ -47,6 +47,11 @@ TN_DEVICE tn_f64 tn_f64_from_bits(tn_u64 bits) { return __longlong_as_double((tn
 #ifdef __HIP__  // AMD's compiler.
 #define tn_shuffle_xor(value, mask) ((tn_u32)__shfl_xor((int)(value), (int)(mask), TN_LANES))
 
+// HIP's own is for f64 only, which is many times slower on a Radeon.
+TN_DEVICE tn_f32 tn_rsqrt(tn_f32 value) { return rsqrtf(value); }
+TN_DEVICE tn_f64 tn_rsqrt(tn_f64 value) { return rsqrt(value); }
+#define rsqrt tn_rsqrt
+
 TN_DEVICE tn_u16 tn_f32_to_f16(tn_f32 value) { return __builtin_bit_cast(tn_u16, (_Float16)value); }
 TN_DEVICE tn_f32 tn_f32_from_f16(tn_u16 bits) { return (tn_f32)__builtin_bit_cast(_Float16, bits); }
 #else

@@ -51,6 +51,18 @@ TEST(Rocm, CodeHasTheLanesOfTheDeviceAndBadSourceGivesTheLog) {
   expect_the_compilers_log(gpu());
 }
 
+TEST(Rocm, MathOnF32IsNotDoneInF64) {
+  if (!on_real_hiprtc()) return;
+  std::string source = "TN_KERNEL(1) void f(tn_f32 x) {\n";
+  for (const char* call :
+       {"fma(x, x, x)", "fabs(x)", "fmax(x, x)", "fmin(x, x)", "floor(x)", "ceil(x)", "fmod(x, x)",
+        "copysign(x, x)", "sqrt(x)", "rsqrt(x)", "exp(x)", "exp2(x)", "log(x)", "pow(x, x)",
+        "sin(x)", "cos(x)", "tanh(x)", "erf(x)"}) {
+    source.append("static_assert(sizeof(").append(call).append(") == 4);\n");
+  }
+  EXPECT_NO_THROW(Program(gpu(2), source + "static_assert(sizeof(rsqrt(1.0)) == 8);\n}"));
+}
+
 // The library path brings the newer libstdc++ that this build of the runtime needs.
 TEST(Rocm, TheRealRuntimeWithNoGpuIsNoDeviceWithAdvice) {
   const std::filesystem::path rocm = sdk_folder("rocm");
