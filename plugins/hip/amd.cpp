@@ -26,9 +26,17 @@ static_assert(offsetof(Properties, architecture) == offsetof(hipDeviceProp_tR060
 // ROCm 6 renumbered hipMemoryType.
 constexpr int kDeviceMemory = 2;
 constexpr int kManagedMemory = 3;
+#if HIP_VERSION_MAJOR >= 6
+static_assert(kDeviceMemory == hipMemoryTypeDevice && kManagedMemory == hipMemoryTypeManaged);
+#endif
 
+bool has_kernel_driver() { return access("/dev/kfd", F_OK) == 0; }
+
+// An old runtime comes with Debian's headers, so most who have one have no GPU to upgrade it for.
 [[noreturn]] void refuse_as_old(const std::string& path, const std::string& title) {
-  throw Error(TENON_NOT_FOUND, "the HIP runtime " + path + " is " + title +
+  const std::string start =
+      has_kernel_driver() ? "" : "no AMD GPU was found, as there is no /dev/kfd. If there is one: ";
+  throw Error(TENON_NOT_FOUND, start + "the HIP runtime " + path + " is " + title +
                                    ", which is too old: install ROCm 6 or 7, or set ROCM_PATH to "
                                    "the folder that has it");
 }
@@ -76,7 +84,7 @@ std::string check_version(const plugin::DriverLibrary& runtime, int version) {
 }
 
 std::string advice_for_no_device() {
-  if (access("/dev/kfd", F_OK) != 0) {
+  if (!has_kernel_driver()) {
     return "There is no /dev/kfd: load the amdgpu kernel module, and give a container /dev/kfd and "
            "/dev/dri";
   }

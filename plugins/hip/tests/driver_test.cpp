@@ -128,6 +128,14 @@ TEST(HipStart, Rocm5IsReportedAsTooOldAndIsNotOpened) {
                                            HasSubstr("is ROCm 5, which is too old"))));
 }
 
+TEST(HipStart, AMachineWithNoAmdGpuIsToldThatBeforeThatRocm5IsTooOld) {
+  if (!on_fake_rocm({"libamdhip64.so.5"})) return;
+  const bool has_gpu = std::filesystem::exists("/dev/kfd");
+  EXPECT_THAT([] { gpu(); },
+              Fails(TENON_NOT_FOUND,
+                    ::testing::ContainsRegex(has_gpu ? "too old" : "no AMD GPU.*too old")));
+}
+
 TEST(HipStart, Rocm5UnderANewerNameIsTooOldAllTheSame) {
   if (!on_fake_rocm(kRocm6, {{"FAKE_HIP_VERSION", "50731921"}})) return;
   EXPECT_THAT([] { gpu(); }, Fails(TENON_NOT_FOUND, HasSubstr("is ROCm 5.7, which is too old")));
