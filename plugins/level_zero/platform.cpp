@@ -6,9 +6,9 @@
 namespace tenon::level_zero {
 namespace {
 
-// Intel's driver had in-order lists long before it claimed version 1.7. This is the build from
-// which its SYCL runtime first relied on them.
-constexpr uint32_t kFirstInOrderIntelDriver = 0x01030000 + 29534;
+// Intel's driver had in-order lists long before it claimed version 1.7. Its own SYCL runtime trusts
+// them from this build, and not in the earlier ones that take the flag.
+constexpr uint32_t kFirstInOrderIntelDriver = 0x01030000 + 32149;
 
 constexpr ze_relaxed_allocation_limits_exp_desc_t kAnySize = {
     .stype = ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,

@@ -67,9 +67,15 @@ TEST(LevelZeroOrder, ANewDriversListsNeedNoBarrierAndNoEvent) {
 }
 
 TEST(LevelZeroOrder, IntelsDriverHasInOrderListsBeforeItSaysSo) {
-  if (!on_test_driver("api=3,build=29534,hold=1")) return;
+  if (!on_test_driver("api=6,build=32149,hold=1")) return;
   EXPECT_EQ(bytes_set_in_order(), 32);
   EXPECT_EQ(driver_count("barrier"), 0U);
+}
+
+TEST(LevelZeroOrder, InOrderListsThatIntelDoesNotTrustAreNotUsed) {
+  if (!on_test_driver("api=6,build=32148,hold=1")) return;
+  EXPECT_EQ(bytes_set_in_order(), 32);
+  EXPECT_EQ(driver_count("in_order_list"), 0U);
 }
 
 TEST(LevelZeroOrder, AnOldDriversListsHaveBarriersAndSignalOnlyTheHost) {
