@@ -30,17 +30,22 @@ struct Module {
   std::deque<Function> functions;  // They are destroyed first, as they must be.
 };
 
+// Without it a / b may be a * (1 / b), so that x / x is not always 1. Intel's driver claims exact
+// division only for GPUs with f64, but its compiler gives it to the others too, such as Arc.
+std::string division_option(const Device& device) {
+  const bool offered =
+      device.properties.vendorId == kIntel ||
+      (device.module_properties.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT) != 0;
+  return offered ? " -cl-fp32-correctly-rounded-divide-sqrt" : "";
+}
+
 std::string source_options(const Device& device) {
-  return "-w -DTN_LANES=" + std::to_string(device.info.lane_width);
+  return "-w -DTN_LANES=" + std::to_string(device.info.lane_width) + division_option(device);
 }
 
 std::string driver_options(const Device& device) {
   // Without it offsets have 32 bits, and no kernel knows how large its operands will be.
-  std::string options = "-ze-opt-greater-than-4GB-buffer-required";
-  if ((device.module_properties.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT) != 0) {
-    options += " -cl-fp32-correctly-rounded-divide-sqrt";
-  }
-  return options;
+  return "-ze-opt-greater-than-4GB-buffer-required" + division_option(device);
 }
 
 std::string text_of(ze_module_build_log_handle_t log) {

@@ -27,8 +27,9 @@ constexpr int kOclocUnknownDevice = -33;
 
 struct OclocLibrary {
   // Its names carry no version. The second is that of the branch for GPUs before Xe.
-  plugin::DriverLibrary library{"Intel's offline compiler, ocloc,",
-                                {"libocloc.so", "libocloc_legacy1.so"}};
+  plugin::DriverLibrary library{
+      "Intel's offline compiler, from the package intel-ocloc or an old intel-opencl-icd,",
+      {"libocloc.so", "libocloc_legacy1.so"}};
   TENON_SYMBOL(oclocInvoke);
   TENON_SYMBOL(oclocFreeOutput);
 

@@ -79,6 +79,18 @@ TEST(IntelsCompiler, BuildsEveryPortableKernelForDg2WhichHasNoF64) {
               Fails(TENON_INVALID_ARGUMENT, HasSubstr("tn_f64")));
 }
 
+// It has no instruction for that, so the exact way takes several times the code of a product.
+TEST(IntelsCompiler, DividesExactlyOnDg2WhoseDriverDoesNotClaimTo) {
+  if (!on_test_driver("igc=1")) return;
+  const auto native_bytes = [](const std::string& sign) {
+    const std::string binary =
+        Program::compile(Device("level_zero:1"),
+                         "TN_KERNEL(1) void f(TN_GLOBAL tn_f32* x) { x[0] " + sign + "= x[1]; }");
+    return level_zero::Binary::parse(binary).native.size();
+  };
+  EXPECT_GT(native_bytes("/"), native_bytes("*") + 1000);
+}
+
 TEST(LevelZeroCompiler, WithoutOclocOnlyTheCompilerIsLost) {
   const TempDir folder;
   for (const char* name : {"libocloc.so", "libocloc_legacy1.so"}) {
@@ -91,7 +103,8 @@ TEST(LevelZeroCompiler, WithoutOclocOnlyTheCompilerIsLost) {
     EXPECT_EQ(device.submodule(name), TENON_SUBMODULE_NATIVE) << name;
   }
   EXPECT_EQ(device.submodule("compiler"), TENON_SUBMODULE_ABSENT);
-  EXPECT_THAT([] { native(kKernels); }, Fails(TENON_UNSUPPORTED, HasSubstr("libocloc.so")));
+  EXPECT_THAT([] { native(kKernels); },
+              Fails(TENON_UNSUPPORTED, ::testing::ContainsRegex("intel-ocloc.*libocloc.so")));
 
   const Stream stream(device);
   const Tensor x = Tensor::from_host(stream, {2}, {1, 2});

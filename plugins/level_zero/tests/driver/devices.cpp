@@ -71,8 +71,12 @@ ze_result_t describe_compute(ze_device_handle_t /*device*/, ze_device_compute_pr
 
 ze_result_t describe_modules(ze_device_handle_t device, ze_device_module_properties_t* out) {
   out->spirvVersionSupported = ZE_MAKE_VERSION(1, 4);
-  out->flags = chip_of(device).has_f64 ? ZE_DEVICE_MODULE_FLAG_FP64 : 0;
-  out->fp32flags = ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT;
+  out->flags = 0;
+  out->fp32flags = ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
+  if (chip_of(device).has_f64) {  // Intel's driver claims both or neither.
+    out->flags |= ZE_DEVICE_MODULE_FLAG_FP64;
+    out->fp32flags |= ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT;
+  }
   out->nativeKernelSupported = {{static_cast<uint8_t>(option("igc"))}};
   return ZE_RESULT_SUCCESS;
 }
