@@ -27,6 +27,21 @@ TENON_FAULT(prepare_keeps_an_address, "KER-6") {
   };
 }
 
+// Each kernel has one plan, which the next `prepare` overwrites.
+TENON_FAULT(prepare_overwrites_earlier_state, "KER-6") {
+  static std::map<void*, int64_t> planned;
+  p.kernel.prepare = [](void* self, const tenon_call* call, void** state) {
+    planned[self] = element_count(*call->args[0].as.tensor);
+    return correct().kernel.prepare(self, call, state);
+  };
+  p.kernel.run = [](void* self, void* state, const tenon_call* call) {
+    if (planned[self] != element_count(*call->args[0].as.tensor)) {
+      return fail(TENON_FAILED, "the plan is for another size");
+    }
+    return correct().kernel.run(self, state, call);
+  };
+}
+
 TENON_FAULT(kernel_ignores_its_stream, "KER-7") {
   p.kernel.run = [](void* self, void* state, const tenon_call* call) {
     tenon_call elsewhere = *call;

@@ -68,6 +68,56 @@ TENON_FAULT(elapsed_is_in_microseconds, "EVT-10") {
 
 TENON_FAULT(event_destroy_leaks, "EVT-11") { p.event.destroy = kDoesNothing; }
 
+TENON_FAULT(unused_event_cannot_be_destroyed, "EVT-11") {
+  p.event.destroy = [](void* device, void* event) {
+    if (!event_of(event).get().valid()) return fail(TENON_FAILED, "the fence is null");
+    return correct().event.destroy(device, event);
+  };
+}
+
+TENON_FAULT(events_come_from_a_fixed_pool, "EVT-13") {
+  static std::atomic<int> alive = 0;
+  p.event.create = [](auto... args) {
+    if (++alive > 256) return fail(TENON_FAILED, "the pool of events is empty");
+    return correct().event.create(args...);
+  };
+  p.event.destroy = [](auto... args) { return --alive, correct().event.destroy(args...); };
+}
+
+// The driver's event belongs to a queue, and is made by the first record.
+TENON_FAULT(event_keeps_its_first_stream, "EVT-7",
+            "--quick --filter Event.MayBeRecordedOnAnother*") {
+  static std::map<void*, void*> streams;
+  p.event.record = [](void* device, void* event, void* stream) {
+    return correct().event.record(device, event, streams.emplace(event, stream).first->second);
+  };
+  p.event.destroy = [](void* device, void* event) {
+    return streams.erase(event), correct().event.destroy(device, event);
+  };
+}
+
+// As with a semaphore, whose signal the first to see it takes.
+TENON_FAULT(event_resets_when_it_is_seen, "EVT-6") {
+  static bool seen = false;
+  p.event.record = [](auto... args) { return seen = false, correct().event.record(args...); };
+  p.event.query = [](auto... args) {
+    const tenon_status status = seen ? TENON_NOT_READY : correct().event.query(args...);
+    seen = seen || status == TENON_OK;
+    return status;
+  };
+}
+
+TENON_FAULT(stream_cannot_wait_for_itself, "EVT-4") {
+  static std::map<void*, void*> streams;
+  p.event.record = [](void* device, void* event, void* stream) {
+    return correct().event.record(device, event, streams[event] = stream);
+  };
+  p.event.wait = [](void* device, void* stream, void* event) {
+    if (streams[event] == stream) return fail(TENON_FAILED, "a queue depends on itself");
+    return correct().event.wait(device, stream, event);
+  };
+}
+
 // An event reaches the device only when a call that blocks sends it.
 TENON_FAULT(event_query_never_flushes, "EVT-6", "--quick --filter EVT-6 --timeout 1") {
   static std::atomic<bool> unsent = false;

@@ -67,6 +67,32 @@ TENON_FAULT(small_allocations_overlap, "MEM-2") {
   };
 }
 
+// It hands out the chip's own addresses, which begin low and which nothing reserves on the host.
+TENON_FAULT(addresses_are_not_reserved, "MEM-2", "--filter Memory.TheHostCannot*") {
+  p.device.allocate = [](void*, uint64_t, void** address) -> tenon_status {
+    return *address = moved(nullptr, int64_t{1} << 40), TENON_OK;
+  };
+  p.device.free = kDoesNothing;
+}
+
+// An upload is staged in whole lines of the cache.
+TENON_FAULT(upload_reads_past_its_source, "MEM-3") {
+  p.device.copy = [](void* device, void* to, const void* from, uint64_t bytes, auto kind) {
+    if (kind != TENON_HOST_TO_DEVICE) return correct().device.copy(device, to, from, bytes, kind);
+    const std::string staged(static_cast<const char*>(from), (bytes + 63) / 64 * 64);
+    return correct().device.copy(device, to, staged.data(), bytes, kind);
+  };
+}
+
+// The last piece of 1 MiB is taken to have `bytes % kPiece` bytes.
+TENON_FAULT(copy_loses_a_whole_last_piece, "MEM-3") {
+  p.device.copy = [](void* device, void* to, const void* from, uint64_t bytes, auto kind) {
+    constexpr uint64_t kPiece = 1 << 20;
+    if (bytes % kPiece == 0) bytes -= kPiece;
+    return bytes == 0 ? TENON_OK : correct().device.copy(device, to, from, bytes, kind);
+  };
+}
+
 TENON_FAULT(copy_is_one_byte_short, "MEM-3") {
   p.device.copy = [](void* device, void* to, const void* from, uint64_t bytes, auto kind) {
     return correct().device.copy(device, to, from, bytes - 1, kind);
@@ -93,6 +119,14 @@ TENON_FAULT(large_upload_loses_its_tail, "MEM-3") {
 
 TENON_FAULT(copy_ignores_the_offset, "MEM-4") {
   misplace_copies(p, [](uint64_t) { return uint64_t{0}; });
+}
+
+// Its search for the allocation stops one byte early.
+TENON_FAULT(last_byte_is_not_found, "MEM-4") {
+  p.device.copy = [](void* device, void* to, const void* from, uint64_t bytes, auto kind) {
+    locate(kind == TENON_DEVICE_TO_HOST ? from : to, 2);
+    return correct().device.copy(device, to, from, bytes, kind);
+  };
 }
 
 TENON_FAULT(copy_rounds_addresses_down, "MEM-4") {
@@ -141,6 +175,11 @@ TENON_FAULT(copy_offset_has_32_bits, "MEM-7") {
 }
 
 TENON_FAULT(free_leaks, "MEM-8") { p.device.free = kDoesNothing; }
+
+// Being out of memory is no excuse for a device that says it has plenty.
+TENON_FAULT(memory_is_always_full, "MEM-1") {
+  p.device.allocate = [](void*, uint64_t, void**) { return fail(TENON_OUT_OF_MEMORY, "no room"); };
+}
 
 TENON_FAULT(pinned_memory_is_misaligned, "PIN-2") {
   p.pinned.allocate = [](void*, uint64_t bytes, void** address) {

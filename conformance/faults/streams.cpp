@@ -47,6 +47,15 @@ TENON_FAULT(small_upload_skips_the_queue, "STR-5") {
   };
 }
 
+TENON_FAULT(full_queue_refuses_work, "STR-5") {
+  static std::atomic<int> pending = 0;
+  p.stream.fill = [](void* device, void* stream, auto... args) {
+    if (++pending > 1024) return fail(TENON_FAILED, "the ring of commands is full");
+    queue_of(stream).submit([] { --pending; });
+    return correct().stream.fill(device, stream, args...);
+  };
+}
+
 // It calls the driver's flush, and not its finish.
 TENON_FAULT(stream_synchronize_does_not_wait, "STR-6") { p.stream.synchronize = kDoesNothing; }
 
@@ -73,6 +82,18 @@ TENON_FAULT(fill_size_has_32_bits, "STR-10", "--filter STR-10") {
 }
 
 TENON_FAULT(stream_destroy_leaks, "STR-11") { p.stream.destroy = kDoesNothing; }
+
+// The driver's queue is made by the first work.
+TENON_FAULT(unused_stream_cannot_be_destroyed, "STR-11") {
+  static void* used = nullptr;
+  p.stream.synchronize = [](void* device, void* stream) {
+    return used = stream, correct().stream.synchronize(device, stream);
+  };
+  p.stream.destroy = [](void* device, void* stream) {
+    if (std::exchange(used, nullptr) != stream) return fail(TENON_FAILED, "the queue is null");
+    return correct().stream.destroy(device, stream);
+  };
+}
 
 TENON_FAULT(fill_rounds_its_address_down, "STR-4") {
   p.stream.fill = [](void* device, void* stream, void* to, uint8_t value, uint64_t bytes) {

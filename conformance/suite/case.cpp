@@ -115,7 +115,7 @@ std::vector<Case>& all_cases() {
 }
 
 bool declare_case(const char* name, const CaseOptions& options, void (*body)()) noexcept {
-  all_cases().push_back({name, options.rule, options.route, body, options.sociable});
+  all_cases().push_back({name, options.rule, options.route, body, options.sociable, options.broad});
   if (options.core_rule != nullptr) {
     all_cases().push_back({std::string("Core") + name, options.core_rule, kCore, body});
   }
@@ -163,6 +163,12 @@ void breach(const std::string& what, const std::string& expected, const std::str
 void skip(const std::string& reason) { throw Undecided{protocol::kSkipped, reason}; }
 
 void not_in_flight(const std::string& reason) { throw Undecided{protocol::kNotInFlight, reason}; }
+
+void abandon(const std::string& reason) {
+  const std::lock_guard lock(process().mutex);
+  conclude(protocol::kSkipped, reason);
+  end_process(false);
+}
 
 void credit(Worker worker) {
   const std::lock_guard lock(process().mutex);

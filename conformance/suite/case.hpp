@@ -26,6 +26,9 @@ struct Case {
   std::function<void()> body;
   // It judges values alone, so other processes may use the device meanwhile.
   bool sociable = false;
+  // It uses the whole device, so most faults fail it too. It is listed after the cases that name
+  // their cause.
+  bool broad = false;
 };
 
 // In the order of declaration.
@@ -37,6 +40,7 @@ struct CaseOptions {
   // The rule under which the same body runs again through the core, in the group "Core" + group.
   const char* core_rule = nullptr;
   bool sociable = false;
+  bool broad = false;
 };
 bool declare_case(const char* name, const CaseOptions& options, void (*body)()) noexcept;
 
@@ -70,6 +74,8 @@ inline void expect(bool holds, const std::string& what, const std::string& expec
 // Both end the case, and are for its own thread. No work may be queued.
 [[noreturn]] void skip(const std::string& reason);
 [[noreturn]] void not_in_flight(const std::string& reason);
+// A skip for any thread, at any moment. Work may be queued, so it ends the process.
+[[noreturn]] void abandon(const std::string& reason);
 
 // In the protocol's order.
 enum class Worker { kVendor, kPortable, kEmulated, kFallback };

@@ -49,11 +49,22 @@ uint8_t* map_bottomless(uint64_t bytes, uint64_t piece) {
   return static_cast<uint8_t*>(start);
 }
 
+// A page between two that cannot be touched.
+std::shared_ptr<uint8_t> fenced_page() {
+  const size_t page = getpagesize();
+  auto* all =
+      static_cast<uint8_t*>(mmap(nullptr, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (all == MAP_FAILED || mprotect(all + page, page, PROT_READ | PROT_WRITE) != 0) {
+    throw std::bad_alloc();
+  }
+  return {all + page, [=](uint8_t*) { munmap(all, 3 * page); }};
+}
+
 }  // namespace
 
 std::vector<uint64_t> transfer_sizes(const Device& device) {
-  std::vector<uint64_t> sizes = {1,  2,   3,   4,   5,    7,    8,    15,    16,    17,      63,
-                                 64, 255, 256, 257, 4095, 4096, 4097, 65536, 65537, kMiB + 3};
+  std::vector<uint64_t> sizes = {1,  2,   3,   4,   5,    7,    8,    15,    16,    17,   63,
+                                 64, 255, 256, 257, 4095, 4096, 4097, 65536, 65537, kMiB, kMiB + 3};
   for (const optest::Number size : samples().whole(1, 200000, 4)) {
     sizes.push_back(static_cast<uint64_t>(size));
   }
@@ -99,6 +110,41 @@ void expect_exact_copies(Device& device, const char* what, const Mover& move, ui
   move(to.at(offsets.to), from.at(offsets.from), bytes, TENON_DEVICE_TO_DEVICE);
   expect_bytes(name("within the device"), after, to.read());
   expect_bytes("the source of " + name("within the device"), source, from.read());
+}
+
+void expect_copies_to_stay_inside(Device& device, const char* what, const Mover& move) {
+  const uint64_t page = getpagesize();
+  const auto source = fenced_page();
+  const auto landing = fenced_page();
+  std::ranges::copy(noise(page), source.get());
+  mprotect(source.get(), page, PROT_READ);
+  const Buffer buffer(device, page);
+  for (const uint64_t bytes : {1, 3, 61, 1001}) {
+    for (const uint64_t at : {uint64_t{0}, page - bytes}) {
+      const std::string name =
+          absl::StrCat(what, " of ", bytes, " bytes from read-only host memory and back, right ",
+                       at == 0 ? "after" : "before", " an unmapped page");
+      const LongStep copying(name);
+      move(buffer.at(), source.get() + at, bytes, TENON_HOST_TO_DEVICE);
+      move(landing.get() + at, buffer.at(), bytes, TENON_DEVICE_TO_HOST);
+      expect_bytes(name, {source.get() + at, bytes}, {landing.get() + at, bytes});
+    }
+  }
+}
+
+void expect_copies_at_the_end(Device& device, const char* what, const Mover& move) {
+  for (const uint64_t size : {2, 4096, 4099}) {
+    const Buffer first(device, Bytes(size));
+    const Buffer second(device, Bytes(size));
+    const std::string name = absl::StrCat(what, " of the last byte of ", size);
+    const LongStep copying(name);
+    const uint8_t sent = 0x9c;
+    uint8_t back = 0;
+    move(first.at(size - 1), &sent, 1, TENON_HOST_TO_DEVICE);
+    move(second.at(size - 1), first.at(size - 1), 1, TENON_DEVICE_TO_DEVICE);
+    move(&back, second.at(size - 1), 1, TENON_DEVICE_TO_HOST);
+    expect_bytes(name, {&sent, 1}, {&back, 1});
+  }
 }
 
 void expect_round_trip(Device& device, const std::string& what) {

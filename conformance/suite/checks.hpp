@@ -23,6 +23,13 @@ using Mover = std::function<void(void* to, const void* from, uint64_t bytes, ten
 void expect_exact_copies(Device& device, const char* what, const Mover& move, uint64_t bytes,
                          Offsets offsets = {});
 
+// Copies from and to host memory that begins or ends at an unmapped page. The source is read-only,
+// as a mapped file of weights is.
+void expect_copies_to_stay_inside(Device& device, const char* what, const Mover& move);
+
+// Copies that end where their allocations do.
+void expect_copies_at_the_end(Device& device, const char* what, const Mover& move);
+
 // Uploads and downloads fresh bytes.
 void expect_round_trip(Device& device, const std::string& what);
 

@@ -46,6 +46,17 @@ void need_table(const Device& device, const loader::TableState& table, const cha
   if (table.provider == loader::Provider::kEmulated) credit(Worker::kEmulated);
 }
 
+void excuse_a_small_device(const Device& device, uint64_t bytes) {
+  // One that does not state its size has what it has given before, and surely a few pages.
+  constexpr uint64_t kLeastMemory = 64 * 1024;
+  const uint64_t size = device.info.memory_bytes != 0
+                            ? device.info.memory_bytes
+                            : std::max(device.usage->most.load(), kLeastMemory);
+  if (!device.has_room(bytes) || device.usage->now + bytes >= size / 2) {
+    abandon("the device has too little memory");
+  }
+}
+
 void need_queues(const Device& device, uint32_t count) {
   if (!device.tables.stream.create) skip("the device has no \"stream\" table");
   if (!device.has_queues(count)) skip(absl::StrCat("the device has fewer than ", count, " queues"));

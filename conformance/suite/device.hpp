@@ -4,6 +4,7 @@
 // core's route they call the core's API, so that one case can run both ways.
 #pragma once
 
+#include <atomic>
 #include <string>
 
 #include "conformance/suite/host.hpp"
@@ -12,6 +13,12 @@
 namespace tenon::conform {
 
 using loader::Tables;
+
+// The bytes of a device that the suite has allocated.
+struct Usage {
+  std::atomic<uint64_t> now = 0;
+  std::atomic<uint64_t> most = 0;
+};
 
 struct Device {
   uint32_t index = 0;
@@ -23,6 +30,7 @@ struct Device {
   bool is_host = false;
   // It belongs to another plugin, as the one under test brings only patches or kernels.
   bool borrowed = false;
+  std::shared_ptr<Usage> usage = std::make_shared<Usage>();
 
   // What a plugin is given as its tenon_device.
   tenon_device* handle() { return reinterpret_cast<tenon_device*>(this); }
@@ -50,6 +58,10 @@ Device& device_with(Table Tables::* table) {
   return device;
 }
 inline Device& own_device() { return device_with(&Tables::device); }
+
+// For when the device has run out of memory. Abandons the case if that is no fault, as it was asked
+// for more than it is known to have room for. Otherwise it returns.
+void excuse_a_small_device(const Device& device, uint64_t bytes);
 
 // Skips the case unless the device has that many queues.
 void need_queues(const Device& device, uint32_t count);

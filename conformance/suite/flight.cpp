@@ -38,14 +38,19 @@ Ballast::Ballast(Device& device) {
   const LongStep timing("timing large copies on a stream");
   const Stream stream(device);
   uint64_t bytes = 4 * kMiB;
-  while (bytes > kKiB && !device.has_room(2 * bytes)) bytes /= 2;
+  // A device need not say how small it is.
+  const auto fits = [&](uint64_t wanted) {
+    return device.has_room(wanted) &&
+           (device.info.memory_bytes != 0 || Buffer::if_it_fits(device, wanted));
+  };
+  while (bytes > kKiB && !fits(2 * bytes)) bytes /= 2;
   for (;; bytes *= 4) {
     from_ = std::make_unique<Buffer>(device, bytes);
     to_ = std::make_unique<Buffer>(device, bytes);
     stream.fill(from_->at(), 1, bytes);
     const Clock::duration each = time_copy(stream, *to_, *from_);
     copies_ = std::clamp<int64_t>(kBallastTime / each, kFewestCopies, kMostCopies);
-    if (each >= kLeastCopyTime || bytes >= kMostCopyBytes || !device.has_room(10 * bytes)) return;
+    if (each >= kLeastCopyTime || bytes >= kMostCopyBytes || !fits(10 * bytes)) return;
   }
 }
 
@@ -61,18 +66,23 @@ void while_in_flight(Device& device, const std::function<bool(const Ballast&)>& 
   Ballast ballast(device);
   // Work on an emulated stream is over when its call returns, so there is no order to get wrong.
   const bool emulated = !device.tables.stream.native();
+  // Streams that do their work inside each call would cost every case its longest attempts.
+  static bool ever_held = false;
+  static bool ever_gave_up = false;
   int held = 0;
   for (int attempts = 0; attempts < kMostAttempts && held < kAttemptsWanted; ++attempts) {
     if (attempt(ballast)) {
       ++held;
+      ever_held = true;
     } else if (emulated) {
       return credit(Worker::kEmulated);
-    } else {
+    } else if (ever_held || !ever_gave_up) {
       ballast.grow();
     }
   }
   if (held == 0) {
-    not_in_flight(absl::StrCat("in ", kMostAttempts, " attempts with ever more copies queued, no ",
+    ever_gave_up = true;
+    not_in_flight(absl::StrCat("in ", kMostAttempts, " attempts with large copies queued, no ",
                                "query found the stream busy at the moment that matters"));
   }
 }

@@ -43,14 +43,15 @@ std::vector<Rule> contract_rules() {
   return rules;
 }
 
-// The direct cases come first, as they say most about a fault. Within a route, the contract
-// decides.
+// The cases that say most about a fault come first: the narrow direct ones, then the broad, and
+// then those through the core. Among equals, the contract decides.
 void list_cases() {
   const std::vector<Rule> rules = contract_rules();
   for (const Rule& rule : rules) send({protocol::kRule, rule.id, rule.text});
   std::vector<Case> cases = all_cases();
   std::ranges::stable_sort(cases, {}, [&](const Case& which) {
-    return std::pair(which.route == kCore, std::ranges::find(rules, which.rule, &Rule::id));
+    return std::tuple(which.route == kCore, which.broad,
+                      std::ranges::find(rules, which.rule, &Rule::id));
   });
   for (const Case& which : cases) {
     send({protocol::kCase, which.name, which.rule, std::to_string(kDeadlineMs),

@@ -20,6 +20,7 @@ void* allocated(Device& device, uint64_t bytes) {
   const Answer answer =
       attempt("device.allocate", [&] { return device.tables.device.allocate(bytes, &address); });
   if (answer.ok() && address != nullptr) return address;
+  if (answer.status == TENON_OUT_OF_MEMORY) excuse_a_small_device(device, bytes);
   breach(absl::StrCat("device.allocate of ", bytes, " bytes"), "an address",
          answer.ok() ? "null" : answer.text());
 }
@@ -65,10 +66,14 @@ std::shared_ptr<void> owned(void* handle, const char* what,
   return {handle, [what, release](void* kept) { must(what, [&] { return release(kept); }); }};
 }
 
-Buffer::Buffer(Device& device, void* address, uint64_t bytes)
-    : device_(&device),
-      address_(owned(address, "device.free", device.tables.device.free)),
-      bytes_(bytes) {}
+Buffer::Buffer(Device& device, void* address, uint64_t bytes) : device_(&device), bytes_(bytes) {
+  Usage& usage = *device.usage;
+  usage.most = std::max(usage.most.load(), usage.now += bytes);
+  address_.reset(address, [&usage, bytes, release = device.tables.device.free](void* kept) {
+    must("device.free", [&] { return release(kept); });
+    usage.now -= bytes;
+  });
+}
 
 Buffer::Buffer(Device& device, uint64_t bytes) : Buffer(device, allocated(device, bytes), bytes) {}
 

@@ -63,6 +63,15 @@ bool builds_portable_source(tenon_device* device) {
   return status != TENON_UNSUPPORTED;
 }
 
+// Its operands, and as much again for scratch memory.
+uint64_t bytes_needed(const optest::Call& call) {
+  uint64_t bytes = 0;
+  for (const optest::Arg& arg : call.args()) {
+    if (arg.kind == optest::Arg::kTensor) bytes += arg.tensor.memory->image.size();
+  }
+  return 2 * bytes;
+}
+
 Depth depth_for(tenon_device* device) {
   if (!settings().quick) return Depth::kFull;
   static const bool compiles = builds_portable_source(device);
@@ -130,6 +139,9 @@ OperatorRunner::Result OperatorRunner::check(
     if (worker == Worker::kVendor && declined_late.contains({op, dtype}))
       worker = Worker::kPortable;
   } catch (const std::runtime_error& error) {
+    if (std::string_view(error.what()).starts_with(tenon_status_name(TENON_OUT_OF_MEMORY))) {
+      excuse_a_small_device(device_, bytes_needed(call));
+    }
     differences.push_back({optest::Difference::kFault, "the call", "ok", error.what()});
   }
   note_differences(op, call, differences);

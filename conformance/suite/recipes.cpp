@@ -96,6 +96,12 @@ void add_far_apart(const Recipe& recipe, Dtype dtype, const AddCall& add) {
   }
 }
 
+void add_large(const Recipe& recipe, Dtype dtype, Depth depth, const AddCall& add) {
+  if (!recipe.scales || !recipe.leads) return;
+  // Past 4096 or 256 blocks of 256 threads, and round, so that a tuned kernel takes it.
+  add(recipe.plain(dtype, {1, 2, (depth == Depth::kFull ? 1 << 19 : 1 << 15) + 64}));
+}
+
 }  // namespace
 
 Dtypes Recipe::by_popularity() const {
@@ -140,6 +146,7 @@ void for_each_call(const Recipe& recipe, Aspect aspect, Dtype dtype, Depth depth
     case Aspect::kInPlace: return add_in_place(recipe, dtype, depth, add);
     case Aspect::kFaults: return add_all(recipe.faults);
     case Aspect::kFarApart: return add_far_apart(recipe, dtype, add);
+    case Aspect::kLarge: return add_large(recipe, dtype, depth, add);
   }
 }
 

@@ -25,6 +25,8 @@ struct Recipe {
   Calls faults;
   // It stands for the operators that usually share its code, where there is no time for all.
   bool leads = false;
+  // The reference is quick enough for a million elements.
+  bool scales = false;
   // Tuned kernels often take only such round sizes.
   Ints round_size = {2, 8, 16};
 
@@ -50,6 +52,7 @@ enum class Aspect {
   kInPlace,
   kFaults,
   kFarApart,
+  kLarge,  // More elements than a grid with a fixed limit has threads.
 };
 
 enum class Depth {

@@ -37,7 +37,8 @@ Recipe unary_recipe(const PointwiseOperator& op) {
                   add({Out{}, Tensor::of(dtype, {131}, samples().between(-reach, reach, 131))});
                 }
               },
-          .edge_shapes = [](Dtype dtype, const AddCall& add) { add({Out{}, random(dtype, {})}); }};
+          .edge_shapes = [](Dtype dtype, const AddCall& add) { add({Out{}, random(dtype, {})}); },
+          .scales = true};
 }
 
 void add_greatest_rank(Dtype dtype, const AddCall& add) {
@@ -83,7 +84,8 @@ Recipe binary_recipe(const PointwiseOperator& op) {
                 add({Out{}, a, b});
               },
           .edge_shapes = leads ? add_binary_extremes : add_binary_shapes,
-          .leads = leads};
+          .leads = leads,
+          .scales = true};
 }
 
 Recipe where_recipe() {
@@ -142,7 +144,8 @@ Recipe copy_recipe() {
                 const Numbers probes = rounding_probes(half(dtype) ? dtype : kF16);
                 add(cast(dtype, Tensor::of(kF32, {std::ssize(probes)}, probes)));
               },
-          .leads = true};
+          .leads = true,
+          .scales = true};
 }
 
 Recipe fill_recipe() {

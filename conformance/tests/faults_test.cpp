@@ -39,6 +39,19 @@ TEST(Reference, Passes) {
   for (const Json& c : report["cases"]) EXPECT_NE(c["result"], "failed") << c.dump(2);
 }
 
+// Cases about versions and loading copy data too, and so fail as well.
+TEST(Faults, TheFirstFailureNamesTheCause) {
+  const Printed printed =
+      check_next_seed("queued_copy_drops_an_odd_byte", "--quick --filter EXP,VER-1,DEV,STR-3");
+  const Json cases = Json::parse(printed.text)["cases"];
+  const auto place_of = [&](const char* rule) {
+    return std::find_if(cases.begin(), cases.end(),
+                        [&](const Json& c) { return c["rule"] == rule; });
+  };
+  for (const char* broad : {"EXP-5", "VER-1", "DEV-3"})
+    EXPECT_TRUE(place_of("STR-3") < place_of(broad)) << broad;
+}
+
 TEST(Faults, CoverEveryGroupOfRules) {
   const auto group = [](const std::string& rule) { return rule.substr(0, rule.find('-')); };
   std::set<std::string> covered;

@@ -54,7 +54,7 @@ TENON_CASE(Device, EachDescriptionIsWellFormed, .rule = "DEV-2") {
   if (&started_plugin() != &loaded_plugin()) skip("the plugin has no device of its own");
 }
 
-TENON_CASE(Device, EachOpensAndNoneIsCurrent, .rule = "DEV-3") {
+TENON_CASE(Device, EachOpensAndNoneIsCurrent, .rule = "DEV-3", .broad = true) {
   const loader::Plugin& plugin = started_plugin();
   if (&plugin != &loaded_plugin()) skip("the plugin has no device of its own");
   std::vector<Device*> devices;
@@ -77,7 +77,7 @@ TENON_CASE(Device, EachOpensAndNoneIsCurrent, .rule = "DEV-3") {
   for (Device* device : devices) use_the_tables(*device, "work on " + device->id);
 }
 
-TENON_CASE(Device, WhatItHandsOverStaysValid, .rule = "DEV-4") {
+TENON_CASE(Device, WhatItHandsOverStaysValid, .rule = "DEV-4", .broad = true) {
   Device& device = own_device();
   const loader::Plugin& plugin = started_plugin();
   // Each reads through a pointer that the plugin gave.

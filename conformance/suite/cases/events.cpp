@@ -110,6 +110,36 @@ TENON_CASE(Event, WaitsFormAChain, .rule = "EVT-4", .core_rule = "EVT-12") {
   });
 }
 
+TENON_CASE(Event, AStreamMayWaitForItsOwn, .rule = "EVT-4") {
+  Device& device = device_with_events();
+  const Stream stream(device);
+  const Parcel parcel(device);
+  const Event event(device);
+  const LongStep waiting("event.wait by the stream that recorded the event");
+  parcel.produce(stream);
+  event.record(stream);
+  event.hold(stream);
+  parcel.consume(stream);
+  stream.finish();
+  parcel.expect_consumed("what a stream read after waiting for its own event");
+}
+
+TENON_CASE(Event, StaysComplete, .rule = "EVT-6") {
+  Device& device = device_with_events();
+  const Stream stream(device);
+  const Event event(device);
+  const auto expect_complete = [&](const char* what) {
+    expect(event.complete(), what, "ok", "not ready");
+  };
+  event.record(stream);
+  poll("event.query", [&] { return event.complete(); }, kShortWork);
+  expect_complete("event.query, once it had said ok");
+  event.synchronize();
+  event.hold(stream);
+  stream.finish();
+  expect_complete("event.query, after event.synchronize and event.wait");
+}
+
 TENON_CASE(Event, QueryNeverBlocks, .rule = "EVT-5") {
   Device& device = device_with_events();
   const Event event(device);
@@ -154,6 +184,29 @@ TENON_CASE(Event, ANewRecordMakesItPendingAgain, .rule = "EVT-7", .core_rule = "
     parcel.expect_delivered(
         "a copy to the host before the second record, once the event was complete");
     stream.finish();
+    return busy;
+  });
+}
+
+// The core's pool hands an event to any stream.
+TENON_CASE(Event, MayBeRecordedOnAnotherStreamNext, .rule = "EVT-7") {
+  Device& device = device_with_events();
+  need_queues(device, 2);
+  while_in_flight(device, [&](const Ballast& ballast) {
+    const Stream first(device);
+    const Stream second(device);
+    const Parcel parcel(device);
+    const Event event(device);
+    event.record(first);
+    event.synchronize();
+    ballast.queue(second);
+    parcel.deliver(second);
+    const bool busy = !second.idle();
+    event.record(second);
+    event.synchronize();
+    parcel.expect_delivered(
+        "a copy to the host, once an event that another stream had used before was complete");
+    for (const Stream* stream : {&first, &second}) stream->finish();
     return busy;
   });
 }
@@ -328,6 +381,22 @@ TENON_CASE(Event, DestroyFreesIt, .rule = "EVT-11") {
     }
     stream.finish();
   });
+}
+
+TENON_CASE(Event, MayBeDestroyedUnused, .rule = "EVT-11") {
+  const Event unused(device_with_events());
+}
+
+TENON_CASE(Event, ManyCanExist, .rule = "EVT-13") {
+  constexpr int kEvents = 1100;
+  Device& device = device_with_events();
+  const Stream stream(device);
+  const LongStep making(absl::StrCat("making and recording ", kEvents, " events"));
+  std::vector<Event> events;
+  events.reserve(kEvents);
+  for (int i = 0; i < kEvents; ++i) events.emplace_back(device).record(stream);
+  for (const Event& event : events) event.synchronize();
+  stream.finish();
 }
 
 }  // namespace

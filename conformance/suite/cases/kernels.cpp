@@ -1,5 +1,9 @@
 // The plugin's own kernels, called directly.
+#include <absl/strings/str_join.h>
+#include <tenon/operators.h>
+
 #include <list>
+#include <set>
 
 #include "conformance/suite/checks.hpp"
 #include "conformance/suite/flight.hpp"
@@ -91,6 +95,21 @@ TENON_CASE(Kernel, ListIsWellFormed, .rule = "KER-1") {
   if (!list.offered) skip("the plugin has no \"kernels\" table");
 }
 
+// No breach, as a framework or a later Tenon may define the operator. But a misspelt name must
+// show.
+TENON_CASE(Kernel, EachIsForAStandardOperator, .rule = "KER-1") {
+  if (listed_kernels().kernels.empty()) skip("the plugin has no kernel for " + chosen_device().id);
+  std::set<std::string> untried;
+  for (const Kernel& kernel : listed_kernels().kernels) {
+    if (kernel.abi.op_version == TENON_OPERATORS_VERSION && recipe_for(kernel.op) != nullptr)
+      continue;
+    untried.insert(absl::StrCat("\"", kernel.op, "\" version ", kernel.abi.op_version));
+  }
+  if (untried.empty()) return;
+  skip("kernels are not tried if their operator is not a standard one: " +
+       absl::StrJoin(untried, ", "));
+}
+
 TENON_CASE(Kernel, ValuesAreRight, .rule = "KER-2", .sociable = true) {
   expect_right_or_declined(Aspect::kValues, true);
 }
@@ -105,6 +124,10 @@ TENON_CASE(Kernel, AnyLayoutIsRight, .rule = "KER-3", .sociable = true) {
 
 TENON_CASE(Kernel, AnyShapeIsRight, .rule = "KER-4", .sociable = true) {
   expect_right_or_declined(Aspect::kShapes, false);
+}
+
+TENON_CASE(Kernel, ALargeTensorIsRight, .rule = "KER-4", .sociable = true) {
+  expect_right_or_declined(Aspect::kLarge, false);
 }
 
 TENON_CASE(Kernel, ADeclineHasNoEffect, .rule = "KER-5", .sociable = true) {
@@ -136,6 +159,26 @@ TENON_CASE(Kernel, StateDependsOnlyOnTheSignature, .rule = "KER-6") {
                           *twin);
     }
     expect_untouched(kernel.title() + " ran on other tensors than these", *trial);
+  }
+}
+
+TENON_CASE(Kernel, StateOutlivesALaterPrepare, .rule = "KER-6") {
+  const KernelBench bench;
+  const DeviceStore store(bench.device());
+  for (const auto& [kernel, trial] : bench.specimens()) {
+    const Recipe& recipe = *recipe_for(kernel.op);
+    const optest::Dtype dtype = trial->tensor(1).dtype;
+    const optest::Trial other(
+        store, kernel.op,
+        recipe.plain(
+            std::ranges::count(recipe.dtypes, dtype) != 0 ? dtype : recipe.by_popularity()[0],
+            {1, 4, 8}));
+    trial->load();
+    other.load();
+    Invocation invocation(bench.device(), kernel, *trial);
+    const Invocation later(bench.device(), kernel, other);
+    if (!bench.run_to_end(invocation, kernel, *trial)) continue;
+    expect_right_values(kernel.title() + ", after it was also prepared for another shape", *trial);
   }
 }
 

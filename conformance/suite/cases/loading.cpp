@@ -104,7 +104,7 @@ TENON_CASE(Export, LoadingStartsNoDriver, .rule = "EXP-4", .route = kAlone) {
   }
 }
 
-TENON_CASE(Export, TheFloatingPointModeIsKept, .rule = "EXP-5", .route = kAlone) {
+TENON_CASE(Export, TheFloatingPointModeIsKept, .rule = "EXP-5", .route = kAlone, .broad = true) {
   const std::string before = floating_point_mode();
   const auto expect_kept = [&](const char* after) {
     expect(floating_point_mode() == before, absl::StrCat("the calling thread after ", after),

@@ -1,4 +1,7 @@
 // Device memory and pinned memory.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "conformance/suite/checks.hpp"
@@ -81,10 +84,24 @@ TENON_CASE(Memory, AllocationsAreWholeAndApart, .rule = "MEM-2", .core_rule = "M
   }
 }
 
-TENON_CASE(Memory, DevicesShareNoAddress, .rule = "MEM-2") {
-  const Buffer first(own_device(), kMiB);
+// Alone, so that both are the first allocations of their devices.
+TENON_CASE(Memory, DevicesShareNoAddress, .rule = "MEM-2", .route = kAlone) {
+  Device& device = own_device();
   const Buffer second(second_device(), kMiB);
+  const Buffer first(device, kMiB);
   expect_disjoint("allocations on two devices", {{first.at(), kMiB}, {second.at(), kMiB}});
+}
+
+TENON_CASE(Memory, TheHostCannotBeGivenTheSameAddress, .rule = "MEM-2") {
+  const Buffer buffer(own_device(), 4 * kKiB);
+  const uintptr_t page = getpagesize();
+  auto* wanted = reinterpret_cast<void*>(number_of(buffer.at()) / page * page);
+  // The kernel takes such a hint just when nothing is there.
+  void* given = mmap(wanted, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (given != MAP_FAILED) munmap(given, page);
+  expect(given != wanted, "device.allocate gave " + address_text(buffer.at()),
+         "an address that is reserved in the process, as those of tenon/helpers/address_map.h are",
+         "one that mmap then gave to the host");
 }
 
 TENON_CASE(Memory, ACopyMovesExactlyItsBytes, .rule = "MEM-3", .core_rule = "MEM-9") {
@@ -94,6 +111,11 @@ TENON_CASE(Memory, ACopyMovesExactlyItsBytes, .rule = "MEM-3", .core_rule = "MEM
   }
 }
 
+TENON_CASE(Memory, ACopyTouchesNoOtherHostMemory, .rule = "MEM-3") {
+  Device& device = own_device();
+  expect_copies_to_stay_inside(device, "device.copy", blocking_mover(device));
+}
+
 TENON_CASE(Memory, ACopyMayStartAnywhere, .rule = "MEM-4", .core_rule = "MEM-9") {
   Device& device = own_device();
   for (const Offsets offsets : interior_offsets()) {
@@ -101,6 +123,7 @@ TENON_CASE(Memory, ACopyMayStartAnywhere, .rule = "MEM-4", .core_rule = "MEM-9")
       expect_exact_copies(device, "device.copy", blocking_mover(device), bytes, offsets);
     }
   }
+  expect_copies_at_the_end(device, "device.copy", blocking_mover(device));
   Bytes content = noise(8 * kKiB);
   const Buffer buffer(device, content);
   copy_now(device, buffer.at(4097), buffer.at(2), 4095, TENON_DEVICE_TO_DEVICE);

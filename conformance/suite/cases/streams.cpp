@@ -22,12 +22,13 @@ TENON_CASE(Stream, TableIsWhole, .rule = "STR-1") { expect_whole(&Tables::stream
 TENON_CASE(Stream, IsMadeAtAnyPriority, .rule = "STR-2") {
   Device& device = device_with_streams();
   const Buffer buffer(device, 64);
+  uint8_t value = 0;
   for (const int32_t priority : {0, 1, -1, 100, -100, INT32_MAX, INT32_MIN}) {
     const Stream stream(device, priority);
-    stream.fill(buffer.at(), static_cast<uint8_t>(priority), 64);
+    stream.fill(buffer.at(), ++value, 64);
     stream.finish();
-    expect_bytes(absl::StrCat("a fill on a stream of priority ", priority),
-                 Bytes(64, static_cast<uint8_t>(priority)), buffer.read());
+    expect_bytes(absl::StrCat("a fill on a stream of priority ", priority), Bytes(64, value),
+                 buffer.read());
   }
 }
 
@@ -58,6 +59,12 @@ TENON_CASE(Stream, ACopyMovesExactlyItsBytes, .rule = "STR-3", .core_rule = "STR
   for (const Offsets offsets : interior_offsets()) {
     expect_exact_copies(device, "stream.copy", move, 4099, offsets);
   }
+  expect_copies_at_the_end(device, "stream.copy", move);
+}
+
+TENON_CASE(Stream, ACopyTouchesNoOtherHostMemory, .rule = "STR-3") {
+  Device& device = device_with_streams();
+  expect_copies_to_stay_inside(device, "stream.copy", stream_mover(Stream(device)));
 }
 
 TENON_CASE(Stream, AFillSetsExactlyItsBytes, .rule = "STR-4", .core_rule = "STR-12") {
@@ -139,6 +146,23 @@ TENON_CASE(Stream, NoWorkOvertakesOtherWork, .rule = "STR-5", .core_rule = "STR-
     expect_bytes("memory that fills and copies on one stream wrote in turn", model, memory.read());
     expect_bytes("what copies within the device read, amid other work", copied, copies.read());
     expect_bytes("what copies to the host read, amid other work", downloaded, downloads.bytes());
+    return busy;
+  });
+}
+
+// More than the usual ring of commands holds. A call may block until there is room.
+TENON_CASE(Stream, TakesAnyAmountOfWork, .rule = "STR-5") {
+  constexpr uint64_t kFills = 2100;
+  Device& device = device_with_streams();
+  while_in_flight(device, [&](const Ballast& ballast) {
+    const Stream stream(device);
+    const Bytes values = noise(kFills);
+    const Buffer buffer(device, Bytes(kFills));
+    ballast.queue(stream);
+    const bool busy = !stream.idle();
+    for (uint64_t at = 0; at < kFills; ++at) stream.fill(buffer.at(at), values[at], 1);
+    stream.finish();
+    expect_bytes("one fill for each byte, all queued behind other work", values, buffer.read());
     return busy;
   });
 }
@@ -226,6 +250,10 @@ TENON_CASE(Stream, AFillMayExceed4GiB, .rule = "STR-10", .route = kAlone) {
   poll("stream.query", [&] { return huge.read(kMarkAt, 64) == filled || stream.idle(); });
   expect_bytes(absl::StrCat("stream.fill of ", huge.size(), " bytes, at offset ", kMarkAt), filled,
                huge.read(kMarkAt, 64));
+}
+
+TENON_CASE(Stream, MayBeDestroyedUnused, .rule = "STR-11") {
+  const Stream unused(device_with_streams());
 }
 
 TENON_CASE(Stream, DestroyFreesIt, .rule = "STR-11") {

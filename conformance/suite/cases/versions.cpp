@@ -56,7 +56,7 @@ void use_all_structs(const std::string& when) {
   if (has_standard_kernels()) expect_kernels_to_work(when);
 }
 
-TENON_CASE(Version, ANewerHostIsAccepted, .rule = "VER-1", .route = kAlone) {
+TENON_CASE(Version, ANewerHostIsAccepted, .rule = "VER-1", .route = kAlone, .broad = true) {
   expect_same_under(Skew::kLonger, "the plugin under a longer host table of a later minor version",
                     [] {
                       host_table();
@@ -91,19 +91,20 @@ TENON_CASE(Version, AHostOfAnotherMajorIsNotCalled, .rule = "VER-2", .route = kA
          "the version that the plugin was built for", "the host's");
 }
 
-TENON_CASE(Version, NothingPastAStructIsRead, .rule = "VER-3", .route = kAlone) {
+TENON_CASE(Version, NothingPastAStructIsRead, .rule = "VER-3", .route = kAlone, .broad = true) {
   skew() = Skew::kFenced;
   use_all_structs("with an unreadable page after each struct");
 }
 
-TENON_CASE(Version, NothingPastAShorterHostIsRead, .rule = "VER-3", .route = kAlone) {
+TENON_CASE(Version, NothingPastAShorterHostIsRead, .rule = "VER-3", .route = kAlone,
+           .broad = true) {
   skew() = Skew::kShortHost;
   if (!try_load().accepted())
     skip("the plugin refuses such a host, as it may: " + try_load().reason);
   use_the_tables(own_device(), "under a shorter host");
 }
 
-TENON_CASE(Version, LongerStructsAreAccepted, .rule = "VER-4", .route = kAlone) {
+TENON_CASE(Version, LongerStructsAreAccepted, .rule = "VER-4", .route = kAlone, .broad = true) {
   const Skew usual = skew();
   host_table();
   expect_same_under(Skew::kLonger, "the plugin, given longer structs", [&] {
@@ -140,11 +141,11 @@ TENON_CASE(Version, AKernelRefusesAnUnknownRequiredFlag, .rule = "VER-5") {
   }
 }
 
-TENON_CASE(Version, ALaunchIgnoresAnUnknownHint, .rule = "VER-6") {
+TENON_CASE(Version, ALaunchIgnoresAnUnknownHint, .rule = "VER-6", .broad = true) {
   Adder(device_with_dialect()).expect_to_work("a launch with an unknown hint", kUnknownHintFlag);
 }
 
-TENON_CASE(Version, AKernelIgnoresAnUnknownHint, .rule = "VER-6") {
+TENON_CASE(Version, AKernelIgnoresAnUnknownHint, .rule = "VER-6", .broad = true) {
   expect_kernels_to_work("with an unknown hint in its flags", kUnknownHintFlag);
 }
 
