@@ -130,7 +130,7 @@ class Redirection:
 def apply() -> Redirection:
     if _originals:
         return Redirection(applied=False)
-    builtins = torch.jit._builtins._get_builtin_table()
+    builtins = torch.jit._builtins._get_builtin_table() if hasattr(torch.jit, "script") else {}
     for owner, name, replacement in list(_patches()):
         original = vars(owner).get(name, _INHERITED)
         _originals.append((owner, name, original))

@@ -40,6 +40,7 @@ def doubled(x: torch.Tensor) -> torch.Tensor:
     return x * torch.full([1], 2.0)
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_a_library_can_still_use_torchscript_under_redirection() -> None:
     with tenon.torch.redirect_cuda():
