@@ -144,8 +144,10 @@ def c_add(setup: Setup) -> Iterator[Case]:
 
         return measure
 
-    times = race(nanoseconds(library.with_tenon), nanoseconds(library.with_libtorch), turns=101)
-    yield Case("", times[0], times[1])
+    sides = library.with_tenon, library.with_libtorch, library.with_libtorch_and_autograd
+    ours, inference, usual = race(*map(nanoseconds, sides), turns=101)
+    yield Case("", ours, inference)
+    yield Case("libtorch outside InferenceMode", ours, usual, awkward=True)
 
 
 def has_aten(prefix: str | Path) -> bool:

@@ -7,13 +7,17 @@
 
 #include "stopwatch.hpp"
 
-extern "C" double with_libtorch(int calls) {
-  const c10::InferenceMode no_autograd;
+extern "C" double with_libtorch_and_autograd(int calls) {
   const at::Tensor a = at::rand({1});
   const at::Tensor b = at::rand({1});
   at::Tensor sum = at::rand({1});
   const double seconds = tenon::bench::seconds_each(calls, [&] { at::add_out(sum, a, b); });
   return sum.item<float>() == a.item<float>() + b.item<float>() ? seconds : -1;
+}
+
+extern "C" double with_libtorch(int calls) {
+  const c10::InferenceMode no_autograd;
+  return with_libtorch_and_autograd(calls);
 }
 
 extern "C" double with_tenon(int calls) {
