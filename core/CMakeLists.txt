@@ -21,6 +21,7 @@ add_library(tenon SHARED
   src/frame.cpp
   src/graph.cpp
   src/handles.cpp
+  src/host_copy.cpp
   src/overlap.cpp
   src/patching.cpp
   src/plan.cpp

@@ -149,4 +149,13 @@ bool Device::tolerate(tenon_status status, const char* what) noexcept {
   return status == TENON_OK;
 }
 
+const void* Device::vendor_table(const char* name, uint32_t version) {
+  const tenon_plugin& plugin = driver().plugin.descriptor;
+  if (plugin.get_table == nullptr) return nullptr;
+  const void* table = nullptr;
+  const auto lock = serialize();
+  check(plugin.get_table(plugin.self, native_, name, version, &table), "fetch a table");
+  return table;
+}
+
 }  // namespace tenon::core

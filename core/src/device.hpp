@@ -70,6 +70,8 @@ class Device {
 
   const loader::Tables& tables() const { return tables_; }
   void* native() const { return native_; }
+  // Null if the plugin has none of that name and version.
+  const void* vendor_table(const char* name, uint32_t version);
   const std::vector<Submodule>& submodules() const { return submodules_; }
 
   // Throws for a failure that a slot has just returned. `what` completes "failed to ...".

@@ -86,7 +86,7 @@ void record(const Plan& plan, Capture& capture, Args args) {
 
 void call(Op& op, Stream& stream, Args args) {
   const CallScope scope;
-  const auto held = plan_for({op, stream.device(), call_flags(stream.device())}, args);
+  const HeldPlan held({op, stream.device(), call_flags(stream.device())}, args);
   const Plan& plan = *held;
   if (plan.no_work) return;
   observe(
@@ -100,7 +100,7 @@ void call(Op& op, Stream& stream, Args args) {
 void call_derived(Op& op, Stream& stream, Args args, uint32_t flags) {
   const CallScope scope;
   const InheritedUpcast upcast(stream.device(), flags);
-  execute(*plan_for({op, stream.device(), flags, Purpose::kDerived}, args), stream, args);
+  execute(*HeldPlan({op, stream.device(), flags, Purpose::kDerived}, args), stream, args);
 }
 
 }  // namespace tenon::core

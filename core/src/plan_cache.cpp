@@ -15,118 +15,145 @@ namespace {
 constexpr size_t kMaxPlans = 4096;
 constexpr size_t kMaxWords = size_t{1} << 22;
 
-// All that tenon/kernel.h calls a call's signature, as words.
-class Signature {
- public:
-  // False if the arguments cannot even be read.
-  bool read(const Request& request, Args args) {
-    size_t room = 2;
-    for (const tenon_arg& arg : args) {
-      if (!is_readable(arg)) return false;
-      const bool listed = arg.kind == TENON_ARG_INTS || arg.kind == TENON_ARG_TEXT;
-      room += 2 + (listed ? arg.count : tensors_of(arg).size() * (2 + 2 * TENON_MAX_RANK));
-    }
-    if (room > words_.size()) words_.resize(room);
-    uint64_t* next = words_.data();
-    *next++ = number_of(&request.device);
-    *next++ = uint64_t{request.op.fault_code()} << 34 |
-              static_cast<uint64_t>(request.purpose) << 32 | request.flags;
-    for (const tenon_arg& arg : args) {
-      next = write(arg, next);
-      if (next == nullptr) return false;
-    }
-    size_ = next - words_.data();
-    return true;
+template <class Take>
+bool spell_tensor(const tenon_tensor& tensor, const Take& take) {
+  const uintptr_t address = number_of(tensor.address);
+  const uint64_t alignment = address == 0 ? 5 : std::countr_zero(address | 16);
+  if (tensor.rank > TENON_MAX_RANK || !take(number_of(tensor.device)) ||
+      !take(uint64_t{tensor.dtype} << 32 | tensor.rank << 8 | alignment)) {
+    return false;
   }
-
-  std::span<const uint64_t> words() const { return {words_.data(), size_}; }
-
-  // The multiplications do not wait for each other, which is what makes this cheap.
-  uint64_t hash() const {
-    uint64_t sum = 0;
-    for (const uint64_t word : words()) sum = std::rotl(sum, 7) + word * 0x9e3779b97f4a7c15;
-    return sum;
+  for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
+    if (!take(tensor.shape[axis]) || !take(tensor.strides[axis])) return false;
   }
+  return true;
+}
 
- private:
-  static uint64_t* write(const tenon_arg& arg, uint64_t* next) {
-    uint64_t& header = *next++ = arg.kind;
-    switch (arg.kind) {
-      case TENON_ARG_INT:
-      case TENON_ARG_FLOAT: std::memcpy(next, &arg.as, sizeof(*next)); return next + 1;
-      case TENON_ARG_DTYPE: header |= uint64_t{arg.as.dtype} << 32; return next;
-      case TENON_ARG_INTS:
-        header |= uint64_t{arg.count} << 32;
-        return std::copy_n(arg.as.integers, arg.count, next);
-      case TENON_ARG_TEXT:
-        header |= uint64_t{arg.count} << 32;
-        next[arg.count / 8] = 0;
-        std::copy_n(arg.as.text, arg.count, reinterpret_cast<char*>(next));
-        return next + arg.count / 8 + 1;
-      default: break;
-    }
-    header |= uint64_t{tensors_of(arg).size()} << 32;
-    for (const tenon_tensor& tensor : tensors_of(arg)) {
-      if (tensor.rank > TENON_MAX_RANK) return nullptr;
-      const uintptr_t address = number_of(tensor.address);
-      const uint64_t alignment = address == 0 ? 5 : std::countr_zero(address | 16);
-      *next++ = number_of(tensor.device);
-      *next++ = uint64_t{tensor.dtype} << 32 | tensor.rank << 8 | alignment;
-      for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
-        *next++ = tensor.shape[axis];
-        *next++ = tensor.strides[axis];
-      }
-    }
-    return next;
+template <class Take>
+bool spell_bytes(const void* bytes, size_t count, const Take& take) {
+  uint64_t word = 0;
+  const auto* next = static_cast<const char*>(bytes);
+  for (; count >= sizeof(word); count -= sizeof(word), next += sizeof(word)) {
+    std::memcpy(&word, next, sizeof(word));
+    if (!take(word)) return false;
   }
+  if (count == 0) return true;
+  word = 0;
+  std::memcpy(&word, next, count);
+  return take(word);
+}
 
-  std::vector<uint64_t> words_;
-  size_t size_ = 0;
-};
-
-class PlanCache {
- public:
-  std::shared_ptr<const Plan> get(const Request& request, Args args) {
-    if (!signature_.read(request, args)) [[unlikely]] {
-      check_arguments(request.op, request.device, args, request.purpose);  // Says what is wrong.
-    }
-    const uint64_t hash = signature_.hash();
-    if (const auto found = plans_.find(hash); found != plans_.end()) {
-      const Plan& plan = *found->second;
-      if (plan.revision == request.op.revision() &&
-          std::ranges::equal(plan.signature, signature_.words())) {
-        return found->second;
-      }
-    }
-    return add(request, args, hash);
+template <class Take>
+bool spell_argument(const tenon_arg& arg, const Take& take) {
+  const auto header = [&](uint64_t detail) { return take(detail << 32 | arg.kind); };
+  if (arg.kind == TENON_ARG_TENSOR) [[likely]]
+    return is_readable(arg) && header(0) && spell_tensor(*arg.as.tensor, take);
+  if (!is_readable(arg)) return false;
+  switch (arg.kind) {
+    case TENON_ARG_INT:
+    case TENON_ARG_FLOAT: return header(0) && spell_bytes(&arg.as, sizeof(int64_t), take);
+    case TENON_ARG_DTYPE: return header(arg.as.dtype);
+    case TENON_ARG_INTS:
+      return header(arg.count) && spell_bytes(arg.as.integers, arg.count * sizeof(int64_t), take);
+    case TENON_ARG_TEXT: return header(arg.count) && spell_bytes(arg.as.text, arg.count, take);
+    default:
+      return header(tensors_of(arg).size()) &&
+             std::ranges::all_of(tensors_of(arg), [&](const tenon_tensor& tensor) {
+               return spell_tensor(tensor, take);
+             });
   }
+}
 
- private:
-  // A schema or a kernel may call operators itself, and so may a plan's destructor. So plans are
-  // made and dropped only while the cache is at rest.
-  [[gnu::noinline]] std::shared_ptr<const Plan> add(const Request& request, Args args,
-                                                    uint64_t hash) {
-    std::vector<uint64_t> signature(signature_.words().begin(), signature_.words().end());
-    if (plans_.size() >= kMaxPlans || words_ >= kMaxWords) {
-      words_ = 0;
-      const auto dropped = std::exchange(plans_, {});
-    }
-    std::shared_ptr<Plan> plan = make_plan(request, args);
-    words_ += signature.size();
-    plan->signature = std::move(signature);
-    const auto replaced = std::exchange(plans_[hash], plan);
-    return plan;
+// Gives `take` all that tenon/kernel.h calls a call's signature, word by word. False as soon as
+// `take` says so, or if the arguments cannot even be read. The operator and the words so far tell
+// whether another follows, so no signature is the start of a longer one.
+template <class Take>
+[[gnu::flatten]] bool spell(const Request& request, Args args, const Take& take) {
+  if (!take(number_of(&request.device)) ||
+      !take(uint64_t{request.op.fault_code()} << 34 | static_cast<uint64_t>(request.purpose) << 32 |
+            request.flags)) {
+    return false;
   }
+  for (const tenon_arg& arg : args) {
+    if (!spell_argument(arg, take)) return false;
+  }
+  return true;
+}
 
-  Signature signature_;
-  absl::flat_hash_map<uint64_t, std::shared_ptr<const Plan>> plans_;
-  size_t words_ = 0;
-};
+[[gnu::flatten]] bool serves(const Plan& plan, const Request& request, Args args) {
+  const uint64_t* next = plan.signature.data();
+  return plan.revision == request.op.revision() &&
+         spell(request, args, [&](uint64_t word) { return word == *next++; });
+}
 
 }  // namespace
 
-std::shared_ptr<const Plan> plan_for(const Request& request, Args args) {
-  return PerThread<PlanCache>::get().get(request, args);
-}
+class PlanCache {
+ public:
+  const Plan& get(const Request& request, Args args) {
+    const Plan*& latest = latest_[request.op.fault_code() % latest_.size()];
+    if (latest == nullptr || !serves(*latest, request, args)) latest = &find(request, args);
+    return *latest;
+  }
+
+  HeldPlan* innermost = nullptr;
+
+ private:
+  [[gnu::noinline, gnu::flatten]] const Plan& find(const Request& request, Args args) {
+    uint64_t hash = 0;
+    // The multiplications do not wait for each other, which is what makes this cheap.
+    const bool readable = spell(request, args, [&](uint64_t word) {
+      hash = std::rotl(hash, 7) + word * 0x9e3779b97f4a7c15;
+      return true;
+    });
+    // This says what is wrong.
+    if (!readable) check_arguments(request.op, request.device, args, request.purpose);
+    const auto found = plans_.find(hash);
+    if (found != plans_.end() && serves(*found->second, request, args)) return *found->second;
+    return add(request, args, hash);
+  }
+
+  // A schema or a kernel may call operators itself, and so may a plan's destructor. So plans are
+  // made and dropped only while the cache is at rest, and none is dropped after the new one is in.
+  [[gnu::noinline]] const Plan& add(const Request& request, Args args, uint64_t hash) {
+    if (plans_.size() >= kMaxPlans || words_ >= kMaxWords) {
+      prepare_to_drop();
+      words_ = 0;
+      const auto dropped = std::pair(std::exchange(plans_, {}), std::exchange(displaced_, {}));
+    } else if (plans_.contains(hash)) {
+      prepare_to_drop();
+      const auto outdated = plans_.extract(hash);
+    }
+    const std::shared_ptr<Plan> plan = make_plan(request, args);
+    spell(request, args, [&](uint64_t word) {
+      plan->signature.push_back(word);
+      return true;
+    });
+    words_ += plan->signature.size();
+    if (auto other = std::exchange(plans_[hash], plan)) displaced_.push_back(std::move(other));
+    return *plan;
+  }
+
+  void prepare_to_drop() {
+    latest_ = {};
+    for (HeldPlan* held = innermost; held != nullptr; held = held->outer_) {
+      held->reference_ = held->plan_.shared_from_this();
+    }
+  }
+
+  // By operator. Most calls are like that operator's last, and are then matched in one pass.
+  std::array<const Plan*, 128> latest_{};
+  absl::flat_hash_map<uint64_t, std::shared_ptr<const Plan>> plans_;
+  // Those that such a call made for the very signature that was being added.
+  std::vector<std::shared_ptr<const Plan>> displaced_;
+  size_t words_ = 0;
+};
+
+HeldPlan::HeldPlan(const Request& request, Args args)
+    : cache_(PerThread<PlanCache>::get()),
+      plan_(cache_.get(request, args)),
+      outer_(std::exchange(cache_.innermost, this)) {}
+
+HeldPlan::~HeldPlan() { cache_.innermost = outer_; }
 
 }  // namespace tenon::core

@@ -5,7 +5,27 @@
 
 namespace tenon::core {
 
-// The plan for a call, made if need be.
-std::shared_ptr<const Plan> plan_for(const Request& request, Args args);
+class PlanCache;
+
+// The plan for a call, made if need be. It lasts as long as this object, which is a local variable,
+// even if the calls that its kernel makes drive it out of the cache. Only then is it counted as a
+// reference, since two atomic operations would be a fifth of a warm call.
+class HeldPlan {
+ public:
+  HeldPlan(const Request& request, Args args);
+  ~HeldPlan();
+  HeldPlan(const HeldPlan&) = delete;
+
+  const Plan& operator*() const { return plan_; }
+  const Plan* operator->() const { return &plan_; }
+
+ private:
+  friend class PlanCache;
+
+  PlanCache& cache_;
+  const Plan& plan_;
+  HeldPlan* const outer_;
+  std::shared_ptr<const Plan> reference_;
+};
 
 }  // namespace tenon::core

@@ -23,7 +23,12 @@ Pool::Pool(Device& device, bool pinned)
       splits_(pinned || (device.info().flags & TENON_DEVICE_NO_SPLIT) == 0),
       granule_(std::max<uint64_t>(device.info().alignment, 256)) {}
 
-void* Pool::hand_out(Block& block, uint64_t bytes) {
+inline Block*& Pool::recent_of(uint64_t rounded) {
+  if (last_size_.first != rounded) last_size_ = {rounded, &recent_[rounded]};
+  return *last_size_.second;
+}
+
+inline void* Pool::hand_out(Block& block, uint64_t bytes) {
   if (block.state != Block::State::kHeld) used_ += block.bytes;
   peak_ = std::max(peak_, used_);
   ++allocations_;
@@ -31,6 +36,7 @@ void* Pool::hand_out(Block& block, uint64_t bytes) {
   block.requested = bytes;
   block.rounded = round(bytes);
   block.capture_id = capture_id_;
+  last_handed_out_ = &block;
   return reinterpret_cast<void*>(block.address);
 }
 
@@ -39,11 +45,8 @@ void* Pool::reuse(uint64_t bytes) {
   if (!freed_in_capture_.empty()) [[unlikely]] {
     if (auto held = freed_in_capture_.extract(round(bytes))) return hand_out(*held.mapped(), bytes);
   }
-  const auto bin = recent_.find(round(bytes));
-  if (bin == recent_.end() || bin->second == nullptr) return nullptr;
-  Block& block = *bin->second;
-  bin->second = block.next_recent;
-  return hand_out(block, bytes);
+  Block*& first = recent_of(round(bytes));
+  return first != nullptr ? hand_out(*std::exchange(first, first->next_recent), bytes) : nullptr;
 }
 
 void* Pool::fit(uint64_t bytes) {
@@ -87,9 +90,14 @@ void* Pool::carve(Block& block, uint64_t bytes) {
 
 bool Pool::free(uintptr_t address) {
   std::unique_lock lock(mutex_);
-  const auto found = starts_.find(address);
-  if (found == starts_.end() || found->second->state != Block::State::kLive) return false;
-  Block& block = *found->second;
+  Block* named = last_handed_out_;
+  if (named == nullptr || named->address != address) {
+    const auto found = starts_.find(address);
+    if (found == starts_.end()) return false;
+    named = found->second;
+  }
+  Block& block = *named;
+  if (block.state != Block::State::kLive) return false;
   block.state = Block::State::kHeld;
   if (block.pins == 0) {
     settle(block, lock);
@@ -101,9 +109,11 @@ bool Pool::free(uintptr_t address) {
 }
 
 // Caches a freed block that no graph needs, now or when its other queues have passed this point.
-void Pool::settle(Block& block, std::unique_lock<std::mutex>& lock) {
-  if (block.users.empty()) [[likely]]
-    return cache(block);
+inline void Pool::settle(Block& block, std::unique_lock<SpinLock>& lock) {
+  block.users.empty() ? cache(block) : cache_after_users(block, lock);
+}
+
+void Pool::cache_after_users(Block& block, std::unique_lock<SpinLock>& lock) {
   const QueueRefs users = std::exchange(block.users, {});
   const std::shared_ptr<Queue> own = queue_;
   lock.unlock();
@@ -113,8 +123,8 @@ void Pool::settle(Block& block, std::unique_lock<std::mutex>& lock) {
   });
 }
 
-void Pool::cache(Block& block) {
-  block.next_recent = std::exchange(recent_[block.rounded], &block);
+inline void Pool::cache(Block& block) {
+  block.next_recent = std::exchange(recent_of(block.rounded), &block);
   block.state = Block::State::kRecent;
   used_ -= block.bytes;
 }
@@ -124,10 +134,12 @@ void Pool::merge_recent() {
     for (Block* next = first; next != nullptr;) merge(*std::exchange(next, next->next_recent));
   }
   recent_.clear();
+  last_size_ = {};
 }
 
 void Pool::merge(Block& block) {
   block.state = Block::State::kFree;
+  last_handed_out_ = nullptr;  // It may be absorbed.
   const auto mergeable = [&, segment = block.segment.address](Blocks::iterator other) {
     if (other == blocks_.end()) return false;
     const Block& neighbour = other->second;

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "core/src/queue.hpp"
+#include "core/src/spin_lock.hpp"
 
 namespace tenon::core {
 
@@ -104,12 +105,14 @@ class Pool {
   using Blocks = std::map<uintptr_t, Block>;
   enum class Owner { kNone, kStream, kGraph };
 
+  Block*& recent_of(uint64_t rounded);
   Block* live_block(uintptr_t address);
   Block& add_block(Segment segment, uintptr_t address, uint64_t bytes, bool small);
   void* hand_out(Block& block, uint64_t bytes);
   void* carve(Block& block, uint64_t bytes);
-  void settle(Block& block, std::unique_lock<std::mutex>& lock);
+  void settle(Block& block, std::unique_lock<SpinLock>& lock);
   void cache(Block& block);
+  void cache_after_users(Block& block, std::unique_lock<SpinLock>& lock);
   void merge_recent();
   void merge(Block& block);
 
@@ -118,9 +121,12 @@ class Pool {
   const bool splits_;
   const uint64_t granule_;
 
-  std::mutex mutex_;
+  SpinLock mutex_;
   absl::flat_hash_map<uint64_t, Block*> recent_;  // By rounded size.
   absl::flat_hash_map<uintptr_t, Block*> starts_;
+  // A temporary is often freed next, and its size asked for again. These save both lookups then.
+  std::pair<uint64_t, Block**> last_size_;  // Its entry in `recent_`.
+  Block* last_handed_out_ = nullptr;
   Blocks blocks_;
   std::set<std::tuple<bool, uint64_t, uintptr_t>> free_;  // Small or not, size, address.
   std::multimap<uint64_t, Block*> freed_in_capture_;      // By rounded size.

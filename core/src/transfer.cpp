@@ -7,6 +7,7 @@
 #include "core/src/addresses.hpp"
 #include "core/src/allocator.hpp"
 #include "core/src/capture.hpp"
+#include "core/src/host_copy.hpp"
 #include "loader/failure.hpp"
 
 namespace tenon::core {
@@ -97,7 +98,7 @@ void upload_pageable(Stream& stream, const void* to, const void* from, uint64_t 
     const uint64_t turn = done / kChunkBytes % buffers.size();
     const uint64_t size = std::min(kChunkBytes, bytes - done);
     if (read[turn] != nullptr) read[turn]->synchronize();
-    std::memcpy(buffers[turn].get(), chunk_at(from, done), size);
+    copy_on_host(buffers[turn].get(), chunk_at(from, done), size);
     queue_copy(stream, chunk_at(to, done), buffers[turn].get(), size, TENON_HOST_TO_DEVICE);
     if (done + buffers.size() * kChunkBytes < bytes) read[turn] = Mark::on(stream.queue());
   }

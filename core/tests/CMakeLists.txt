@@ -12,9 +12,9 @@ target_compile_options(tenon_core_tests PRIVATE -O0)
 
 tenon_add_test(core_test
   SOURCES on_simulator.cpp address_map_in_c.c autocast_test.cpp bad_input_test.cpp call_test.cpp
-          graph_test.cpp interop_test.cpp memory_test.cpp overlap_test.cpp program_test.cpp
-          random_test.cpp registry_test.cpp runtime_test.cpp sim_test.cpp stream_test.cpp
-          warm_test.cpp workload_test.cpp
+          fast_path_test.cpp graph_test.cpp interop_test.cpp memory_test.cpp overlap_test.cpp
+          program_test.cpp random_test.cpp registry_test.cpp runtime_test.cpp sim_test.cpp
+          stream_test.cpp warm_test.cpp workload_test.cpp
   LIBRARIES tenon_core_tests nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   NEEDS tenon_sim tenon_minimal tenon_host tenon_quirky
   LABELS core COST 60 SHARDS 2)

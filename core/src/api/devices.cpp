@@ -110,13 +110,7 @@ tenon_status tenon_device_vendor_table(tenon_device* device, const char* name, u
     if (find_submodule(opened, name) != nullptr) {
       refuse("name", "a vendor's table", absl::StrCat("Tenon's own \"", name, "\""));
     }
-    const tenon_plugin& plugin = opened.driver().plugin.descriptor;
-    const void* found = nullptr;
-    if (plugin.get_table != nullptr) {
-      const auto lock = opened.serialize();
-      opened.check(plugin.get_table(plugin.self, opened.native(), name, version, &found),
-                   "fetch a table");
-    }
+    const void* found = opened.vendor_table(name, version);
     if (found == nullptr) {
       fail(TENON_NOT_FOUND, opened.id(), " has no table \"", name, "\" of version ", version);
     }

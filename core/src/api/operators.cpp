@@ -73,7 +73,7 @@ tenon_status tenon_op_infer(tenon_op* op, tenon_device* device, const tenon_arg*
     const CallScope scope;
     const Request request = request_for(op, device, Purpose::kInfer);
     non_null(outputs, "outputs");
-    const auto plan = plan_for(request, PaddedArgs(request.op, args, count).get());
+    const HeldPlan plan(request, PaddedArgs(request.op, args, count).get());
     // A tensor is large, and entries past its rank are never read.
     for (tenon_tensor& output : std::span(outputs, count)) {
       std::memset(&output, 0, offsetof(tenon_tensor, shape));
