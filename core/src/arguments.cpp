@@ -64,12 +64,16 @@ bool check_tensor(const Op& op, const Device& device, const tenon_tensor& tensor
 
 }  // namespace
 
-void refuse_argument(const Op& op, uint32_t arg, uint32_t item, const std::string& expected,
-                     const std::string& given) {
+std::string argument_name(const Op& op, uint32_t arg, uint32_t item) {
   const tenon_param& param = op.schema().params[arg];
   const bool in_list = param.kind == TENON_ARG_TENSORS && item != UINT32_MAX;
-  fail(TENON_INVALID_ARGUMENT, op.name(), ": `", param.name,
-       in_list ? absl::StrCat("[", item, "]") : "", "`: expected ", expected, ", given ", given);
+  return absl::StrCat("`", param.name, in_list ? absl::StrCat("[", item, "]") : "", "`");
+}
+
+void refuse_argument(const Op& op, uint32_t arg, uint32_t item, const std::string& expected,
+                     const std::string& given) {
+  fail(TENON_INVALID_ARGUMENT, op.name(), ": ", argument_name(op, arg, item), ": expected ",
+       expected, ", given ", given);
 }
 
 void PaddedArgs::pad(const Op& op) {

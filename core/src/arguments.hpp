@@ -74,6 +74,9 @@ enum class Purpose {
 std::vector<Operand> check_arguments(const Op& op, const Device& device, Args args,
                                      Purpose purpose);
 
+// "`b`", or "`inputs[2]`" within a list.
+std::string argument_name(const Op& op, uint32_t arg, uint32_t item);
+
 // Throws "add: `b`: expected ..., given ...".
 [[noreturn]] void refuse_argument(const Op& op, uint32_t arg, uint32_t item,
                                   const std::string& expected, const std::string& given);

@@ -45,7 +45,7 @@ class OverlapCheck {
       const Op& op = plan_.request.op;
       refuse_argument(
           op, operand.arg, operand.item, "an output of its own",
-          absl::StrCat("one that overlaps `", op.schema().params[operands_[out].arg].name, "`"));
+          "one that overlaps " + argument_name(op, operands_[out].arg, operands_[out].item));
     }
     endangered_.push_back(other);
     return true;

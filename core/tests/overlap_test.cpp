@@ -63,7 +63,7 @@ SIM_TEST(Overlap, AmongManyTilesExactlyThoseThatShareAByteAreFound) {
     const tenon_tensor& victim = outs[below(std::ssize(outs))];
     const int64_t inside = below(height) * victim.strides[0] + below(width);
     outs.push_back(view(static_cast<uint32_t*>(victim.address) + inside, device, TENON_I32, {}));
-    refused(call(op, stream, {list_arg(outs), list_arg({})}), {"outs", "overlaps"});
+    refused(call(op, stream, {list_arg(outs), list_arg({})}), {"overlaps `outs["});
   }
 }
 
