@@ -112,6 +112,16 @@ TEST_P(Runs, AGraphReadsItsTensorsAtEachReplayAndNeedsNoFusion) {
   }
 }
 
+TEST_P(Runs, TheStateAsAnInputIsReadBeforeAnythingIsDrawn) {
+  Fusion f;
+  f.output(f.input(TENON_I64, 1));
+  f.output(f.uniform({8}, TENON_F32, 0, 1));
+  const Tensor state = ops::random_state(stream, 3);
+  const Reals before = read(state);
+  EXPECT_EQ(read(f.run(stream, {state}, {.state = state})[0]), before);
+  EXPECT_NE(read(state), before);
+}
+
 TEST_P(Runs, ThreadsShareAFusion) {
   const Fusion f = centred();
   std::vector<std::jthread> threads;

@@ -100,19 +100,26 @@ Executable::Executable(Schedule schedule, const tenon_call& call) : schedule_(st
   }
 }
 
-// The core has dealt with every overlap but that of an output that is the very view of an input.
+// The core has dealt with every overlap but that of an input that is the very view of an output,
+// or of the random state.
+bool Executable::overwrites(const Run& run, size_t input) const {
+  const tenon_tensor& given = run.inputs[input];
+  if (given.device != run.device || element_count(given) == 0) return false;
+  for (size_t output = 0; output < run.outputs.size(); ++output) {
+    const bool same = given.address == run.outputs[output].address;
+    if (same && schedule_.clobbers(output, input)) return true;
+  }
+  return run.state != nullptr && given.address == run.state->address;
+}
+
 void Executable::run(const tenon_call& call) const {
   Run run(call.args, call.device);
   std::vector<tenon_tensor> inputs;
-  for (size_t output = 0; output < run.outputs.size(); ++output) {
-    for (size_t input = 0; input < run.inputs.size(); ++input) {
-      const tenon_tensor& given = run.inputs[input];
-      const bool same = given.address == run.outputs[output].address && given.device == call.device;
-      if (!same || !schedule_.clobbers(output, input)) continue;
-      if (inputs.empty()) inputs.assign(run.inputs.begin(), run.inputs.end());
-      inputs[input] = saved(call, given);
-      run.inputs = inputs;
-    }
+  for (size_t input = 0; input < run.inputs.size(); ++input) {
+    if (!overwrites(run, input)) continue;
+    if (inputs.empty()) inputs.assign(run.inputs.begin(), run.inputs.end());
+    inputs[input] = saved(call, run.inputs[input]);
+    run.inputs = inputs;
   }
   run_stages(call, run);
 }

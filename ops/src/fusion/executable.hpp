@@ -27,6 +27,7 @@ class Executable {
   void run(const tenon_call& call) const;
 
  private:
+  bool overwrites(const Run& run, size_t input) const;
   void run_stages(const tenon_call& call, const Run& run) const;
 
   Schedule schedule_;
