@@ -1,4 +1,4 @@
-"""Two things in PyTorch that serve a new device badly, and that it has no hook for."""
+"""What in PyTorch serves a new device badly, and has no hook for one."""
 
 import atexit
 import time
@@ -12,6 +12,9 @@ from ._devices import DEVICE_TYPE
 
 def install() -> None:
     _print_from_the_cpu()
+    # For inference nn.Transformer's layers would call fused operators, each of which runs a whole
+    # layer on the CPU, and would make nested tensors of padded batches. The switch is global.
+    torch.backends.mha.set_fastpath_enabled(False)
     atexit.register(_let_autograd_settle)
 
 

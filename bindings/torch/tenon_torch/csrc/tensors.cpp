@@ -9,6 +9,7 @@
 #include <ATen/ops/view_native.h>
 
 #include "memory.hpp"
+#include "routes.hpp"
 
 namespace tenon::bridge {
 namespace {
@@ -87,6 +88,16 @@ void record_stream(Tensor& self, c10::Stream stream) {
   if (address != nullptr) check(tenon_record_stream(address, stream_of(stream)));
 }
 
+// Whether `self.data = from` is allowed. PyTorch's own list lacks the out-of-tree device, so
+// Module.to() would make new parameters, which unties weights and leaves optimizers with the old.
+bool can_take_data(const Tensor& self, const Tensor& from) {
+  const auto is_plain = [](const Tensor& tensor) {
+    return tensor.key_set().has(c10::DispatchKey::Dense) &&
+           (tensor.is_privateuseone() || tensor.is_cpu() || tensor.is_cuda());
+  };
+  return self.key_set() == from.key_set() || (is_plain(self) && is_plain(from));
+}
+
 Tensor with_bits_of(const Tensor& model, Tensor tensor) {
   tensor._set_conj(model.is_conj());
   tensor._set_neg(model.is_neg());
@@ -138,6 +149,10 @@ void install_tensors(torch::Library& aten) {
   aten.impl("set_.source_Storage_storage_offset",
             torch::CppFunction::makeFromBoxedFunction<set_storage>());
   aten.impl("record_stream", TORCH_FN(record_stream));
+  torch::Library& autograd = kernels_for("aten", c10::DispatchKey::AutogradPrivateUse1);
+  for (torch::Library* library : {&aten, &autograd}) {
+    library->impl("_has_compatible_shallow_copy_type", TORCH_FN(can_take_data));
+  }
   // Half of a model's calls are views, so the usual ones are not boxed.
   aten.impl("as_strided", TORCH_FN(at::native::as_strided_tensorimpl));
   aten.impl("view", TORCH_FN(at::native::view));
