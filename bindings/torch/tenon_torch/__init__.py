@@ -101,11 +101,9 @@ def _install() -> None:
 def _apply_plugin_patches() -> None:
     """Runs apply_patches() from each plugin package's `patches`. One that fails stops no other."""
     failures: dict[str, Exception] = {}
-    for package in tenon.plugin_packages():
-        if package.error is not None or not hasattr(package.module, "__path__"):
-            continue
-        assert package.module is not None
-        name = f"{package.module.__name__}.patches"
+    # Several entry points may be in one package, and a single module is in none.
+    packages = (each.module.__package__ for each in tenon.plugin_packages() if each.module)
+    for name in dict.fromkeys(f"{package}.patches" for package in packages if package):
         try:
             if importlib.util.find_spec(name) is not None:
                 importlib.import_module(name).apply_patches()
@@ -127,6 +125,8 @@ def device(name: "str | tenon.Device | None" = None) -> torch.device:
         if name is None:
             return torch.device(DEVICE_TYPE, _platform.current_device())
         found = tenon.device(name) if isinstance(name, str) else name
+        if not isinstance(found, tenon.Device):
+            raise TypeError(f'name: expected an id such as "cuda:0", given {name!r}')
         return torch.device(DEVICE_TYPE, _devices.add(found))
 
 

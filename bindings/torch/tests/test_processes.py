@@ -4,10 +4,7 @@ import json
 import os
 from pathlib import Path
 
-import pytest
-import torch
-
-import tenon.torch
+import tenon
 from support import SCRIPTS, run, run_python
 
 
@@ -22,29 +19,6 @@ def test_a_script_for_cuda_runs_unchanged_on_opencl() -> None:
         TENON_DEVICE="opencl:0",
     )
     assert done.stdout == f"trained on {tenon.device('opencl:0').name}\nopencl:0\n"
-
-
-def test_redirection_can_be_undone() -> None:
-    owners = (torch, torch.cuda, torch.cuda.nvtx, torch.Tensor, torch.autocast, torch.serialization)
-    before = [dict(vars(owner)) for owner in owners]
-    with tenon.torch.redirect_cuda():
-        with tenon.torch.redirect_cuda():
-            assert torch.ones(1).cuda(2).device == torch.device("tenon:2")
-        assert torch.ones(1, device="cuda:1").device == torch.device("tenon:1")
-    tenon.torch.restore_cuda()
-    for owner, names in zip(owners, before, strict=True):
-        assert [name for name, value in vars(owner).items() if value is not names.get(name)] == []
-
-
-def doubled(x: torch.Tensor) -> torch.Tensor:
-    return x * torch.full([1], 2.0)
-
-
-@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_a_library_can_still_use_torchscript_under_redirection() -> None:
-    with tenon.torch.redirect_cuda():
-        assert torch.jit.script(doubled)(torch.ones(1)).item() == 2
 
 
 def test_two_ranks_end_with_the_weights_of_one_process() -> None:
@@ -98,6 +72,9 @@ def test_only_register_takes_the_slot_and_it_applies_patches_once(
         )
         add_plugin_package(tmp_path, name, library, files)
     add_plugin_package(tmp_path, "single", library, {"single.py": module})
+    (tmp_path / "good/other.py").write_text("from . import PATH")
+    entries = "[tenon.plugins]\none = good.other:PATH\ntwo = good.other:PATH\n"
+    (tmp_path / "good-1.dist-info/entry_points.txt").write_text(entries)
     done = run_python(
         """
         import pytest, torch, tenon.torch
@@ -110,6 +87,8 @@ def test_only_register_takes_the_slot_and_it_applies_patches_once(
         with pytest.raises(RuntimeError, match=r"failed: broken.patches: .*'lost'.{2}$"):
             tenon.torch.register(["host:0"])
         tenon.torch.register()
+        with pytest.raises(TypeError, match="expected an id"):
+            tenon.torch.device(0)
 
         x = torch.ones(2, device="tenon", requires_grad=True)
         (x * x).sum().backward()

@@ -54,6 +54,11 @@ for work in [dist.irecv(received, 1 - rank), dist.isend(mine, 1 - rank)]:
     work.wait()
 assert received.item() == 2 - rank
 
+with tenon.torch.redirect_cuda():
+    group = dist.new_group(backend="nccl", device_id=torch.device("cuda", rank))
+    dist.all_reduce(mine, group=group)
+assert mine.item() == 3
+
 dist.barrier()
 dist.destroy_process_group()
 print(f"rank {rank} has the weights of one process")
