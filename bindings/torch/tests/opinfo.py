@@ -1,7 +1,8 @@
 """Runs PyTorch's own OpInfo samples on a Tenon device, and compares each with the CPU.
 
-An operator passes natively if none of its samples ran a CPU kernel of PyTorch's. The work is done
-in child processes, so a crash is reported as that operator's failure, and the rest still run.
+An operator passes natively if the device left none of its samples to the CPU, whether to the host
+plugin or to PyTorch's kernels. The work is done in child processes, so a crash is reported as that
+operator's failure, and the rest still run.
 """
 
 import argparse
@@ -19,7 +20,9 @@ LISTS = tomllib.loads(Path(__file__).with_name("opinfo_exceptions.toml").read_te
 SET_ASIDE = {name: why for why, names in LISTS["set_aside"].items() for name in names}
 EXCEPTIONS: dict[str, str] = LISTS["exceptions"]
 
-# By operator: "native", "fallback", "set aside" or "failed", and what there is to say about it.
+KINDS = ("native", "host plugin", "fallback", "set aside", "failed")
+
+# By operator: one of KINDS, and what there is to say about it.
 Verdicts = dict[str, tuple[str, str]]
 
 
@@ -29,6 +32,8 @@ def work(options: argparse.Namespace) -> None:
 
     checker = opinfo_checks.Checker(options.device, options.dtype, options.also, options.samples)
     names = sorted(checker.operators)
+    if unknown := set(options.only or ()) - set(names):
+        sys.exit(f"OpInfo has no such operators in {options.dtype}: {', '.join(sorted(unknown))}")
     random.Random(options.seed).shuffle(names)
     names = [name for name in names if not options.only or name in options.only][: options.slice]
     for name in names[options.shard :: options.jobs][options.skip :]:
@@ -68,8 +73,7 @@ def report(device: str, verdicts: Verdicts) -> bool:
             good = False
             print(f"FAILED {name}: {detail if kind == 'failed' else 'it is listed, but passes'}")
     counts = Counter(kind for kind, _ in verdicts.values())
-    kinds = ("native", "fallback", "set aside", "failed")
-    print(f"{device}: {len(verdicts)} operators:", ", ".join(f"{counts[k]} {k}" for k in kinds))
+    print(f"{device}: {len(verdicts)} operators:", ", ".join(f"{counts[k]} {k}" for k in KINDS))
     return good
 
 

@@ -85,6 +85,7 @@ class Checker:
         self.dtype = getattr(torch, dtype)
         self.also = also
         self.samples = samples
+        self.used_the_device = False
         self.operators = {op.full_name: op for op in op_db if op.supports_dtype(self.dtype, "cpu")}
 
     def check(self, name: str) -> tuple[str, str]:
@@ -96,6 +97,7 @@ class Checker:
         }
         ways = [plain, *(way for way in offered if offered[way] and way.__name__ in self.also)]
         fallbacks: set[str] = set()
+        self.used_the_device = False
         for way in ways:
             where = "making samples"
             try:
@@ -108,10 +110,15 @@ class Checker:
             except Exception as error:
                 cause = " ".join(str(error).split())[:400]
                 return "failed", f"{way.__name__}, {where}: {type(error).__name__}: {cause}"
-        return "fallback" if fallbacks else "native", " ".join(sorted(fallbacks))
+        if not self.used_the_device:
+            return "failed", "no sample had a tensor on the device"
+        kind = "host plugin" if fallbacks else "native"
+        if any(each.startswith("aten::") for each in fallbacks):
+            kind = "fallback"
+        return kind, " ".join(sorted(fallbacks))
 
     def compare(self, op: Any, way: Callable[..., Any], sample: Any) -> list[str]:
-        """Gives the ATen operators that the device left to the CPU."""
+        """Gives the operators that the device left to the CPU."""
         given = ((sample.input, *sample.args), sample.kwargs | WITHOUT_DROPOUT.get(op.name, {}))
         ours = moved(given, self.device, self.device)
         theirs = moved(given, self.device, torch.device("cpu"))
@@ -123,8 +130,11 @@ class Checker:
             return []  # This sample does not suit this form.
         tenon.torch.reset_fallbacks()
         actual = way(op, *ours)
-        ran_on_cpu = [name for name in tenon.torch.fallbacks() if name.startswith("aten::")]
+        ran_on_cpu = list(tenon.torch.fallbacks())
         torch.accelerator.synchronize()
+        self.used_the_device |= any(
+            each.device == self.device for each in tensors_in((ours, actual))
+        )
 
         # The arguments are compared too, as a call may change them.
         pairs = ((actual, tensors_in(ours)), (expected, tensors_in(theirs)))

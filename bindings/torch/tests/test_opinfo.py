@@ -1,8 +1,14 @@
 """A seeded slice of OpInfo. `python opinfo.py DEVICE` runs all of it."""
 
+import copy
+from types import SimpleNamespace
+from typing import Any
+
 import pytest
+import torch
 
 import opinfo
+import opinfo_checks
 
 
 @pytest.mark.parametrize(
@@ -19,3 +25,27 @@ def test_samples_give_what_the_cpu_does(arguments: str) -> None:
 
 def test_few_operators_are_excused() -> None:
     assert len(opinfo.EXCEPTIONS) <= 10 and len(opinfo.SET_ASIDE) <= 41
+
+
+@pytest.mark.parametrize(
+    ("device", "function", "samples", "verdict"),
+    [
+        ("host:0", torch.neg, 1, "native"),
+        ("minimal:0", torch.neg, 1, "host plugin"),
+        ("host:0", torch.digamma, 1, "fallback"),
+        ("host:0", torch.neg, 0, "failed"),
+        ("host:0", lambda x: x + x.is_cpu * 1e-3, 1, "failed"),
+        ("host:0", lambda x: x.add_(x.is_cpu) * 0, 1, "failed"),
+        ("host:0", lambda x: x if x.is_cpu else x.double(), 1, "failed"),
+    ],
+)
+def test_a_verdict_says_where_an_operator_ran_or_that_it_differs(
+    device: str, function: Any, samples: int, verdict: str
+) -> None:
+    def sample_inputs(place: str, *rest: object) -> list[SimpleNamespace]:
+        return [SimpleNamespace(input=torch.ones(3, device=place), args=(), kwargs={})] * samples
+
+    checker = opinfo_checks.Checker(device, "float32", [], None)
+    op = checker.operators["planted"] = copy.copy(checker.operators["neg"])
+    op.op, op.sample_inputs = function, sample_inputs
+    assert checker.check("planted")[0] == verdict
