@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <tenon/helpers/dtype.hpp>
 
 #include "plugins/common/devices.hpp"
@@ -82,8 +83,17 @@ void find_devices(std::deque<Device>& all) {
 
 using Devices = plugin::Devices<Device, find_devices>;
 
+// On NVIDIA's driver, even a few bytes are refused now and then while other threads allocate and
+// free. So those take turns, and a refusal stands only if it is repeated.
+constinit std::mutex allocating;
+constexpr int kAllocationTries = 4;
+
 void allocate(Device& device, uint64_t bytes, void** address) {
-  void* memory = cl().clSVMAlloc(device.context.get(), CL_MEM_READ_WRITE, bytes, 0);
+  const std::lock_guard lock(allocating);
+  void* memory = nullptr;
+  for (int tries = 0; memory == nullptr && tries < kAllocationTries; ++tries) {
+    memory = cl().clSVMAlloc(device.context.get(), CL_MEM_READ_WRITE, bytes, 0);
+  }
   if (memory == nullptr) {
     throw Error(TENON_OUT_OF_MEMORY, "clSVMAlloc has no room for " + std::to_string(bytes) +
                                          " bytes; one allocation may have " +
@@ -92,7 +102,10 @@ void allocate(Device& device, uint64_t bytes, void** address) {
   *address = memory;
 }
 
-void free(Device& device, void* address) { cl().clSVMFree(device.context.get(), address); }
+void free(Device& device, void* address) {
+  const std::lock_guard lock(allocating);
+  cl().clSVMFree(device.context.get(), address);
+}
 
 // A "blocking" upload may return once it has read its source, so this waits for the event.
 void copy(Device& device, void* to, const void* from, uint64_t bytes, tenon_copy_kind /*kind*/) {
