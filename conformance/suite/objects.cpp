@@ -25,6 +25,10 @@ void* allocated(Device& device, uint64_t bytes) {
          answer.ok() ? "null" : answer.text());
 }
 
+void credit_provider(const loader::TableState& table) {
+  if (table.provider == loader::Provider::kEmulated) credit(Worker::kEmulated);
+}
+
 }  // namespace
 
 Bytes noise(uint64_t bytes) {
@@ -124,6 +128,7 @@ void copy_now(Device& device, void* to, const void* from, uint64_t bytes, tenon_
 
 Stream::Stream(Device& device, int32_t priority) : device_(&device) {
   void* handle = nullptr;
+  credit_provider(device.tables.stream);
   must("stream.create", [&] { return device.tables.stream.create(priority, &handle); });
   expect(handle != nullptr, absl::StrCat("stream.create at priority ", priority), "a stream",
          "null");
@@ -162,6 +167,7 @@ std::optional<Stream> stream_if_any(Device& device) {
 
 Event::Event(Device& device, bool timed) : device_(&device) {
   void* handle = nullptr;
+  credit_provider(device.tables.event);
   must("event.create", [&] { return device.tables.event.create(timed ? 1 : 0, &handle); });
   handle_ = owned(handle, "event.destroy", device.tables.event.destroy);
 }
@@ -184,6 +190,7 @@ void Event::synchronize() const {
 
 Graph::Graph(const Stream& stream, const std::function<void()>& queue) {
   const loader::GraphTable& table = stream.device().tables.graph;
+  credit_provider(table);
   must("graph.begin", [&] { return table.begin(stream.get()); });
   queue();
   void* handle = nullptr;
