@@ -2,6 +2,7 @@
 #include <tenon/tenon.h>
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <iostream>
 
 #include "tools/commands.hpp"
@@ -29,16 +30,20 @@ void add_conform_options(CLI::App& command, ConformOptions& asked) {
       ->type_name("PATTERNS")
       ->allow_extra_args(false);
   command.add_flag("--quick", run.quick, "Try fewer and smaller inputs");
-  command.add_flag("--list", asked.list, "List the cases, and run none");
+  CLI::Option* list = command.add_flag("--list", asked.list, "List the cases, and run none");
   command.add_option("--seed", run.seed, "Picks the test data (default: 1)")
       ->check(CLI::Range(int64_t{0}, int64_t{1} << 53).description(""));
   command.add_option("--timeout", run.timeout, "Seconds until a case counts as hung")
-      ->check(CLI::Range(0.001, 1e6).description(""));
+      ->check(CLI::Range(0.001, 1e6).description(""))
+      ->check([](const std::string& given) {
+        return std::isnan(std::strtod(given.c_str(), nullptr)) ? "is not a number" : "";
+      });
   command.add_option("--jobs", run.jobs, "Processes that check operators' values at one time")
       ->check(CLI::Range(1, 128).description(""));
   text("--expected-failures", "FILE", run.expected_failures, "The cases that are known to fail");
   text("--junit", "FILE", asked.junit, "Also write a JUnit XML report");
   text("--html", "FILE", asked.html, "Also write a report as one web page");
+  list->excludes("--junit", "--html");
 }
 
 ExitCode run(int argc, char** argv) {

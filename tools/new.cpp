@@ -81,6 +81,9 @@ bool claim_folder(const std::string& name) {
 
 ExitCode new_plugin(const std::string& name, bool json) {
   if (!loader::is_plugin_name(name)) throw UsageError("NAME: " + loader::bad_name(name));
+  if (name == "host") {
+    throw UsageError("NAME: \"host\" would hide Tenon's own plugin, which runs what yours cannot");
+  }
   const bool made = claim_folder(name);
   std::vector<std::string> files;
   try {

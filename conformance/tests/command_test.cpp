@@ -24,6 +24,8 @@ TEST_F(ConformCommand, WrongUseExitsWith2BeforeAnyCaseRuns) {
       {reference_ + " --seed -1", "--seed"},
       {reference_ + " --jobs 0", "--jobs"},
       {reference_ + " --timeout 0", "--timeout"},
+      {reference_ + " --timeout nan", "--timeout"},
+      {reference_ + " --list --html page", "--html"},
       {reference_ + " --expected-failures absent.txt", "absent.txt"},
       {reference_ + " --junit absent/report.xml", "absent/report.xml"},
       {reference_ + " --html .", "Is a directory"},
@@ -65,6 +67,21 @@ TEST_F(ConformCommand, TheCommandOfAFailureRepeatsIt) {
       failures(conform_command("copy_is_one_byte_short") + " --quick --seed 5 --filter MEM-3");
   EXPECT_THAT(first["failures"], Not(IsEmpty()));
   EXPECT_EQ(failures(first["command"])["failures"], first["failures"]);
+}
+
+// The host's streams and events are the core's, and these cases use them on the way.
+TEST_F(ConformCommand, ACaseThatUsesAnEmulationIsNotTheVendors) {
+  const std::string command = conform_command("") + " host --quick --filter THR-4 --json";
+  const Json passed_by = Json::parse(bash(command + " 2>/dev/null").text)["summary"]["passed_by"];
+  EXPECT_EQ(passed_by["vendor"], 0);
+  EXPECT_GT(passed_by["emulated"], 0);
+}
+
+TEST_F(ConformCommand, ADeviceWithLittleMemoryPasses) {
+  const Printed printed = in_folder("TENON_SIM=capacity=1M " + conform_command("") +
+                                    " sim --quick --filter MEM,GRA-9,Shapes.sub");
+  EXPECT_EQ(printed.code, 0) << printed.text;
+  EXPECT_THAT(printed.text, HasSubstr("too little memory"));
 }
 
 TEST_F(ConformCommand, AMissingDriverCannotBeExcused) {

@@ -21,3 +21,11 @@ add_test(NAME guide COMMAND python3 ${PROJECT_SOURCE_DIR}/testing/follow_guide.p
          ${PROJECT_SOURCE_DIR}/docs/writing-a-plugin.md --build ${PROJECT_BINARY_DIR})
 set_tests_properties(guide PROPERTIES COST 40 TIMEOUT 1200
   ENVIRONMENT "TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache;POCL_WORK_GROUP_SPECIALIZATION=0")
+
+# A script has no language enabled, as if its project named only C.
+file(CONFIGURE OUTPUT cpp_in_c.cmake @ONLY CONTENT [[
+include("@PROJECT_SOURCE_DIR@/cmake/TenonPlugin.cmake")
+tenon_add_plugin(acme SOURCES device.cpp plugin.c)
+]])
+add_test(NAME cpp_sources_need_the_language COMMAND ${CMAKE_COMMAND} -P cpp_in_c.cmake)
+set_tests_properties(cpp_sources_need_the_language PROPERTIES PASS_REGULAR_EXPRESSION "add CXX")

@@ -17,6 +17,6 @@ extern const tenon_stream_table stream_table;
 extern const tenon_event_table event_table;
 extern const tenon_kernels_table kernels_table;
 extern const tenon_patches_table patches_table;
-const tenon_compiler_table* compiler_table(void* device);
+TENON_EXTERN_C const tenon_compiler_table* compiler_table(void* device);
 
 #endif  // TABLES_H_

@@ -119,6 +119,7 @@ TEST_F(Command, WrongUseExitsWith2AndSaysWhatIsWrong) {
       {{"explain"}, "OP"},
       {{"new"}, "NAME"},
       {{"new", "../up"}, "a letter first, given \"../up\""},
+      {{"new", "host"}, "would hide"},
       {{"new", "Acme"}, "a-z"},
       {{"explain", "matmull"}, "matmul, "},
       {{"explain", "add", "--dtype", "float"}, "bf16, f32, f64; given \"float\""},
