@@ -42,7 +42,7 @@ TENON_FAULT(sum_drops_the_last_block, "KER-4") {
 // It launches at most 256 blocks of 256 threads, with no loop over the rest.
 TENON_FAULT(grid_has_a_fixed_limit, "KER-4") {
   before(p, "gelu", [](Job& job) {
-    if (job.views[0].count() <= 256 * 256) return;
+    if (job.views[0].count() <= int64_t{256} * 256) return;
     for (View& view : job.views) {
       if (view.rank > 0) --view.shape[view.rank - 1];
     }

@@ -48,7 +48,7 @@ void need_table(const Device& device, const loader::TableState& table, const cha
 
 void excuse_a_small_device(const Device& device, uint64_t bytes) {
   // One that does not state its size has what it has given before, and surely a few pages.
-  constexpr uint64_t kLeastMemory = 64 * 1024;
+  constexpr uint64_t kLeastMemory = uint64_t{64} << 10;
   const uint64_t size = device.info.memory_bytes != 0
                             ? device.info.memory_bytes
                             : std::max(device.usage->most.load(), kLeastMemory);
