@@ -19,6 +19,7 @@ typedef tn_u64 tenon_philox_u64;
 #define TENON_PHILOX_FUNCTION TN_DEVICE
 #define TENON_PHILOX_FMAF fma
 #define TENON_PHILOX_F64 TN_HAS_F64
+#define TENON_PHILOX_UNROLL
 #else
 #include <math.h>
 #include <tenon/tensor.h>
@@ -27,6 +28,8 @@ typedef uint64_t tenon_philox_u64;
 #define TENON_PHILOX_FUNCTION static inline
 #define TENON_PHILOX_FMAF fmaf
 #define TENON_PHILOX_F64 1
+// A loop over blocks is vectorized only if it has no loop inside.
+#define TENON_PHILOX_UNROLL _Pragma("GCC unroll 10")
 #endif
 
 typedef struct tenon_philox_block {
@@ -39,7 +42,7 @@ TENON_PHILOX_FUNCTION tenon_philox_block tenon_philox(tenon_philox_u64 seed,
   tenon_philox_block x = {{(tenon_philox_u32)counter, (tenon_philox_u32)(counter >> 32), 0, 0}};
   tenon_philox_u32 key0 = (tenon_philox_u32)seed;
   tenon_philox_u32 key1 = (tenon_philox_u32)(seed >> 32);
-  for (int step = 0; step < 10; ++step) {
+  TENON_PHILOX_UNROLL for (int step = 0; step < 10; ++step) {
     const tenon_philox_u64 first = (tenon_philox_u64)x.at[0] * 0xd2511f53U;
     const tenon_philox_u64 second = (tenon_philox_u64)x.at[2] * 0xcd9e8d57U;
     x.at[0] = (tenon_philox_u32)(second >> 32) ^ x.at[1] ^ key0;
@@ -67,7 +70,7 @@ typedef struct tenon_range_f32 {
 TENON_PHILOX_FUNCTION tenon_random_f32 tenon_uniform_f32(tenon_philox_block block,
                                                          tenon_range_f32 range) {
   tenon_random_f32 result;
-  for (int i = 0; i < 4; ++i) {
+  TENON_PHILOX_UNROLL for (int i = 0; i < 4; ++i) {
     const float unit = (float)(block.at[i] >> 8) * 0x1p-24F;
     const float half_way = TENON_PHILOX_FMAF(unit, range.half_span, range.low);
     const float value = TENON_PHILOX_FMAF(unit, range.half_span, half_way);
@@ -87,19 +90,21 @@ TENON_PHILOX_FUNCTION float tenon_philox_radius_f32(tenon_philox_u32 bits) {
   x.bits -= exponent << 23;
   const float sum = x.real + 1.0F;
   float inverse = TENON_PHILOX_FMAF(sum, -0.25F, 1.0F);
-  for (int i = 0; i < 3; ++i) {
+  TENON_PHILOX_UNROLL for (int i = 0; i < 3; ++i) {
     inverse = TENON_PHILOX_FMAF(TENON_PHILOX_FMAF(-sum, inverse, 1.0F), inverse, inverse);
   }
   const float s = (1.0F - x.real) * inverse;
   const float terms[5] = {0.444444444F, 0.571428571F, 0.8F, 1.33333333F, 4.0F};  // 4 / (2n + 1)
   float series = 0;
-  for (int i = 0; i < 5; ++i) series = TENON_PHILOX_FMAF(series, s * s, terms[i]);
+  TENON_PHILOX_UNROLL for (int i = 0; i < 5; ++i) series =
+      TENON_PHILOX_FMAF(series, s * s, terms[i]);
   const float square = TENON_PHILOX_FMAF((float)(32U - exponent), 1.38629436F, s * series);
 
   // Newton's method for 1 / sqrt, from a guess that halves and negates the exponent.
   x.real = square;
   x.bits = 0x5f400000U - (x.bits >> 1);
-  for (int i = 0; i < 4; ++i) x.real *= TENON_PHILOX_FMAF(square * x.real, -0.5F * x.real, 1.5F);
+  TENON_PHILOX_UNROLL for (int i = 0; i < 4; ++i) x.real *=
+      TENON_PHILOX_FMAF(square * x.real, -0.5F * x.real, 1.5F);
   return square * x.real;
 }
 
@@ -109,13 +114,13 @@ TENON_PHILOX_FUNCTION tenon_random_f32 tenon_normal_f32(tenon_philox_block block
   const float sine_terms[5] = {2.75573192e-6F, -1.98412698e-4F, 8.33333333e-3F, -0.166666667F, 1};
   const float cosine_terms[5] = {2.48015873e-5F, -1.38888889e-3F, 4.16666667e-2F, -0.5F, 1};
   tenon_random_f32 result;
-  for (int pair = 0; pair < 4; pair += 2) {
+  TENON_PHILOX_UNROLL for (int pair = 0; pair < 4; pair += 2) {
     // The top 24 bits give an angle within 45 degrees of 0, and the last two a quarter turn.
     const tenon_philox_u32 turn = block.at[pair + 1];
     const float angle = (float)((int)(turn >> 7 | 1U) - 0x1000000) * 4.68133785e-8F;
     float sine = 0;
     float cosine = 0;
-    for (int i = 0; i < 5; ++i) {
+    TENON_PHILOX_UNROLL for (int i = 0; i < 5; ++i) {
       sine = TENON_PHILOX_FMAF(sine, angle * angle, sine_terms[i]);
       cosine = TENON_PHILOX_FMAF(cosine, angle * angle, cosine_terms[i]);
     }
@@ -148,7 +153,7 @@ TENON_PHILOX_FUNCTION tenon_philox_u64 tenon_philox_wide(tenon_philox_block bloc
 TENON_PHILOX_FUNCTION tenon_random_f64 tenon_uniform_f64(tenon_philox_block block,
                                                          tenon_range_f64 range) {
   tenon_random_f64 result;
-  for (int i = 0; i < 2; ++i) {
+  TENON_PHILOX_UNROLL for (int i = 0; i < 2; ++i) {
     const double unit = (double)(tenon_philox_wide(block, i) >> 11) * 0x1p-53;
     const double value = fma(unit, range.half_span, fma(unit, range.half_span, range.low));
     result.at[i] = value < range.first ? range.first : value > range.last ? range.last : value;
@@ -166,18 +171,20 @@ TENON_PHILOX_FUNCTION double tenon_philox_radius_f64(tenon_philox_u64 bits) {
   x.bits -= exponent << 52;
   const double sum = x.real + 1.0;
   double inverse = fma(sum, -0.25, 1.0);
-  for (int i = 0; i < 4; ++i) inverse = fma(fma(-sum, inverse, 1.0), inverse, inverse);
+  TENON_PHILOX_UNROLL for (int i = 0; i < 4; ++i) inverse =
+      fma(fma(-sum, inverse, 1.0), inverse, inverse);
   const double s = (1.0 - x.real) * inverse;
   // Division of constants is done by the compiler, and rounds correctly.
   const double terms[10] = {4.0 / 19, 4.0 / 17, 4.0 / 15, 4.0 / 13, 4.0 / 11,
                             4.0 / 9,  4.0 / 7,  4.0 / 5,  4.0 / 3,  4.0};
   double series = 0;
-  for (int i = 0; i < 10; ++i) series = fma(series, s * s, terms[i]);
+  TENON_PHILOX_UNROLL for (int i = 0; i < 10; ++i) series = fma(series, s * s, terms[i]);
   const double square = fma((double)(53U - exponent), 1.3862943611198906, s * series);
 
   x.real = square;
   x.bits = 0x5fe8000000000000UL - (x.bits >> 1);
-  for (int i = 0; i < 5; ++i) x.real *= fma(square * x.real, -0.5 * x.real, 1.5);
+  TENON_PHILOX_UNROLL for (int i = 0; i < 5; ++i) x.real *=
+      fma(square * x.real, -0.5 * x.real, 1.5);
   return square * x.real;
 }
 
@@ -192,7 +199,7 @@ TENON_PHILOX_FUNCTION tenon_random_f64 tenon_normal_f64(tenon_philox_block block
   const double angle = ((double)(turn >> 11 | 1U) - 0x1p52) * 0x1.921fb54442d18p-53;
   double sine = 1;
   double cosine = 1;
-  for (int i = 0; i < 8; ++i) {
+  TENON_PHILOX_UNROLL for (int i = 0; i < 8; ++i) {
     sine = fma(-sine, angle * angle * sine_terms[i], 1.0);
     cosine = fma(-cosine, angle * angle * cosine_terms[i], 1.0);
   }
