@@ -10,6 +10,7 @@
 #include "convert.hpp"
 #include "element_loops.hpp"
 #include "kernels.hpp"
+#include "product.hpp"
 #include "rows.hpp"
 #include "thread_pool.hpp"
 #include "vector_loops.hpp"
@@ -27,24 +28,27 @@ constexpr bool is_norm(NormalizationKind kind) {
 // Rows up to this length are converted only once, and their exponentials are kept.
 constexpr int64_t kLongestKeptRow = int64_t{1} << 19;
 
+// Rows that lie side by side in memory are copied to dense panels, so many at a time, so that each
+// cache line is fetched once and not for every row that crosses it.
+constexpr int64_t kPanelRows = 32;
+constexpr int64_t kLongestPanelRow = int64_t{1} << 15;
+
 // One row of the input, as tiles of T. `kept` has room for the row, or is null.
 template <class T>
 class InputRow {
  public:
-  InputRow(const Reader& reader, const void* in, int64_t start, const Loops<2>::Axis& row,
-           Tile* kept)
-      : reader_(reader), in_(in), start_(start), row_(row), kept_(kept) {}
+  InputRow(const Reader& reader, const void* start, int64_t length, int64_t step, Tile* kept)
+      : reader_(reader), start_(start), length_(length), step_(step), kept_(kept) {}
 
   // Calls `body(tile, first, count)`.
   template <class Body>
   void pass(const Body& body) {
     Tile passing;
-    const int64_t step = row_.strides[1];
-    for (int64_t first = 0; first < row_.size; first += kTile) {
-      const int64_t count = std::min(kTile, row_.size - first);
+    for (int64_t first = 0; first < length_; first += kTile) {
+      const int64_t count = std::min(kTile, length_ - first);
       Tile& tile = kept_ != nullptr ? kept_[first / kTile] : passing;
       const void* x =
-          filled_ ? tile.bytes : reader_.read(in_, start_ + first * step, step, count, tile);
+          filled_ ? tile.bytes : reader_.read(start_, first * step_, step_, count, tile);
       copied_ = x == tile.bytes;
       body(static_cast<const T*>(x), first, count);
     }
@@ -60,9 +64,9 @@ class InputRow {
 
  private:
   const Reader& reader_;
-  const void* in_;
-  int64_t start_;
-  const Loops<2>::Axis& row_;
+  const void* start_;
+  int64_t length_;
+  int64_t step_;
   Tile* kept_;
   bool copied_ = false;
   bool filled_ = false;
@@ -77,6 +81,15 @@ class Normalization {
     const tenon_dtype compute = compute_dtype(dtype);
     reader_ = Reader(tensor(call, 1).dtype, dtype, compute);
     writer_ = Writer(dtype, compute);
+    const Loops<2>::Axis& row = rows_.row;
+    if (Loops<2> others = rows_.starts; row.size >= kPanelRows && row.size <= kLongestPanelRow &&
+                                        row.strides[0] != 1 && row.strides[1] != 1) {
+      const Loops<2>::Axis beside = others.pop();
+      if (beside.strides[0] == 1 && beside.strides[1] == 1 && beside.size >= kPanelRows / 2) {
+        rows_.starts = others;
+        side_by_side_ = beside.size;
+      }
+    }
     if (!is_norm(kind)) return;
     const uint32_t epsilon_arg = kind == NormalizationKind::kLayerNorm ? 4 : 3;
     epsilon_ = call.args[epsilon_arg].as.real;
@@ -89,11 +102,22 @@ class Normalization {
   }
 
   void run(const tenon_call& call) const {
-    parallel_for(rows_.starts.count(), 4 * rows_.row.size, [&](int64_t begin, int64_t end) {
-      if (tensor(call, 0).dtype == TENON_F64) {
-        run_rows<double>(call, begin, end);
-      } else {
-        run_rows<float>(call, begin, end);
+    const int64_t panels = divide_up(side_by_side_, kPanelRows);
+    const int64_t cost = 4 * rows_.row.size * std::min(side_by_side_, kPanelRows);
+    parallel_for(rows_.starts.count() * panels, cost, [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) {
+        const auto start = rows_.starts.offsets(index / panels);
+        const int64_t first = index % panels * kPanelRows;
+        const auto rows_of = [&](uint32_t arg) {
+          const tenon_tensor& whole = tensor(call, arg);
+          return Matrix{element_at(whole.address, start[arg] + first, whole.dtype), whole.dtype, 1,
+                        rows_.row.strides[arg]};
+        };
+        if (side_by_side_ == 1) {
+          run_rows(call, rows_of(0), rows_of(1), 1);
+        } else {
+          run_panel(call, rows_of(0), rows_of(1), std::min(kPanelRows, side_by_side_ - first));
+        }
       }
     });
   }
@@ -106,19 +130,45 @@ class Normalization {
     ElementLoop apply;  // Null if the call has none.
   };
 
+  void run_panel(const tenon_call& call, const Matrix& out, const Matrix& in, int64_t count) const {
+    Workspace workspace;
+    const int64_t length = rows_.row.size;
+    const int64_t stride =
+        divide_up(length, 64) * 64 + 16;  // So that rows fall in different cache sets.
+    const auto panel = [&](tenon_dtype dtype) {
+      return Matrix{workspace.take<std::byte>(count * stride * element_bytes(dtype)), dtype, stride,
+                    1};
+    };
+    const Matrix from = panel(in.dtype);
+    const Matrix to = panel(out.dtype);
+    const Convert move = converter(in.dtype, in.dtype);
+    for (int64_t i = 0; i < length; ++i)
+      move(from.from(0, i).start, stride, in.from(0, i).start, 1, count);
+    run_rows(call, to, from, count);
+    copy_matrix(out, to, count, length);
+  }
+
+  void run_rows(const tenon_call& call, const Matrix& out, const Matrix& in, int64_t count) const {
+    if (out.dtype == TENON_F64) {
+      run_rows_as<double>(call, out, in, count);
+    } else {
+      run_rows_as<float>(call, out, in, count);
+    }
+  }
+
   template <class T>
-  void run_rows(const tenon_call& call, int64_t begin, int64_t end) const {
+  void run_rows_as(const tenon_call& call, const Matrix& out, const Matrix& in,
+                   int64_t rows) const {
     Workspace workspace;
     const int64_t length = rows_.row.size;
     Tile* kept =
         length <= kLongestKeptRow ? workspace.take<Tile>(divide_up(length, kTile)) : nullptr;
-    for (int64_t index = begin; index < end; ++index) {
-      const auto start = rows_.starts.offsets(index);
-      InputRow<T> row(reader_, tensor(call, 1).address, start[1], rows_.row, kept);
+    for (int64_t index = 0; index < rows; ++index) {
+      InputRow<T> row(reader_, in.from(index, 0).start, length, in.column_stride, kept);
       const auto write = [&](int64_t first, int64_t count, const auto& make) {
         Tile tile;
-        const int64_t step = rows_.row.strides[0];
-        writer_.produce(tensor(call, 0).address, start[0] + first * step, step, count, tile,
+        writer_.produce(out.start, index * out.row_stride + first * out.column_stride,
+                        out.column_stride, count, tile,
                         [&](void* to) { make(static_cast<T*>(to)); });
       };
       if (is_norm(kind_)) {
@@ -203,6 +253,7 @@ class Normalization {
 
   NormalizationKind kind_;
   Rows rows_;
+  int64_t side_by_side_ = 1;  // The rows at each of `rows_.starts`.
   Reader reader_;
   Writer writer_;
   double epsilon_ = 0;

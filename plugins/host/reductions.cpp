@@ -91,7 +91,14 @@ struct FoldOf {
   }
 
   static void across(Totals& totals, const void* in, int64_t count, int64_t position) {
-    for (int64_t i = 0; i < count; ++i) take(totals, i, static_cast<const T*>(in)[i], position);
+    const auto* first = static_cast<const T*>(in);
+    if constexpr (std::is_integral_v<T> || kKind == Kind::kArgmax) {
+      for (int64_t i = 0; i < count; ++i) take(totals, i, first[i], position);
+    } else {
+      const RowLoops<T>& loops = vector_loops().rows<T>();
+      const auto extreme = kKind == Kind::kMin ? loops.min_across : loops.max_across;
+      (kKind == Kind::kSum ? loops.sum_across : extreme)(totals.reals, first, count);
+    }
   }
 
   static void merge(Totals& totals, Totals& later, int64_t count) {

@@ -164,9 +164,25 @@ void rescale(T* out, const T* in, T center, T scale, T offset, int64_t count) {
   });
 }
 
+// These two are plain code, which the compiler vectorizes for each target.
 template <class T>
-constexpr RowLoops<T> kRowLoops = {sum<T>,         sum_squares<T>, extreme<T, 1>,
-                                   extreme<T, -1>, exp_and_sum<T>, rescale<T>};
+void sum_across(double* totals, const T* in, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) totals[i] += in[i];
+}
+
+template <class T, int kSign>
+void extreme_across(double* totals, const T* in, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const double value = in[i];
+    const double best = (kSign > 0 ? value > totals[i] : value < totals[i]) ? value : totals[i];
+    totals[i] = std::isnan(value) ? value : best;
+  }
+}
+
+template <class T>
+constexpr RowLoops<T> kRowLoops = {sum<T>,         sum_squares<T>,       extreme<T, 1>,
+                                   extreme<T, -1>, exp_and_sum<T>,       rescale<T>,
+                                   sum_across<T>,  extreme_across<T, 1>, extreme_across<T, -1>};
 
 // ---- Random numbers. ----
 

@@ -30,6 +30,9 @@ struct RowLoops {
   T (*exp_and_sum)(T* out, const T* in, T shift, int64_t count);
   // out = (in - center) * scale + offset
   void (*rescale)(T* out, const T* in, T center, T scale, T offset, int64_t count);
+  // Each takes element i into totals[i], as a reduction down columns does. A NaN stays.
+  using Across = void (*)(double* totals, const T* in, int64_t count);
+  Across sum_across, max_across, min_across;
 };
 
 // A vector times a matrix, which is read once and in its own dtype. The matrix is `lines` runs of

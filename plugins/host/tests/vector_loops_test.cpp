@@ -231,6 +231,41 @@ TEST_P(VectorLoopsTest, RowLoopsTakeEveryElementAndKeepNan) {
   check_rows(loops().f64_rows);
 }
 
+template <class T>
+void check_across(const RowLoops<T>& rows) {
+  for (int64_t count = 1; count <= 40; ++count) {
+    std::vector<T> x = whole_numbers<T>(count);
+    std::vector<double> sums(count, 1);
+    std::vector<double> greatest = sums;
+    std::vector<double> least = sums;
+    const auto take = [&] {
+      rows.sum_across(sums.data(), x.data(), count);
+      rows.max_across(greatest.data(), x.data(), count);
+      rows.min_across(least.data(), x.data(), count);
+    };
+    const int64_t odd_one = count / 2;
+    const T before = std::exchange(x[odd_one], kNan);
+    take();
+    x[odd_one] = before;
+    take();
+    for (int64_t i = 0; i < count; ++i) {
+      if (i == odd_one) {
+        EXPECT_TRUE(std::isnan(sums[i]) && std::isnan(greatest[i]) && std::isnan(least[i]))
+            << count;
+        continue;
+      }
+      EXPECT_EQ(sums[i], 1 + 2 * x[i]);
+      EXPECT_EQ(greatest[i], std::max<double>(x[i], 1));
+      EXPECT_EQ(least[i], std::min<double>(x[i], 1));
+    }
+  }
+}
+
+TEST_P(VectorLoopsTest, LoopsAcrossKeepEachColumnApartAndKeepNan) {
+  check_across(loops().f32_rows);
+  check_across(loops().f64_rows);
+}
+
 template <class T, class Stored>
 void check_products(const ProductLoops& products) {
   for (const int64_t lines : {1, 7, 8, 19}) {
