@@ -10,24 +10,33 @@ constexpr std::string_view kNormalize =
 
 enum class Normalization : uint8_t { kSoftmax, kLogSoftmax, kLayerNorm, kRmsNorm };
 
-// How a row is shared out: among `group` threads that hold `held` packs each, or 0 to read it anew.
+// How a row is shared out: among `group` threads that hold `held` packs each.
 struct Sharing {
   int64_t group;
   int64_t held;
+  bool streamed;  // They cannot hold it all, and read it for each pass.
 };
 
 Sharing share(const Target& target, int64_t rows, int64_t packs, int64_t pack_registers) {
   constexpr int64_t kRegisters = 64;  // What a thread can spare for the row.
   // A few rows finish soonest when spread widely, and many when each thread has loads in flight.
   if (packs <= target.threads && rows * packs <= target.busy_threads()) {
-    return {target.group_for(packs), 1};
+    return {target.group_for(packs), 1, false};
   }
   for (const int64_t held : {4, 8, 16}) {
     if (held * pack_registers <= kRegisters && packs <= held * target.threads) {
-      return {target.group_for(ceil_div(packs, held)), held};
+      return {target.group_for(ceil_div(packs, held)), held, false};
     }
   }
-  return {target.threads, 0};
+  return {target.threads, pack_registers > 2 ? 4 : 8, true};
+}
+
+// Whether every row has its packs of `vec` aligned at the same places in `out` and in `in`.
+bool are_in_phase(const View& out, const View& in, const Nest& rows, int64_t vec) {
+  for (uint32_t axis = 0; axis < rows.rank; ++axis) {
+    if ((rows.axes[axis].strides[0] - rows.axes[axis].strides[1]) % vec != 0) return false;
+  }
+  return out.aligns(vec) && in.aligns(vec);
 }
 
 template <Normalization kKind>
@@ -46,16 +55,26 @@ void plan_rows(Plan& plan) {
 
   const bool specialized = target.specializes(element_count(out.tensor), out.dtype());
   const std::array operands = {&out, &in, &weight, &bias};
+  const int64_t length = along.size;
   int64_t vec = pack_size({&out, &in, &weight, &bias});
+  bool contiguous = specialized;
+  bool aligned = length % vec == 0;
   for (size_t i = 0; i < operands.size(); ++i) {
-    const bool packs = along.strides[i] == 1 && operands[i]->aligns(vec, rows, i);
-    if (!specialized || along.size % vec != 0 || (operands[i]->present() && !packs)) vec = 1;
+    if (!operands[i]->present()) continue;
+    contiguous = contiguous && along.strides[i] == 1;
+    aligned = aligned && operands[i]->aligns(vec, rows, i);
   }
-  const bool across = goes_across(rows, along.strides[1]) && along.size <= kLongestRun;
+  // A ragged row has up to two packs' worth of edges, and needs a thread for each. A group is
+  // never smaller than one that holds four packs a thread, or else it is the whole block.
+  const bool ragged = contiguous && !aligned && are_in_phase(out, in, rows, vec) &&
+                      target.group_for(length / (vec * 4)) >= 2 * vec;
+  if (!contiguous || (!aligned && !ragged)) vec = 1;
+  const bool across = goes_across(rows, along.strides[1]) && length <= kLongestRun;
   along = in_steps(along, vec);
-  Sharing sharing = {across ? 1 : target.group_for(ceil_div(along.size, 4)), 0};
+  Sharing sharing = {across ? 1 : target.group_for(ceil_div(along.size, 4)),
+                     specialized && !target.is_cpu ? 8 : 1, true};
   if (specialized && !across) {
-    sharing = share(target, rows.count(), along.size, vec * (out.dtype() == TENON_F64 ? 2 : 1));
+    sharing = share(target, rows.count(), length / vec, vec * (out.dtype() == TENON_F64 ? 2 : 1));
   }
 
   Step& step = plan.add_step(plan.call().op, specialized).compute_in(out.dtype());
@@ -69,11 +88,13 @@ void plan_rows(Plan& plan) {
   if (kNorm) {
     add_operand("weight", "WEIGHT", 2);
     add_operand("bias", "BIAS", 3);
+    step.setting("HAS_WEIGHT", weight.present()).setting("HAS_BIAS", bias.present());
     step.real("EPSILON", plan.arg(kKind == Normalization::kLayerNorm ? 4 : 3).as.real);
   }
   step.constant("NORM", kNorm).constant("CENTRED", kKind == Normalization::kLayerNorm);
   step.constant("LOGARITHM", kKind == Normalization::kLogSoftmax);
-  step.constant("VEC", vec).constant("HELD", sharing.held).size("PACKS", along.size);
+  step.constant("VEC", vec).constant("HELD", sharing.held).size("LENGTH", length);
+  step.constant("STREAMED", sharing.streamed).constant("RAGGED", ragged);
   step.nest("ROWS", rows, 2).group(sharing.group).text(kNormalize);
   step.launch_threads(rows.count() * sharing.group);
 }

@@ -1,5 +1,6 @@
 // gather_rows and scatter_rows.
 #include <algorithm>
+#include <bit>
 
 #include "ops/src/portable/plan.hpp"
 
@@ -12,6 +13,19 @@ constexpr std::string_view kMoveRows =
 
 // With more axes than this in both pairs together, their strides do not fit one launch.
 constexpr uint32_t kMaxAxesOfTwoPairs = 20;
+
+// The threads of one pair, as move_rows.tn describes them.
+struct Items {
+  void define(Step& step, const std::string& suffix) const {
+    step.nest("ITEMS" + suffix, loops, 3).size("TABLE_STRIDE" + suffix, table_stride);
+    step.size("SPAN" + suffix, span).size("PACKS" + suffix, packs);
+  }
+
+  Nest loops;
+  int64_t span = 1;
+  int64_t packs = 1;
+  int64_t table_stride = 0;
+};
 
 // A table and the rows that go to or come from it, as packs of `vec` integers of `unit` bytes.
 struct Pair {
@@ -32,11 +46,26 @@ struct Pair {
     }
   }
 
-  // The loops over packs of `count` units, which is at most `vec`.
-  Nest items(int64_t count) const {
-    Nest all = outer;
-    all.add(in_steps(inner, count));
-    return all;
+  // The packs of `count` units, which is at most `vec`, in the innermost run of a row.
+  int64_t packs(int64_t count) const { return inner.size / count; }
+
+  // How many such packs a thread takes. Memory is kept busy by some 32 bytes in flight for each, as
+  // long as neighbouring threads still cover whole cache lines.
+  int64_t batch(int64_t count) const {
+    constexpr int64_t kLineBytes = 128;
+    if (inner.strides[0] != 1 || inner.strides[1] != 1) return 1;
+    const int64_t most = std::min<int64_t>(32 / (count * rows.bytes()), 16);
+    const int64_t lines = inner.size * rows.bytes() / kLineBytes;
+    return static_cast<int64_t>(
+        std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(lines, 1, most))));
+  }
+
+  Items items(int64_t count, int64_t batch) const {
+    Nest::Axis span = in_steps(inner, count);
+    span.size = ceil_div(span.size, batch);
+    Items result{outer, span.size, packs(count), table.stride(0)};
+    result.loops.add(span);
+    return result;
   }
 
   View rows;
@@ -51,14 +80,17 @@ void plan_move(Plan& plan, bool gather, const Pair& first, const Pair* second,
                std::span<const int64_t> range) {
   const Target& target = plan.target();
   const View indices = plan.view(2);
-  const int64_t vec = second != nullptr ? std::min(first.vec, second->vec) : first.vec;
-  const Nest items = first.items(vec);
-  const Nest items2 = second != nullptr ? second->items(vec) : Nest{};
-  const int64_t batch = !target.is_cpu && items.count() >= 4 * target.busy_threads() ? 4 : 1;
-  const int64_t blocks = ceil_div(items.count(), batch * target.threads);
-  const int64_t blocks2 = second != nullptr ? ceil_div(items2.count(), batch * target.threads) : 0;
+  const Pair& other = second != nullptr ? *second : first;
+  const int64_t vec = std::min(first.vec, other.vec);
+  const bool plenty =
+      !target.is_cpu && first.outer.count() * first.packs(vec) >= 4 * target.busy_threads();
+  const int64_t batch = plenty ? std::min(first.batch(vec), other.batch(vec)) : 1;
+  const Items items = first.items(vec, batch);
+  const Items items2 = second != nullptr ? second->items(vec, batch) : Items{};
+  const int64_t blocks = ceil_div(items.loops.count(), target.threads);
+  const int64_t blocks2 = second != nullptr ? ceil_div(items2.loops.count(), target.threads) : 0;
 
-  Step& step = plan.add_step(plan.call().op, vec > 1);
+  Step& step = plan.add_step(plan.call().op, vec > 1 || batch > 1);
   step.parameter("table1", first.table.binding).parameter("rows1", first.rows.binding);
   step.parameter("table2", second != nullptr ? second->table.binding : Binding{});
   step.parameter("rows2", second != nullptr ? second->rows.binding : Binding{});
@@ -68,11 +100,8 @@ void plan_move(Plan& plan, bool gather, const Pair& first, const Pair* second,
   step.word("START", range.empty() ? 0 : range[0]);
   step.word("LENGTH", range.empty() ? first.table.size(0) : range[1]);
   step.setting("UNIT", first.rows.dtype()).constant("VEC", vec).constant("BATCH", batch);
-  step.nest("ITEMS", items, 3).size("TABLE_STRIDE", first.table.stride(0));
-  if (!gather) {
-    step.nest("ITEMS2", items2, 3).size("PAIR_BLOCKS", blocks);
-    step.size("TABLE_STRIDE2", second != nullptr ? second->table.stride(0) : 0);
-  }
+  items.define(step, "");
+  if (!gather) items2.define(step.size("PAIR_BLOCKS", blocks), "2");
   step.text(kMoveRows).launch(blocks + blocks2);
 }
 
