@@ -37,6 +37,11 @@ bool plan_transpose(Plan& plan, const View& out, const View& in) {
 
   int64_t tile = target.is_cpu ? 32 : 64;
   while (tile * (tile + 1) * out.bytes() > target.shared_bytes) tile /= 2;
+  int64_t vec = std::min(pack_size({&out, &in}), tile * tile / target.threads);
+  while (rows.size % vec != 0 || columns.size % vec != 0 || rows.strides[0] % vec != 0 ||
+         columns.strides[1] % vec != 0 || !out.aligns(vec, tiles, 0) || !in.aligns(vec, tiles, 1)) {
+    vec /= 2;
+  }
   rows.strides[2] = 1;
   columns.strides[3] = 1;
   tiles.add(in_steps(rows, tile));
@@ -49,7 +54,7 @@ bool plan_transpose(Plan& plan, const View& out, const View& in) {
   step.parameter("in", in.binding).setting("IN", in.dtype()).size("IN_STRIDE", columns.strides[1]);
   step.macro("bits_t", "tn_u" + std::to_string(out.bytes() * 8)).constant("TILE", tile);
   step.size("ROWS", rows.size).size("COLUMNS", columns.size).nest("TILES", tiles, 4);
-  step.text(kTranspose).launch(tiles.count());
+  step.constant("VEC", vec).text(kTranspose).launch(tiles.count());
   return true;
 }
 
