@@ -10,6 +10,12 @@ namespace {
 constexpr std::string_view kAttention =
 #include "attention.tn.inc"
     ;
+constexpr std::string_view kAttentionTiles =
+#include "attention_tiles.tn.inc"
+    ;
+constexpr std::string_view kLength =
+#include "attention_length.tn.inc"
+    ;
 constexpr std::string_view kMerge =
 #include "attention_merge.tn.inc"
     ;
@@ -35,6 +41,63 @@ void plan_merge(Plan& plan, const View& out, const View& parts, Nest queries, in
   step.parameter("out", out.binding).setting("OUT", out.dtype()).parameter("parts", parts.binding);
   step.size("PARTS", part_count).size("E", out.size(3)).nest("OUTPUTS", queries, 3);
   step.text(kMerge).launch_threads(queries.count());
+}
+
+// A step with what both kernels take. `out` is where it writes.
+Step& add_attention_step(Plan& plan, const char* name, bool specialized, const View& out,
+                         int64_t vec) {
+  const View query = plan.view(kQuery);
+  const View key = plan.view(kKey);
+  const View value = plan.view(kValue);
+  const View mask = plan.view(kMask);
+  const View lengths = plan.view(kLengths);
+  const bool has_scale =
+      plan.call().arg_count > kScaleArg && plan.arg(kScaleArg).kind != TENON_ARG_NONE;
+  Step& step =
+      plan.add_step(name, specialized).compute_in(query.dtype()).setting("IN", query.dtype());
+  step.parameter("out", out.binding).size("OUT_E", plan.view(kOut).stride(3));
+  step.parameter("query", query.binding).size("QUERY_D", query.stride(3) * vec);
+  step.parameter("key", key.binding);
+  step.size("KEY_S", key.stride(2)).size("KEY_D", key.stride(3) * vec);
+  step.parameter("value", value.binding);
+  step.size("VALUE_S", value.stride(2)).size("VALUE_E", value.stride(3));
+  step.parameter("mask", mask.binding).size("MASK_S", broadcast_stride(mask.tensor, 4, 3));
+  step.setting("MASK", mask.present() ? mask.dtype() : tenon_dtype{TENON_BOOL});
+  step.parameter("lengths", lengths.binding).size("LENGTHS", lengths.dtype());
+  step.parameter("fault", {lengths.present() ? Binding::kFaultWord : Binding::kNull});
+  step.parameter("fault_code", {lengths.present() ? Binding::kFaultCode : Binding::kZero});
+  step.size("Q", query.size(2)).size("S", key.size(2)).size("E", value.size(3));
+  step.size("CAUSAL", plan.arg(kCausalArg).as.integer != 0).text(kLength);
+  return step.real("SCALE", has_scale ? plan.arg(kScaleArg).as.real
+                                      : 1 / std::sqrt(static_cast<double>(query.size(3))));
+}
+
+// Adds the kernel whose blocks share keys and values among many queries, if there are enough such
+// blocks to be the faster way. `heads` and `queries` are the loops over all the queries.
+bool plan_attention_tiles(Plan& plan, const Nest& heads, const Nest::Axis& queries,
+                          const Nest::Axis& columns) {
+  constexpr int64_t kSide = 16;
+  constexpr int64_t kTile = 4 * kSide;
+  constexpr int64_t kSharedBytes = 32 << 10;
+  const Target& target = plan.target();
+  const View out = plan.view(kOut);
+  const View key = plan.view(kKey);
+  if (target.threads < kSide * kSide || target.shared_bytes < kSharedBytes ||
+      holder_of(out.dtype()) != TENON_F32 || queries.size < kSide ||
+      heads.count() * queries.size < kSide * target.compute_units) {
+    return false;
+  }
+  const int64_t quads = columns.size > kTile ? 2 : 1;
+  Nest tiles;
+  tiles.add(in_steps(queries, kTile));
+  for (uint32_t axis = 0; axis < heads.rank; ++axis) tiles.add(heads.axes[axis]);
+  tiles.add(in_steps(columns, quads * kTile));
+  Step& step = add_attention_step(plan, "attention_tiles", true, out, 1).size("D", key.size(3));
+  step.size("OUT_Q", queries.strides[kOut]).size("QUERY_Q", queries.strides[kQuery]);
+  step.size("MASK_Q", queries.strides[kMask]);
+  step.constant("SIDE", kSide).constant("QUADS", quads);
+  step.nest("ITEMS", tiles, kColumn + 1).text(kAttentionTiles).launch(tiles.count(), kSide * kSide);
+  return true;
 }
 
 void plan_attention(Plan& plan) {
@@ -64,8 +127,11 @@ void plan_attention(Plan& plan) {
   axes[0].strides[kLengths] = lengths.stride(0);
   axes[2].size = sharing;
   axes[3].strides[kRow] = 1;
+  Nest::Axis columns{e, {out.stride(3), 0, 0, value.stride(3), 0, 0, 0, 1}};
   Nest items;
-  for (const Nest::Axis& axis : axes) items.add(axis);
+  for (const uint32_t axis : {0, 1, 2}) items.add(axes[axis]);
+  if (plan_attention_tiles(plan, items.merge(), axes[3], columns)) return;
+  items.add(axes[3]);
   items.merge();
 
   const bool specialized = target.specializes(
@@ -81,7 +147,6 @@ void plan_attention(Plan& plan) {
   const int64_t span = keys_per_block(target, items.count() * ceil_div(e, width * vec), keys);
   const int64_t part_count = ceil_div(keys, span);
 
-  Nest::Axis columns{e, {out.stride(3), 0, 0, value.stride(3), 0, 0, 0, 1}};
   View parts;
   Nest queries = items;
   if (part_count > 1) {
@@ -97,26 +162,9 @@ void plan_attention(Plan& plan) {
   }
   items.add(in_steps(columns, width * vec));
 
-  const bool has_scale =
-      plan.call().arg_count > kScaleArg && plan.arg(kScaleArg).kind != TENON_ARG_NONE;
   Step& step =
-      plan.add_step("attention", specialized).compute_in(out.dtype()).setting("IN", out.dtype());
-  step.parameter("out", parts.present() ? parts.binding : out.binding).size("OUT_E", out.stride(3));
-  step.parameter("query", query.binding).size("QUERY_D", query.stride(3) * vec);
-  step.parameter("key", key.binding)
-      .size("KEY_S", key.stride(2))
-      .size("KEY_D", key.stride(3) * vec);
-  step.parameter("value", value.binding);
-  step.size("VALUE_S", value.stride(2)).size("VALUE_E", value.stride(3));
-  step.parameter("mask", mask.binding).size("MASK_S", mask_stride(3));
-  step.setting("MASK", mask.present() ? mask.dtype() : tenon_dtype{TENON_BOOL});
-  step.parameter("lengths", lengths.binding).size("LENGTHS", lengths.dtype());
-  step.parameter("fault", {lengths.present() ? Binding::kFaultWord : Binding::kNull});
-  step.parameter("fault_code", {lengths.present() ? Binding::kFaultCode : Binding::kZero});
-  step.size("Q", out.size(2)).size("S", keys).size("D_PACKS", d / vec).size("E", e);
-  step.size("CAUSAL", plan.arg(kCausalArg).as.integer != 0).size("PARTS", parts.present());
-  step.real("SCALE",
-            has_scale ? plan.arg(kScaleArg).as.real : 1 / std::sqrt(static_cast<double>(d)));
+      add_attention_step(plan, "attention", specialized, parts.present() ? parts : out, vec);
+  step.size("D_PACKS", d / vec).size("PARTS", parts.present());
   step.size("SPAN", span).size("WIDTH_BITS", std::countr_zero(static_cast<uint64_t>(width)));
   step.constant("VEC", vec).constant("BATCH", specialized && !target.is_cpu ? 8 : 1);
   step.nest("ITEMS", items, kFirstKey + 1).group(target.threads).text(kAttention);

@@ -118,15 +118,19 @@ void plan_tiles(Plan& plan, Product product) {
   const int64_t tile = 4 * quads * side;
   // Each thread then loads about four elements of each operand.
   int64_t depth = ceil_div(side, quads);
-  while (depth > 1 && 2 * depth * (tile + 4) * element_bytes(holder) > target.shared_bytes) {
-    depth /= 2;
-  }
+  const int64_t step_bytes = 2 * (tile + 4) * element_bytes(holder);
+  while (depth > 1 && depth * step_bytes > target.shared_bytes) depth /= 2;
+  // Large tiles leave a compute unit few other blocks to run while one waits at a barrier.
+  const int64_t stages = quads == 2 && 2 * depth * step_bytes <= target.shared_bytes ? 2 : 1;
 
   // With so many unrolled accesses, dtypes that are read at run time would take long to build.
   product.specialized = true;
   Step& step = product.add_step(plan, "matmul_tiles");
   step.macro("UNROLL_K", holder == TENON_F32 && !target.is_cpu ? "TN_UNROLL" : "");
-  step.constant("SIDE", side).constant("QUADS", quads).constant("DEPTH", depth);
+  step.constant("SIDE", side)
+      .constant("QUADS", quads)
+      .constant("DEPTH", depth)
+      .constant("STAGES", stages);
   step.size("M", m.size).size("N", n.size).size("K", k.size);
   step.size("OUT_M", m.strides[kProduct]).size("OUT_N", n.strides[kProduct]);
   step.size("BIAS_M", m.strides[kBias]).size("BIAS_N", n.strides[kBias]);

@@ -76,6 +76,8 @@ const std::vector<Case>& cases() {
          return {Tensor::blank(kF32, {1000}), host_scalar(kF64, 0.5), host_scalar(kI32, 3)}; }},
       {"Transposing", "copy", [](Samples& s) -> Args {
          return {Tensor::blank(kF16, {2, 70, 131}), s.random(kF64, {2, 70, 131}, kTransposed)}; }},
+      {"TransposingPacks", "copy", [](Samples& s) -> Args {
+         return {Tensor::blank(kBf16, {136, 200}), s.random(kBf16, {136, 200}, kTransposed)}; }},
       {"Normal", "normal", [](Samples&) -> Args {
          return {Tensor::blank(kF32, {3, 100}, kPadded), state(), 1.0, 2.0}; }},
       {"UniformInF64", "uniform", [](Samples&) -> Args {
@@ -94,14 +96,22 @@ const std::vector<Case>& cases() {
          return {Out{}, s.random(kBf16, {13, 3000}), 1}; }},
       {"RowsTooLongForRegisters", "log_softmax", [](Samples& s) -> Args {
          return {Out{}, s.random(kF64, {2, 9001}), 1}; }},
+      {"LongRaggedRows", "softmax", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF32, {3, 17001}), 1}; }},
+      {"RaggedRows", "layer_norm", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF16, {9, 1023}), s.random(kF16, {1023}), s.random(kF16, {1023}), 1e-5}; }},
       {"DotProducts", "matmul", [](Samples& s) { return product(s, kBf16, 2, 776, 37, kTransposed); }},
       {"StripsOfColumns", "matmul", [](Samples& s) { return product(s, kF16, 3, 555, 40, kDense); }},
       {"SmallTiles", "matmul", [](Samples& s) { return product(s, kI32, 70, 37, 65, kTransposed); }},
       {"LargeTiles", "matmul", [](Samples& s) { return product(s, kF32, 257, 19, 130, kDense); }},
       {"CausalQueries", "attention", [](Samples& s) { return attention(s, kBf16, 2, 3, 300, 64); }},
       {"KeysSharedAmongBlocks", "attention", [](Samples& s) { return attention(s, kBf16, 1, 1, 1500, 8); }},
+      {"TilesOfQueries", "attention", [](Samples& s) {
+         Args args = attention(s, kF32, 2, 70, 135, 67);
+         args[4] = s.random(kBool, {70, 135});
+         return args; }},
       {"GatheringManyPacks", "gather_rows", [](Samples& s) -> Args {
-         return {Tensor::blank(kF32, {130, 512}), s.noise(kF32, {150, 512}), indices(s, 150, 130)}; }},
+         return {Tensor::blank(kF32, {130, 516}), s.noise(kF32, {150, 516}), indices(s, 150, 130)}; }},
       {"ScatteringTwoPairs", "scatter_rows", [](Samples& s) -> Args {
          return {s.noise(kBf16, {9, 3, 50}), s.noise(kBf16, {4, 3, 50}), indices(s, 9, 4),
                  s.noise(kBf16, {9, 2, 70}, kPadded), s.noise(kBf16, {4, 2, 70})}; }},
