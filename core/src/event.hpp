@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "core/src/spin_lock.hpp"
 #include "core/src/stream.hpp"
 
 namespace tenon::core {
@@ -28,7 +29,7 @@ class Event : public std::enable_shared_from_this<Event> {
 
   Device& device_;
   const bool timed_;
-  std::mutex mutex_;
+  SpinLock mutex_;
   // A record is one or the other.
   std::shared_ptr<Mark> mark_;
   std::weak_ptr<Capture> capture_;

@@ -91,7 +91,8 @@ template <class Take>
 class PlanCache {
  public:
   const Plan& get(const Request& request, Args args) {
-    const Plan*& latest = latest_[request.op.fault_code() % latest_.size()];
+    const size_t slot = 2 * size_t{request.op.fault_code()} + (request.purpose == Purpose::kInfer);
+    const Plan*& latest = latest_[slot % latest_.size()];
     if (latest == nullptr || !serves(*latest, request, args)) latest = &find(request, args);
     return *latest;
   }
@@ -141,8 +142,8 @@ class PlanCache {
     }
   }
 
-  // By operator. Most calls are like that operator's last, and are then matched in one pass.
-  std::array<const Plan*, 128> latest_{};
+  // By operator, with inference apart. Most calls are like the last, and then match in one pass.
+  std::array<const Plan*, 256> latest_{};
   absl::flat_hash_map<uint64_t, std::shared_ptr<const Plan>> plans_;
   // Those that such a call made for the very signature that was being added.
   std::vector<std::shared_ptr<const Plan>> displaced_;

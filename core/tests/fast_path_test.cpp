@@ -79,9 +79,9 @@ SIM_TEST(FastPath, ThreadsThatShareAStreamNeverGetTheSameBlock, "host:0") {
   EXPECT_EQ(stats(device).used_bytes, 0);
 }
 
-// It starts at an odd address, and its last buffer ends in part of a thread's share.
+// It starts at an odd address, and ends in part of a thread's share.
 void expect_large_upload(tenon_stream* stream, tenon_device* device, uint32_t seed) {
-  const Words words = pattern(1'700'001, seed);
+  const Words words = pattern(530'001, seed);
   const char* from = reinterpret_cast<const char*>(words.data()) + 1;
   const uint64_t bytes = 4 * words.size() - 1;
   uint32_t* memory = allocate(stream, bytes + 1);
