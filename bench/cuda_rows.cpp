@@ -163,8 +163,8 @@ class CudaRows {
     }
   }
 
-  // A replay is timed to its end, as the host's part is small. Two instances of one graph can
-  // differ by a fifth, so each side goes through many, which were made by turns.
+  // A replay is timed to its end, as the host's part is small. So that no one instance's luck
+  // decides, each side goes through many, which were made by turns.
   void add_replay() {
     for (int instance = 0; instance < kGraphs; ++instance) {
       graphs_.push_back(Graph::capture(stream_, [&] {
@@ -210,7 +210,7 @@ class CudaRows {
       stream_.download(back.get(), uploaded_.get(), kBytes);
       stream_.synchronize();
       expect(std::memcmp(back.get(), from, kBytes) == 0, "G8: the upload changed the bytes");
-      add_case(name, ours(1, upload), peer(1, raw_upload), 5);
+      add_case(name, ours(1, upload), peer(1, raw_upload), 15);
     }
   }
 

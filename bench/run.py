@@ -34,7 +34,8 @@ class Process:
 
 # In the order in which they run. The bridge comes last, as it is compiled meanwhile.
 PROCESSES = {
-    "gpu": Process(GPU),
+    # The checks on the CPU are small, and slower on many threads.
+    "gpu": Process(GPU, environment={"OMP_NUM_THREADS": "4"}),
     "portable": Process(GPU, environment={"TENON_CUBLASLT": "off"}),
     "cpu": Process(HOST, cpus=2, environment={"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2"}),
     "host": Process(HOST),

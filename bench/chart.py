@@ -1,0 +1,54 @@
+"""Draws the rows that have a peer as bars, on a logarithmic scale of speed."""
+
+import math
+from html import escape
+
+from report import Results
+from rows import ROWS, meets, worst
+
+WIDTH = 760
+LABELS = 250  # The width of the rows' names.
+LINE = 20
+TOP = 52
+SLOWEST, FASTEST = 1 / 4, 32  # A bar ends there at the latest. Its figure stays true.
+COLORS = {True: "#2b6cb0", False: "#c05621"}
+
+
+def place(speed: float) -> int:
+    share = math.log(min(max(speed, SLOWEST), FASTEST) / SLOWEST, FASTEST / SLOWEST)
+    return round(LABELS + share * (WIDTH - LABELS - 100))
+
+
+def text(x: int, y: int, words: str, anchor: str = "start") -> str:
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
+
+
+def upright(x: int, top: int, bottom: int, color: str, width: int = 1) -> str:
+    return f'<path d="M{x} {top}V{bottom}" stroke="{color}" stroke-width="{width}"/>'
+
+
+def svg(results: Results) -> str:
+    targets = {id: target for id in results if id[0] in "GC" and (target := ROWS[id].target)}
+    bottom = TOP + LINE * len(targets)
+    parts = [text(10, 20, "Tenon's speed over its peer's. The black mark is the target.")]
+    for power in range(int(math.log2(SLOWEST)), int(math.log2(FASTEST)) + 1):
+        x = place(2**power)
+        parts += [upright(x, TOP - 4, bottom, "#ddd"), text(x, TOP - 9, f"{2**power:g}x", "middle")]
+    for index, (id, target) in enumerate(targets.items()):
+        row, y = ROWS[id], TOP + LINE * index
+        case = worst(row, results[id])
+        speed, wanted = (ratio if row.is_rate else 1 / ratio for ratio in (case.ratio, target))
+        met = bool(meets(row, case))
+        left, right = sorted((place(1), place(speed)))
+        parts += [
+            text(10, y + 13, id),
+            text(44, y + 13, row.work),
+            f'<path d="M{left} {y + 3}H{right + 1}v12H{left}z" fill="{COLORS[met]}"/>',
+            upright(place(wanted), y + 1, y + 17, "#000", 2),
+            text(max(right, place(wanted)) + 6, y + 13, f"{speed:.2f}x{'' if met else ', missed'}"),
+        ]
+    size = f'width="{WIDTH}" height="{bottom + 10}"'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    )
+    return "\n".join([head, f'<rect {size} fill="#fff"/>', *parts, "</svg>\n"])
