@@ -50,15 +50,11 @@ std::string native_text(const Device& device, const tenon_program_source& source
     refuse("source.data", "text", absl::StrCat("a zero byte at offset ", zero));
   }
   if (source.format == TENON_PROGRAM_NATIVE) return text;
-  const tenon_compiler_table& compiler = device.tables().compiler.abi;
-  if (compiler.prelude == nullptr) {
-    fail(TENON_UNSUPPORTED, device.id(), " builds only native source: its compiler has no prelude");
-  }
-  if (source.dialect_version > compiler.dialect_version) {
+  if (const uint32_t newest = dialect_of(device); source.dialect_version > newest) {
     fail(TENON_UNSUPPORTED, "the source needs version ", source.dialect_version,
-         " of the dialect, and ", device.id(), " has version ", compiler.dialect_version);
+         " of the dialect, and ", device.id(), " has version ", newest);
   }
-  return absl::StrCat(compiler.prelude, "\n#line 1\n", text);
+  return absl::StrCat(device.tables().compiler.abi.prelude, "\n#line 1\n", text);
 }
 
 // Each part follows its length, so no two builds share a key.
@@ -149,6 +145,14 @@ const loader::CompilerTable& compiler_of(const Device& device) {
          table.reason);
   }
   return table;
+}
+
+uint32_t dialect_of(const Device& device) {
+  const tenon_compiler_table& compiler = compiler_of(device).abi;
+  if (compiler.prelude == nullptr) {
+    fail(TENON_UNSUPPORTED, device.id(), " builds only native source: its compiler has no prelude");
+  }
+  return compiler.dialect_version;
 }
 
 Program::Program(Device& device, const tenon_program_source* source, std::string* binary)

@@ -46,6 +46,8 @@ class Program : public std::enable_shared_from_this<Program> {
 
 // Throws unless the device has a compiler.
 const loader::CompilerTable& compiler_of(const Device& device);
+// Throws unless it has a prelude too.
+uint32_t dialect_of(const Device& device);
 
 // tenon_launch().
 void launch(Stream& stream, const Function& function, const tenon_launch_config* config,

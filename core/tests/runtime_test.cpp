@@ -281,6 +281,13 @@ STARTUP_TEST(Tables, KernelsAreForTheirOwnDeviceAndAListThatFailsKeepsNone, "", 
 
 STARTUP_TEST(Tables, ThePreludeGoesBeforePortableSourceOfItsDialect) {
   device = open_quirky("");
+  uint32_t version = 0;
+  ok(tenon_device_dialect(device, &version));
+  EXPECT_EQ(version, 2U);
+  fails(tenon_device_dialect(device, nullptr), TENON_INVALID_ARGUMENT, {"version"});
+  fails(tenon_device_dialect(device_named("sim"), &version), TENON_UNSUPPORTED, {"no prelude"});
+  fails(tenon_device_dialect(device_named("minimal"), &version), TENON_UNSUPPORTED,
+        {"no compiler"});
   tenon_program* program = nullptr;
   auto source = source_of("BODY", TENON_PROGRAM_PORTABLE);
   source.dialect_version = 2;

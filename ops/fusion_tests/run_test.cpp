@@ -186,7 +186,7 @@ TEST(Fallback, ADeviceWithNoCompilerSendsAWholeFusionToTheHostOnce) {
   const Fusion f = centred();
   const Tensor x = Tensor::from_host(stream, {2, 2}, {1.0F, 3.0F, 4.0F, 8.0F});
   const Plan plan = f.plan(stream.device(), {x});
-  EXPECT_STREQ(plan->fallback, "the device has no compiler");
+  EXPECT_STREQ(plan->fallback, "minimal:0 has no compiler");
   EXPECT_THAT(plan->text, ::testing::HasSubstr("run by the host"));
   const uint64_t all = stream.device().fallback_count();
   const uint64_t own = Op("fusion").fallback_count(stream.device());

@@ -193,6 +193,10 @@ tenon_status tenon_device_language(tenon_device* device, const char** language) 
   return api([&] { result(language, "language") = compiler_of(device_of(device)).abi.language; });
 }
 
+tenon_status tenon_device_dialect(tenon_device* device, uint32_t* version) {
+  return api([&] { result(version, "version") = dialect_of(device_of(device)); });
+}
+
 tenon_status tenon_program_create(tenon_device* device, const tenon_program_source* source,
                                   tenon_program** program) {
   return api([&] {

@@ -3,8 +3,6 @@
 #include <tenon/dialect.h>
 #include <tenon/cpp/op.hpp>
 
-#include <mutex>
-
 #include "ops/src/fusion/generated.hpp"
 
 namespace tenon::ops::fusion {
@@ -31,29 +29,6 @@ tenon_tensor saved(const tenon_call& call, const tenon_tensor& input) {
   return result;
 }
 
-// Empty if the device builds portable source. A compiler may take only its own language, or an
-// older dialect, and that shows only when it is given some.
-std::string why_not_portable(tenon_device* device) {
-  const char* language = nullptr;
-  if (tenon_device_language(device, &language) == TENON_UNSUPPORTED)
-    return "the device has no compiler";
-  static std::mutex mutex;
-  static auto& reasons = *new std::map<tenon_device*, std::string>;
-  {
-    const std::lock_guard lock(mutex);
-    if (const auto known = reasons.find(device); known != reasons.end()) return known->second;
-  }
-  constexpr std::string_view kEmpty = "TN_KERNEL(1) void tenon_empty(TN_GLOBAL tn_u8* unused) {}";
-  const tenon_program_source source = {
-      TENON_SIZED(tenon_program_source), .format = TENON_PROGRAM_PORTABLE,
-      .dialect_version = TENON_DIALECT_VERSION, .data = kEmpty.data(), .bytes = kEmpty.size()};
-  std::string binary;
-  const tenon_status status = tenon_program_compile(device, &source, append_to_string, &binary);
-  const std::string reason = status == TENON_UNSUPPORTED ? tenon_last_error() : "";
-  const std::lock_guard lock(mutex);
-  return reasons.emplace(device, reason).first->second;
-}
-
 bool has_kernel_for(const Stage& stage, const tenon_call& call) {
   if (stage.is_loop()) return false;
   const std::string verdicts =
@@ -69,8 +44,10 @@ bool is_host(tenon_device* device) {
 }
 
 void require_kernels(const Schedule& schedule, const Memory& memory, const tenon_call& call) {
-  const std::string reason = why_not_portable(call.device);
-  if (reason.empty()) return;
+  uint32_t dialect = 0;
+  const bool is_portable = tenon_device_dialect(call.device, &dialect) == TENON_OK;
+  if (is_portable && dialect >= TENON_DIALECT_VERSION) return;
+  const std::string reason = is_portable ? "the device's dialect is too old" : tenon_last_error();
   for (const Stage& stage : schedule.stages) {
     if (!has_kernel_for(stage, StageCall(schedule, stage, memory, call).get())) {
       throw Error(TENON_DECLINED, reason);

@@ -33,6 +33,10 @@ typedef struct tenon_program_source {
 // The language of the device's native source: "cuda", "hip" or "opencl".
 TENON_API tenon_status tenon_device_language(tenon_device* device, const char** language);
 
+// The newest version of the portable dialect that the device builds. TENON_UNSUPPORTED, with the
+// reason, if it builds none.
+TENON_API tenon_status tenon_device_dialect(tenon_device* device, uint32_t* version);
+
 // Builds and loads a program. Binaries are cached on disk by source, options, target and compiler,
 // and trouble with the cache never fails the call. Source that does not build is
 // TENON_INVALID_ARGUMENT, with the compiler's log as the message.
