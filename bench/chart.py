@@ -10,7 +10,7 @@ WIDTH = 760
 LABELS = 250  # The width of the rows' names.
 LINE = 20
 TOP = 52
-SLOWEST, FASTEST = 1 / 4, 32  # A bar ends there at the latest. Its figure stays true.
+SLOWEST, FASTEST = 1 / 4, 64  # A bar ends there at the latest. Its figure stays true.
 COLORS = {True: "#2b6cb0", False: "#c05621"}
 
 

@@ -65,7 +65,7 @@ class CudaRows {
 
   // Only the calls are timed. The wait comes after.
   template <class Work>
-  Batch ours(int count, Work work) const {
+  Batch ours(int count, const Work& work) const {
     return [=, this] {
       const double seconds = seconds_each(count, work);
       stream_.synchronize();
@@ -75,7 +75,7 @@ class CudaRows {
   }
 
   template <class Work>
-  Batch peer(int count, Work work) const {
+  Batch peer(int count, const Work& work) const {
     return [=, this] {
       double seconds = 0;
       as_peer([&] {

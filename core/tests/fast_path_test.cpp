@@ -63,6 +63,7 @@ SIM_TEST(FastPath, TheNewestBlockIsForgottenOnceItIsMergedOrGivenBack) {
 
 SIM_TEST(FastPath, ThreadsThatShareAStreamNeverGetTheSameBlock, "host:0") {
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (uint32_t thread = 0; thread < 4; ++thread) {
     threads.emplace_back([this, thread] {
       for (uint32_t turn = 0; turn < 2000; ++turn) {
