@@ -82,6 +82,14 @@ def test_copies_with_pinned_memory_wait_only_when_asked_to(sim: torch.device) ->
         assert pinned.sum() == 2000
 
 
+def test_a_tensor_that_is_made_pinned_says_so_and_can_be_copied(sim: torch.device) -> None:
+    pinned = torch.full((1000,), 3.0, pin_memory=True)
+    assert pinned.is_pinned()
+    pinned.copy_(pinned.to(sim, non_blocking=True) * 2, non_blocking=True)
+    torch.tenon.synchronize(sim)
+    assert pinned.sum() == 6000
+
+
 def test_a_data_loader_pins_its_batches() -> None:
     loader = torch.utils.data.DataLoader(
         torch.arange(8.0), batch_size=4, pin_memory=True, num_workers=1

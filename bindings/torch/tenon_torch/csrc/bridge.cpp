@@ -1,5 +1,6 @@
 // What the Python side calls, as the operators torch.ops.tenon_bridge. So the bridge needs neither
 // Python's headers nor pybind11. Loading it changes nothing in PyTorch until `install` is called.
+#include <ATen/Context.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 
 #include "autocast.hpp"
@@ -32,7 +33,11 @@ class Hooks final : public at::PrivateUse1HooksInterface {
   at::Generator getNewGenerator(c10::DeviceIndex index) const override {
     return new_generator(index);
   }
-  bool isPinnedPtr(const void* address) const override { return is_pinned(address); }
+  // Where there is an NVIDIA GPU, `empty(pin_memory=True)` takes CUDA's allocator whatever the
+  // accelerator is, and PyTorch then asks this hook about the result.
+  bool isPinnedPtr(const void* address) const override {
+    return is_pinned(address) || at::globalContext().isPinnedPtr(address, c10::kCUDA);
+  }
   c10::Allocator* getPinnedMemoryAllocator() const override { return pinned_allocator(); }
   void resizePrivateUse1Bytes(const c10::Storage& storage, size_t bytes) const override {
     resize_storage(storage, bytes);
