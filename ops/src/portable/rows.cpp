@@ -50,14 +50,14 @@ struct Pair {
   int64_t packs(int64_t count) const { return inner.size / count; }
 
   // How many such packs a thread takes. Memory is kept busy by some 32 bytes in flight for each, as
-  // long as neighbouring threads still cover whole cache lines.
+  // long as neighbouring threads still cover whole sectors of the cache.
   int64_t batch(int64_t count) const {
-    constexpr int64_t kLineBytes = 128;
+    constexpr int64_t kSectorBytes = 32;
     if (inner.strides[0] != 1 || inner.strides[1] != 1) return 1;
     const int64_t most = std::min<int64_t>(32 / (count * rows.bytes()), 16);
-    const int64_t lines = inner.size * rows.bytes() / kLineBytes;
+    const int64_t sectors = inner.size * rows.bytes() / kSectorBytes;
     return static_cast<int64_t>(
-        std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(lines, 1, most))));
+        std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(sectors, 1, most))));
   }
 
   Items items(int64_t count, int64_t batch) const {
