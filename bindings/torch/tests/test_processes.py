@@ -28,6 +28,21 @@ def test_two_ranks_end_with_the_weights_of_one_process() -> None:
     assert done.stdout.count("has the weights of one process") == 2
 
 
+def test_memory_counts_as_pinned_before_pytorch_has_used_our_allocator() -> None:
+    """As on a host with an NVIDIA GPU, where the factories pin with CUDA's."""
+    run_python(
+        """
+        import ctypes, torch, tenon.torch
+        tenon.torch.register(["sim:0"])
+        core, address = ctypes.CDLL(f"{tenon.get_library_dir()}/libtenon.so"), ctypes.c_void_p()
+        device = ctypes.c_void_p(tenon.device("sim:0").handle)
+        assert core.tenon_allocate_pinned(device, ctypes.c_uint64(64), ctypes.byref(address)) == 0
+        memory = (ctypes.c_char * 64).from_address(address.value)
+        assert torch.frombuffer(memory, dtype=torch.uint8).is_pinned()
+        """
+    )
+
+
 def test_ranges_reach_the_device_and_the_first_fallback_warns(tmp_path: Path) -> None:
     done = run_python(
         """

@@ -71,6 +71,7 @@ IValue install(std::span<const IValue> args) {
   install_device_guard();
   c10::SetAllocator(kTenon, device_allocator());
   at::RegisterPrivateUse1HooksInterface(new Hooks);
+  at::globalContext().lazyInitDevice(kTenon);  // Until then PyTorch counts no memory as pinned.
   install_profiler();
   torch::Library& aten = kernels_for("aten", c10::DispatchKey::PrivateUse1);
   install_tensors(aten);
