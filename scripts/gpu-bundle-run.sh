@@ -15,11 +15,11 @@ usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [STAGE]...
   hip       the hip plugin, built for NVIDIA: the conformance suite and GPT-2
   python    the Python bindings' tests, with PyTorch and CuPy. It is run as `torch` is
   torch     tenon.torch: its tests, and all of OpInfo. Run it from Tenon's source folder. It needs
-            CMake, a C++ compiler, nanobind, pytest and expecttest, and runs only when named
+            CMake, a C++ compiler, nanobind, pytest and expecttest
   bench     each row beside its peer. It needs CMake, a C++ compiler and nanobind
 
-With no stage, all run. Logs go to ./tenon-gpu-logs by default, one for each stage. The timeout is
-for one process, and is 240 by default.
+With no stage, all but python and torch run. Logs go to ./tenon-gpu-logs by default, one for each
+stage. The timeout is for one process, and is 240 by default.
 END
 }
 
