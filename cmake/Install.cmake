@@ -49,7 +49,11 @@ function(tenon_install target)
     set(export EXPORT Tenon)
   endif()
   add_dependencies(tenon_installed ${target})
-  install(TARGETS ${target} ${export} DESTINATION ${destination} COMPONENT runtime)
+  set(link NAMELINK_COMPONENT development)
+  if(SKBUILD)  # A wheel would hold a second copy in place of the link.
+    set(link NAMELINK_SKIP)
+  endif()
+  install(TARGETS ${target} ${export} DESTINATION ${destination} COMPONENT runtime LIBRARY ${link})
 endfunction()
 
 tenon_install(tenon core)

@@ -9,6 +9,17 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 include(${CMAKE_CURRENT_LIST_DIR}/TenonPlugin.cmake)
 
+# Makes a public library libNAME.so.MAJOR, which exports what the version script lists. That name is
+# the file itself, so that it also loads from a wheel or a copy that keeps no links. It is never
+# unloaded: threads and thread-local objects may outlive any handle.
+function(tenon_version_library target script)
+  cmake_path(ABSOLUTE_PATH script)
+  set_target_properties(${target} PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}
+                        LINK_DEPENDS ${script})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete
+                      LINKER:--no-undefined,--no-undefined-version)
+endfunction()
+
 # tenon_add_test(NAME SOURCES file... [LIBRARIES target...] [NEEDS target...] [LABELS label...]
 #                [COST seconds] [SHARDS count] [ENVIRONMENT name=value...])
 # Builds a GoogleTest program in tests/, and registers it with CTest. NEEDS names what it loads at

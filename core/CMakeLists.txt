@@ -44,7 +44,7 @@ target_link_libraries(tenon
   PUBLIC Tenon::plugin_api
   PRIVATE tenon_loader absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
           nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
-tenon_export_only(tenon "tenon_*")
+tenon_version_library(tenon exports.map)
 
 if(TENON_BUILD_TESTS)
   add_subdirectory(tests)

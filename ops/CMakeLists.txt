@@ -5,7 +5,7 @@ add_library(Tenon::ops ALIAS tenon_ops)
 target_include_directories(tenon_ops PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_ops PUBLIC Tenon::core)
-tenon_export_only(tenon_ops "tenon_ops_*; tenon_fusion_*")
+tenon_version_library(tenon_ops exports.map)
 
 add_subdirectory(src/custom)
 add_subdirectory(src/portable)

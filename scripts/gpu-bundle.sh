@@ -30,6 +30,12 @@ rm -rf -- "$bundle"
 mkdir -p -- "$bundle"/{bench,source,lib/bundled,lib/opencl}
 tar -C "$build" -c --exclude={CMakeFiles,__pycache__,'*.cmake','*.a','*.map','*_model_test',Makefile} \
   bin lib tests examples | tar -C "$bundle" -x
+# Links may not survive the journey, so -ltenon finds a linker script that names the library.
+for link in "$bundle"/lib/libtenon{,_ops}.so; do
+  library=$(readlink -- "$link")
+  rm -- "$link"
+  echo "INPUT($library)" >"$link"
+done
 cp -- "$source"/bench/{*.py,libtorch_add.cpp,stopwatch.hpp} "$bundle/bench"
 # The Python package is built on the host, for its interpreter.
 tar -C "$source" -c --exclude={__pycache__,tests} {plugin_api,core,ops}/include bindings |
@@ -69,6 +75,9 @@ for file in "$bundle"/bin/* "$bundle"/lib/tenon/plugins/*.so "${tests[@]/#/$bund
   [[ -z $outside ]] || fail "$file still loads $outside"
   [[ $(patchelf --print-rpath "$file") != *"$build"* ]] || fail "$file looks in the build tree"
 done
+
+links=$(find "$bundle" -type l)
+[[ -z $links ]] || fail "a copy of the bundle may lose these links: $links"
 
 bytes=$(du -sb -- "$bundle" | cut -f1)
 ((bytes < limit)) || fail "$bundle has $bytes bytes, and the limit is $limit"

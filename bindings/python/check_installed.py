@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import tenon
@@ -34,6 +35,20 @@ def check_files(package: Path) -> None:
             assert inside or RUNTIMES.match(name), f"{file} needs {name}, which is {found}"
 
 
+def check_linking() -> None:
+    """-ltenon must lead to the one copy of the library, as the PyTorch bridge links that way."""
+    folder = tenon.get_library_dir()
+    source = "#include <tenon/ops.h>\nint main(void) { return tenon_ops_register(); }\n"
+    with tempfile.TemporaryDirectory() as work:
+        program = Path(work, "program")
+        program.with_suffix(".c").write_text(source)
+        flags = (f"-I{tenon.get_include()}", f"-L{folder}", f"-Wl,-rpath,{folder}")
+        output_of("cc", program.with_suffix(".c"), "-o", program, *flags, "-ltenon_ops", "-ltenon")
+        output_of(program)
+    for name in ("libtenon.so", "libtenon_ops.so"):
+        assert Path(folder, name).stat().st_size < 100, f"{name} is a second copy"
+
+
 def check_device(device: str) -> None:
     x = tenon.tensor([[1.0, 2.0], [3.0, 4.0]], device=device)
     assert tenon.ops.relu(x @ x.T - 10).tolist() == [[0, 1], [1, 15]]
@@ -45,4 +60,5 @@ def check_device(device: str) -> None:
 if __name__ == "__main__":
     tenon.init(fallback="allow")
     check_files(Path(tenon.__file__).resolve().parent)
+    check_linking()
     check_device(sys.argv[1])

@@ -4,5 +4,11 @@ install(TARGETS tenon_python_core DESTINATION ${destination})
 install(FILES ${modules} ${package}/_core.pyi ${package}/ops.pyi DESTINATION ${destination})
 install(DIRECTORY ${torch_package}/ DESTINATION ${destination}/torch OPTIONAL
         PATTERN __pycache__ EXCLUDE)
+# A wheel has no links, so -ltenon finds a linker script that names the library.
+foreach(library tenon tenon_ops)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/lib${library}.so)
+  file(GENERATE OUTPUT ${script} CONTENT "INPUT($<TARGET_SONAME_FILE_NAME:${library}>)\n")
+  install(FILES ${script} DESTINATION lib)
+endforeach()
 install(CODE "set(built \"${PROJECT_BINARY_DIR}\")")
 install(SCRIPT cmake/BundleLibraries.cmake)

@@ -11,7 +11,7 @@ def get_include() -> str:
 
 
 def get_library_dir() -> str:
-    """The folder of libtenon.so and libtenon_ops.so."""
+    """The folder of libtenon.so.1 and libtenon_ops.so.1, for the linker's -L."""
     return str(PREFIX / "lib")
 
 

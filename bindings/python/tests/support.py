@@ -89,7 +89,7 @@ class Simulator:
     RUNNING, UNTIL_WAITED, UNTIL_RESUMED = range(3)
 
     def __init__(self, device: tenon.Device) -> None:
-        core = ctypes.CDLL(f"{tenon.get_library_dir()}/libtenon.so")
+        core = ctypes.CDLL(f"{tenon.get_library_dir()}/libtenon.so.1")
         table, self._self = ctypes.POINTER(_Control)(), c_void_p()
         status = core.tenon_device_vendor_table(
             c_void_p(device.handle), b"sim.control", 1, *map(ctypes.byref, (table, self._self))

@@ -106,6 +106,6 @@ def test_a_runtime_that_c_code_has_started_gets_the_plugins_too(site: Site) -> N
     site.install_minimal()
     start = """
     import ctypes, tenon
-    assert ctypes.CDLL(tenon.get_library_dir() + "/libtenon.so").tenon_init(None) == 0
+    assert ctypes.CDLL(tenon.get_library_dir() + "/libtenon.so.1").tenon_init(None) == 0
     """
     assert json.loads(run_python(start + SURVEY, **site.environment).stdout)["sum"] == [2, 2]
