@@ -1,5 +1,6 @@
 #include "loader/cache_file.hpp"
 
+#include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -71,12 +72,7 @@ bool time_to_trim(std::string_view entry) {
 std::string digest(std::string_view bytes) {
   XXH128_canonical_t hash;
   XXH128_canonicalFromHash(&hash, XXH3_128bits(bytes.data(), bytes.size()));
-  std::string text;
-  for (const unsigned char byte : hash.digest) {
-    text += "0123456789abcdef"[byte / 16];
-    text += "0123456789abcdef"[byte % 16];
-  }
-  return text;
+  return absl::BytesToHexString({reinterpret_cast<const char*>(hash.digest), sizeof(hash.digest)});
 }
 
 std::string encode_entry(std::string_view key, std::string_view value) {
@@ -116,8 +112,7 @@ std::string write_cached(const fs::path& folder, std::string_view key, std::stri
   if (folder.empty()) return "";
   if (const uint64_t bytes = sizeof(Header) + key.size() + value.size(), limit = max_entry_bytes();
       bytes > limit) {
-    return "an entry of " + std::to_string(bytes) + " bytes is past the limit of " +
-           std::to_string(limit);
+    return absl::StrCat("an entry of ", bytes, " bytes is past the limit of ", limit);
   }
   std::error_code error;
   fs::create_directories(folder, error);
@@ -149,20 +144,20 @@ void trim_cache(const fs::path& folder, uint64_t max_bytes) {
   std::vector<Entry> entries;
   uint64_t total = 0;
   std::error_code error;
-  for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
-    const std::string name = at->path().filename();
+  for (const fs::path& path : list_folder(folder, error)) {
+    const std::string name = path.filename();
     struct stat status{};
     if (name.find_first_not_of("0123456789abcdef") != kDigestChars ||
         name.compare(kDigestChars, kEntrySuffix.size(), kEntrySuffix) != 0 ||
-        lstat(at->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
+        lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
       continue;
     }
     if (name.size() == kDigestChars + kEntrySuffix.size()) {
       const auto bytes = static_cast<uint64_t>(status.st_size);
-      entries.push_back({std::max(status.st_atime, status.st_mtime), bytes, at->path()});
+      entries.push_back({std::max(status.st_atime, status.st_mtime), bytes, path});
       total += bytes;
     } else if (status.st_mtime + kDraftLifeSeconds < time(nullptr)) {
-      unlink(at->path().c_str());
+      unlink(path.c_str());
     }
   }
   std::ranges::sort(entries, {}, &Entry::used);

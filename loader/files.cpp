@@ -14,6 +14,22 @@ FileId file_id(const std::filesystem::path& path) {
   return stat(path.c_str(), &status) == 0 ? FileId{status.st_dev, status.st_ino} : FileId{};
 }
 
+std::filesystem::path real_path(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::canonical(path, error);
+  return error ? path : real;
+}
+
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder,
+                                               std::error_code& error) {
+  std::vector<std::filesystem::path> files;
+  for (std::filesystem::directory_iterator at(folder, error), end; !error && at != end;
+       at.increment(error)) {
+    files.push_back(at->path());
+  }
+  return files;
+}
+
 std::string error_text(int number) { return std::generic_category().message(number); }
 
 std::string read_file(const std::filesystem::path& path, uint64_t max_bytes) {

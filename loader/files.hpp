@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace tenon::loader {
 
@@ -38,6 +39,13 @@ struct FileId {
   auto operator<=>(const FileId&) const = default;
 };
 FileId file_id(const std::filesystem::path& path);
+
+// The file behind any links, or `path` itself if there is none.
+std::filesystem::path real_path(const std::filesystem::path& path);
+
+// What a folder holds, in no order. If `error` is set, as much as could be read before it.
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder,
+                                               std::error_code& error);
 
 // "No such file or directory", for ENOENT.
 std::string error_text(int number);

@@ -7,6 +7,7 @@
 #include <tenon/helpers/dtype.hpp>
 
 #include "loader/failure.hpp"
+#include "loader/files.hpp"
 #include "loader/names.hpp"
 #include "loader/sized.hpp"
 
@@ -33,19 +34,11 @@ tenon_status call_plugin(const char* what, const Call& call) {
   }
 }
 
-void require(bool holds, const std::string& cause) {
-  if (!holds) throw Error(TENON_INVALID_ARGUMENT, cause);
-}
-
-std::string abi_text(unsigned major, unsigned minor) {
-  return std::to_string(major) + "." + std::to_string(minor);
-}
-
 tenon_plugin read_descriptor(const tenon_plugin* given) {
   const tenon_plugin descriptor = read_sized(given, "tenon_plugin");
   check_flags(descriptor.flags, TENON_PLUGIN_HOST, "tenon_plugin");
   require(descriptor.name != nullptr, "tenon_plugin.name: expected a name, given null");
-  require(is_plugin_name(descriptor.name), "tenon_plugin.name: " + bad_name(descriptor.name));
+  require(is_plugin_name(descriptor.name), "tenon_plugin.name: ", bad_name(descriptor.name));
   require(descriptor.device != nullptr || descriptor.get_plugin_table != nullptr,
           "tenon_plugin: expected `device` or `get_plugin_table`, given neither");
   require(descriptor.device != nullptr || (descriptor.flags & TENON_PLUGIN_HOST) == 0,
@@ -66,8 +59,8 @@ tenon_device_table read_device_table(const tenon_device_table* given) {
   need(table.allocate, "allocate");
   need(table.free, "free");
   need(table.copy, "copy");
-  require(missing.empty(),
-          "tenon_device_table: expected all six functions, but it lacks " + missing);
+  require(missing.empty(), "tenon_device_table: expected all six functions, but it lacks ",
+          missing);
   return table;
 }
 
@@ -75,15 +68,15 @@ void negotiate(Plugin& plugin, decltype(&tenon_plugin_entry) entry, const tenon_
   const tenon_plugin* given = nullptr;
   const tenon_status status = call_plugin(kEntry, [&] { return entry(host, &given); });
   if (status != TENON_OK) throw_failure(status, kEntry);
-  require(given != nullptr, std::string(kEntry) + " succeeded, but left `*plugin` null");
+  require(given != nullptr, kEntry, " succeeded, but left `*plugin` null");
 
   // Nothing past the first three fields means anything until the major is known.
   check_size(given->size, "tenon_plugin");
   if (given->abi_major != TENON_ABI_MAJOR) {
     plugin.set(
         State::kRejected,
-        "built for ABI " + abi_text(given->abi_major, given->abi_minor) +
-            ", and this Tenon has ABI " + abi_text(TENON_ABI_MAJOR, TENON_ABI_MINOR),
+        absl::StrCat("built for ABI ", given->abi_major, ".", given->abi_minor,
+                     ", and this Tenon has ABI ", TENON_ABI_MAJOR, ".", TENON_ABI_MINOR),
         given->abi_major > TENON_ABI_MAJOR
             ? "Update Tenon, or get a build of the plugin for this major version."
             : "Update the plugin, or rebuild it with TENON_PLUGIN_HEADER from these headers.");
@@ -115,21 +108,18 @@ tenon_device_info describe(const Plugin& plugin, uint32_t index) {
   fill(info.compute_units, 1);
   fill(info.max_block_threads, 256);
   fill(info.max_shared_bytes, 16384);
-  require(std::has_single_bit(info.alignment),
-          what + ": expected `alignment` to be a power of two, given " +
-              std::to_string(info.alignment));
-  require(info.dtype_count <= kMaxDtypes, what + ": expected a `dtype_count` of at most " +
-                                              std::to_string(kMaxDtypes) + ", given " +
-                                              std::to_string(info.dtype_count));
+  require(std::has_single_bit(info.alignment), what,
+          ": expected `alignment` to be a power of two, given ", info.alignment);
+  require(info.dtype_count <= kMaxDtypes, what, ": expected a `dtype_count` of at most ",
+          kMaxDtypes, ", given ", info.dtype_count);
   if (info.dtype_count == 0) {
     info.dtypes = kStandardDtypes.data();
     info.dtype_count = kStandardDtypes.size();
   }
-  require(info.dtypes != nullptr,
-          what + ": expected " + std::to_string(info.dtype_count) + " `dtypes`, given null");
+  require(info.dtypes != nullptr, what, ": expected ", info.dtype_count, " `dtypes`, given null");
   for (const tenon_dtype dtype : std::span(info.dtypes, info.dtype_count)) {
-    require(TENON_DTYPE_BITS(dtype) != 0,
-            what + ": expected `dtypes` to hold types, given " + dtype_name(dtype));
+    require(TENON_DTYPE_BITS(dtype) != 0, what, ": expected `dtypes` to hold types, given ",
+            dtype_name(dtype));
   }
   return info;
 }
@@ -144,17 +134,12 @@ void reject(Plugin& plugin, const Error& error) {
 
 }  // namespace
 
-std::filesystem::path real_path(const std::filesystem::path& path) {
-  std::error_code error;
-  const std::filesystem::path real = std::filesystem::canonical(path, error);
-  return error ? path : real;
-}
-
 bool open_library(Plugin& plugin, const tenon_host* host) {
   // Constructors may start threads or register handlers, so not even a refused library is unmapped.
   const auto mode = dll::load_mode::rtld_now | dll::load_mode::rtld_local |
                     static_cast<dll::load_mode::type>(RTLD_NODELETE);
   std::error_code error;
+  // By its real path, so that $ORIGIN means the folder that the vendor installed.
   const dll::shared_library library(real_path(plugin.path), error, mode);
   if (error) {
     const char* message = dlerror();
@@ -191,8 +176,8 @@ void start_driver(Plugin& plugin) {
       return;
     }
     if (status != TENON_OK) throw_failure(status, "starting its driver");
-    require(count <= kMaxDevices, "`count`: expected at most " + std::to_string(kMaxDevices) +
-                                      " devices, given " + std::to_string(count));
+    require(count <= kMaxDevices, "`count`: expected at most ", kMaxDevices, " devices, given ",
+            count);
     std::vector<tenon_device_info> devices;
     devices.reserve(count);
     for (uint32_t index = 0; index < count; ++index) devices.push_back(describe(plugin, index));

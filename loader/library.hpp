@@ -17,7 +17,4 @@ bool open_library(Plugin& plugin, const tenon_host* host);
 // Starts the driver and fills in `devices`, all or none. Otherwise kNoDevice or kRejected.
 void start_driver(Plugin& plugin);
 
-// The file behind any links, so that $ORIGIN means the folder that the vendor installed.
-std::filesystem::path real_path(const std::filesystem::path& path);
-
 }  // namespace tenon::loader

@@ -3,13 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <deque>
-#include <map>
 #include <set>
 #include <tenon/helpers/guard.hpp>
 
 #include "loader/discovery.hpp"
-#include "loader/files.hpp"
 #include "loader/library.hpp"
 #include "loader/prober.hpp"
 
@@ -53,153 +50,140 @@ void log_line(const Options& options, tenon_log_level level, const std::string& 
   }
 }
 
-struct Loader::Impl {
-  Options options;
-  std::vector<Location> searched;
-  std::deque<Plugin> plugins;
-  std::map<FileId, Plugin*> entered;                  // Libraries whose entry points have run.
-  std::map<std::string, Plugin*, std::less<>> names;  // Who holds each.
-  Moves history;                                      // Of the accepted plugins.
-
-  // Sets aside a plugin whose name is disabled or taken. True if it is still in the running.
-  bool eligible(Plugin& plugin) {
-    if (plugin.state != State::kLoaded) return false;
-    if (plugin.name.empty()) return true;
-    if (std::ranges::count(options.disabled, plugin.name) != 0) {
-      plugin.set(State::kDisabled, "TENON_DISABLE names it",
-                 "Take \"" + plugin.name + "\" out of TENON_DISABLE to use it.");
-    } else if (const auto holder = names.find(plugin.name);
-               holder != names.end() && holder->second != &plugin) {
-      plugin.set(State::kShadowed,
-                 holder->second->path.string() + " has the same name and came first",
-                 "To use this one, list it first in TENON_PLUGIN_PATH or remove the other.");
-    }
-    return plugin.state == State::kLoaded;
+// Sets aside a plugin whose name is disabled or taken. True if it is still in the running.
+bool Loader::eligible(Plugin& plugin) {
+  if (plugin.state != State::kLoaded) return false;
+  if (plugin.name.empty()) return true;
+  if (std::ranges::count(options_.disabled, plugin.name) != 0) {
+    plugin.set(State::kDisabled, "TENON_DISABLE names it",
+               "Take \"" + plugin.name + "\" out of TENON_DISABLE to use it.");
+  } else if (const auto holder = names_.find(plugin.name);
+             holder != names_.end() && holder->second != &plugin) {
+    plugin.set(State::kShadowed,
+               holder->second->path.string() + " has the same name and came first",
+               "To use this one, list it first in TENON_PLUGIN_PATH or remove the other.");
   }
+  return plugin.state == State::kLoaded;
+}
 
-  void release_name(const Plugin& plugin) {
-    const auto holder = names.find(plugin.name);
-    if (holder != names.end() && holder->second == &plugin) names.erase(holder);
+void Loader::release_name(const Plugin& plugin) {
+  const auto holder = names_.find(plugin.name);
+  if (holder != names_.end() && holder->second == &plugin) names_.erase(holder);
+}
+
+// Gives a plugin the name that it calls itself. A file name is a hint, and a manifest a promise.
+bool Loader::claim(Plugin& plugin, const std::string& name) {
+  release_name(plugin);
+  if (!plugin.manifest.empty() && !plugin.name.empty() && plugin.name != name) {
+    plugin.set(
+        State::kRejected,
+        "its manifest calls it \"" + plugin.name + "\", and it calls itself \"" + name + "\"",
+        "Correct \"name\" or \"library\" in " + plugin.manifest.string() + ".");
+    return false;
   }
+  plugin.name = name;
+  if (!eligible(plugin)) return false;
+  names_[name] = &plugin;
+  return true;
+}
 
-  // Gives a plugin the name that it calls itself. A file name is a hint, and a manifest a promise.
-  bool claim(Plugin& plugin, const std::string& name) {
-    release_name(plugin);
-    if (!plugin.manifest.empty() && !plugin.name.empty() && plugin.name != name) {
-      plugin.set(
-          State::kRejected,
-          "its manifest calls it \"" + plugin.name + "\", and it calls itself \"" + name + "\"",
-          "Correct \"name\" or \"library\" in " + plugin.manifest.string() + ".");
-      return false;
-    }
-    plugin.name = name;
-    if (!eligible(plugin)) return false;
-    names[name] = &plugin;
-    return true;
-  }
-
-  // Probes the candidates, and returns those that pass and hold their names. At first only one of
-  // each name is probed, as the others will not be needed unless it fails.
-  std::vector<Plugin*> choose(std::span<Plugin* const> candidates, Prober& prober) {
-    std::map<const Plugin*, std::string> probed;
-    std::vector<Plugin*> chosen;
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      Plugin& plugin = *candidates[i];
-      if (!eligible(plugin)) continue;
-      if (!probed.contains(&plugin)) {
-        std::vector<Plugin*> batch;
-        std::set<std::string> hints;
-        for (Plugin* next : candidates.subspan(i)) {
-          if (probed.contains(next) || !eligible(*next)) continue;
-          if (!probed.empty() || next->name.empty() || hints.insert(next->name).second) {
-            batch.push_back(next);
-          }
+// Probes the candidates, and returns those that pass and hold their names. At first only one of
+// each name is probed, as the others will not be needed unless it fails.
+std::vector<Plugin*> Loader::choose(std::span<Plugin* const> candidates, Prober& prober) {
+  std::map<const Plugin*, std::string> probed;
+  std::vector<Plugin*> chosen;
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    Plugin& plugin = *candidates[i];
+    if (!eligible(plugin)) continue;
+    if (!probed.contains(&plugin)) {
+      std::vector<Plugin*> batch;
+      std::set<std::string> hints;
+      for (Plugin* next : candidates.subspan(i)) {
+        if (probed.contains(next) || !eligible(*next)) continue;
+        if (!probed.empty() || next->name.empty() || hints.insert(next->name).second) {
+          batch.push_back(next);
         }
-        const std::vector<std::string> own_names = prober.open_apart(batch);
-        for (size_t j = 0; j < batch.size(); ++j) probed[batch[j]] = own_names[j];
       }
-      // With no helper to tell it, the name is claimed once the library is open.
-      const std::string& name = probed[&plugin];
-      if (plugin.state == State::kLoaded && (name.empty() || claim(plugin, name))) {
-        chosen.push_back(&plugin);
-      }
+      const std::vector<std::string> own_names = prober.open_apart(batch);
+      for (size_t j = 0; j < batch.size(); ++j) probed[batch[j]] = own_names[j];
     }
-    return chosen;
-  }
-
-  void open_here(Plugin& plugin) {
-    if (eligible(plugin) && open_library(plugin, options.host)) {
-      entered[file_id(plugin.path)] = &plugin;
-    }
-    if (plugin.accepted() && claim(plugin, plugin.descriptor.name)) {
-      history.push_back({Action::kOpen, &plugin});
-      return;
-    }
-    release_name(plugin);
-    plugin.descriptor = {};
-    plugin.device_table = {};
-  }
-
-  void open(std::vector<Plugin*> candidates) {
-    while (!candidates.empty()) {
-      Prober prober(options, history);
-      const std::vector<Plugin*> chosen = choose(candidates, prober);
-      prober.open_together(chosen);
-      for (Plugin* plugin : chosen) open_here(*plugin);
-
-      // A plugin that failed after it took a name shadows nothing.
-      std::erase_if(candidates, [&](const Plugin* plugin) {
-        return plugin->state != State::kShadowed || names.contains(plugin->name) ||
-               entered.contains(file_id(plugin->path));
-      });
-      for (Plugin* plugin : candidates) plugin->set(State::kLoaded, "", "");
+    // With no helper to tell it, the name is claimed once the library is open.
+    const std::string& name = probed[&plugin];
+    if (plugin.state == State::kLoaded && (name.empty() || claim(plugin, name))) {
+      chosen.push_back(&plugin);
     }
   }
-};
+  return chosen;
+}
 
-Loader::Loader(Options options) : impl_(std::make_unique<Impl>()) {
+void Loader::open_here(Plugin& plugin) {
+  if (eligible(plugin) && open_library(plugin, options_.host)) {
+    entered_[file_id(plugin.path)] = &plugin;
+  }
+  if (plugin.accepted() && claim(plugin, plugin.descriptor.name)) {
+    history_.push_back({Action::kOpen, &plugin});
+    return;
+  }
+  release_name(plugin);
+  plugin.descriptor = {};
+  plugin.device_table = {};
+}
+
+void Loader::open(std::vector<Plugin*> candidates) {
+  while (!candidates.empty()) {
+    Prober prober(options_, history_);
+    const std::vector<Plugin*> chosen = choose(candidates, prober);
+    prober.open_together(chosen);
+    for (Plugin* plugin : chosen) open_here(*plugin);
+
+    // A plugin that failed after it took a name shadows nothing.
+    std::erase_if(candidates, [&](const Plugin* plugin) {
+      return plugin->state != State::kShadowed || names_.contains(plugin->name) ||
+             entered_.contains(file_id(plugin->path));
+    });
+    for (Plugin* plugin : candidates) plugin->set(State::kLoaded, "", "");
+  }
+}
+
+Loader::Loader(Options options) : options_(std::move(options)) {
   if (std::getenv(kInsideProbe) != nullptr) {
     throw Error(TENON_INVALID_STATE, "a plugin cannot use Tenon's runtime while it is starting");
   }
-  impl_->options = std::move(options);
-  Discovery found = discover(impl_->options);
-  impl_->searched = std::move(found.searched);
-  for (Plugin& plugin : found.plugins) impl_->plugins.push_back(std::move(plugin));
-  impl_->open(plugins());
+  Discovery found = discover(options_);
+  searched_ = std::move(found.searched);
+  for (Plugin& plugin : found.plugins) plugins_.push_back(std::move(plugin));
+  open(plugins());
 
-  for (const Location& location : impl_->searched) {
+  for (const Location& location : searched_) {
     log_line(
-        impl_->options, TENON_LOG_INFO,
+        options_, TENON_LOG_INFO,
         "searched " + location.path.string() + (location.note.empty() ? "" : ": ") + location.note);
   }
-  for (const Plugin& plugin : impl_->plugins) log_state(impl_->options, plugin);
+  for (const Plugin& plugin : plugins_) log_state(options_, plugin);
 }
-
-Loader::~Loader() = default;
 
 Plugin& Loader::load(const std::filesystem::path& path) {
   Plugin found = discover_file(path);
   const auto& file = found.manifest.empty() ? found.path : found.manifest;
-  if (std::ranges::count(impl_->searched, file, &Location::path) == 0) {
-    impl_->searched.push_back({file, "loaded"});
+  if (std::ranges::count(searched_, file, &Location::path) == 0) {
+    searched_.push_back({file, "loaded"});
   }
 
   Plugin* plugin = nullptr;
-  if (const auto known = impl_->entered.find(file_id(found.path));
-      known != impl_->entered.end() && found.state == State::kLoaded) {
+  if (const auto known = entered_.find(file_id(found.path));
+      known != entered_.end() && found.state == State::kLoaded) {
     plugin = known->second;
     plugin->named_outright = true;
   } else {
     // A file that failed before it ran here gets another chance, in the same line of the report.
-    const auto earlier = std::ranges::find_if(impl_->plugins, [&](const Plugin& other) {
+    const auto earlier = std::ranges::find_if(plugins_, [&](const Plugin& other) {
       return !other.accepted() && (other.manifest.empty() ? other.path : other.manifest) == file &&
-             std::ranges::none_of(impl_->entered,
-                                  [&](const auto& ran) { return ran.second == &other; });
+             std::ranges::none_of(entered_, [&](const auto& ran) { return ran.second == &other; });
     });
-    plugin = earlier != impl_->plugins.end() ? &*earlier : &impl_->plugins.emplace_back();
+    plugin = earlier != plugins_.end() ? &*earlier : &plugins_.emplace_back();
     *plugin = std::move(found);
-    impl_->open({plugin});
-    log_state(impl_->options, *plugin, TENON_LOG_INFO);
+    open({plugin});
+    log_state(options_, *plugin, TENON_LOG_INFO);
   }
   if (!plugin->accepted()) {
     throw Error(status_for(*plugin), "plugin " + path.string() + " (" +
@@ -221,33 +205,31 @@ void Loader::start(std::span<Plugin* const> plugins) {
   }
   if (waiting.empty()) return;
 
-  Prober(impl_->options, impl_->history).start(waiting);
+  Prober(options_, history_).start(waiting);
   for (Plugin* plugin : waiting) {
     plugin->started = true;
     if (plugin->state == State::kLoaded) {
       // A driver that finds no device stays in the process, and can clash like any other.
-      impl_->history.push_back({Action::kStart, plugin});
+      history_.push_back({Action::kStart, plugin});
       start_driver(*plugin);
     }
-    if (plugin->state != State::kLoaded) log_state(impl_->options, *plugin);
+    if (plugin->state != State::kLoaded) log_state(options_, *plugin);
   }
 }
 
 Plugin* Loader::find(std::string_view name) {
-  if (const auto holder = impl_->names.find(name); holder != impl_->names.end()) {
+  if (const auto holder = names_.find(name); holder != names_.end()) {
     return holder->second;
   }
-  const auto first = std::ranges::find(impl_->plugins, name, &Plugin::name);
-  return first != impl_->plugins.end() && !name.empty() ? &*first : nullptr;
+  const auto first = std::ranges::find(plugins_, name, &Plugin::name);
+  return first != plugins_.end() && !name.empty() ? &*first : nullptr;
 }
 
 std::vector<Plugin*> Loader::plugins() {
   std::vector<Plugin*> all;
-  all.reserve(impl_->plugins.size());
-  for (Plugin& plugin : impl_->plugins) all.push_back(&plugin);
+  all.reserve(plugins_.size());
+  for (Plugin& plugin : plugins_) all.push_back(&plugin);
   return all;
 }
-
-const std::vector<Location>& Loader::searched() const { return impl_->searched; }
 
 }  // namespace tenon::loader

@@ -4,13 +4,17 @@
 #include <tenon/plugin.h>
 
 #include <chrono>
+#include <deque>
 #include <filesystem>
-#include <memory>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "loader/files.hpp"
+#include "loader/trial.hpp"
 
 namespace tenon::loader {
 
@@ -76,12 +80,21 @@ struct Location {
   std::string note;    // "does not exist", say. Empty if it was read.
 };
 
+// Something that this process has done, or is about to.
+struct Move {
+  Action action;
+  Plugin* plugin;
+};
+using Moves = std::vector<Move>;
+
+class Prober;
+
 // Not thread-safe: the core calls it under one lock.
 class Loader {
  public:
   // Searches, probes and opens. It starts no driver, and a bad plugin costs only itself.
   explicit Loader(Options options);
-  ~Loader();
+  Loader(const Loader&) = delete;
 
   // Adds the plugin in a library or manifest, or finds it if that file was loaded before. Throws
   // Error with the reason unless it was accepted. Either way it appears in plugins().
@@ -97,11 +110,22 @@ class Loader {
 
   // In the order found. A Plugin never moves.
   std::vector<Plugin*> plugins();
-  const std::vector<Location>& searched() const;
+  const std::vector<Location>& searched() const { return searched_; }
 
  private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
+  bool eligible(Plugin& plugin);
+  void release_name(const Plugin& plugin);
+  bool claim(Plugin& plugin, const std::string& name);
+  std::vector<Plugin*> choose(std::span<Plugin* const> candidates, Prober& prober);
+  void open_here(Plugin& plugin);
+  void open(std::vector<Plugin*> candidates);
+
+  const Options options_;
+  std::vector<Location> searched_;
+  std::deque<Plugin> plugins_;
+  std::map<FileId, Plugin*> entered_;                  // Libraries whose entry points have run.
+  std::map<std::string, Plugin*, std::less<>> names_;  // Who holds each.
+  Moves history_;                                      // Of the accepted plugins.
 };
 
 }  // namespace tenon::loader

@@ -46,9 +46,8 @@ class Draft : public tenon_draft {
   // Throws the first failure of a call that the hook made.
   std::vector<std::string> commit(Tables& tables) {
     if (failure_) throw Error(*failure_);
-    if ((tables_.event.native() || tables_.graph.native()) && !tables_.stream.native()) {
-      throw Error(TENON_INVALID_ARGUMENT, "\"event\" and \"graph\" need a native \"stream\" table");
-    }
+    require(tables_.stream.native() || !(tables_.event.native() || tables_.graph.native()),
+            "\"event\" and \"graph\" need a native \"stream\" table");
     tables = std::move(tables_);
     return std::move(replaced_);
   }
@@ -78,9 +77,8 @@ class Draft : public tenon_draft {
                                    void** abi_self) {
     Draft& draft = *static_cast<Draft*>(self);
     return draft.on_table(name, [&]<class Table>(const Table& table) {
-      if (abi == nullptr || abi_self == nullptr) {
-        throw Error(TENON_INVALID_ARGUMENT, "`table` and `self`: expected pointers, given null");
-      }
+      require(abi != nullptr && abi_self != nullptr,
+              "`table` and `self`: expected pointers, given null");
       *abi = *abi_self = nullptr;
       if (table.provider == Provider::kAbsent) return;
       const auto kept = std::make_shared<Original<Table>>(table);
@@ -113,7 +111,7 @@ class Draft : public tenon_draft {
       Table::each_slot([&]<auto Function, auto>(const char* slot, bool) {
         if (abi.*Function != nullptr) replaced_.push_back(absl::StrCat(Table::kName, ".", slot));
       });
-      if (replaced_.size() == before) throw Error(TENON_INVALID_ARGUMENT, "it fills no slot");
+      require(replaced_.size() != before, "it fills no slot");
       if constexpr (std::is_same_v<Table, DeviceTable>) {
         if (abi.count != nullptr || abi.describe != nullptr || abi.open != nullptr) {
           throw Error(TENON_UNSUPPORTED, "`count`, `describe` and `open` have run already");
@@ -144,9 +142,8 @@ std::optional<Hooks> Hooks::of(const Plugin& plugin) {
   const std::string what = "its \"patches\" table";
   const auto abi = read_sized(static_cast<const tenon_patches_table*>(given), what);
   check_flags(abi.flags, 0, what);
-  if (abi.patch_device == nullptr && abi.patch_kernel == nullptr) {
-    throw Error(TENON_INVALID_ARGUMENT, what + " has neither `patch_device` nor `patch_kernel`");
-  }
+  require(abi.patch_device != nullptr || abi.patch_kernel != nullptr, what,
+          " has neither `patch_device` nor `patch_kernel`");
   return Hooks(abi, descriptor.self);
 }
 
@@ -173,7 +170,7 @@ std::optional<tenon_kernel> Hooks::patch_kernel(const tenon_patch_target& target
     if (status != TENON_OK || replacement == nullptr) return status;
     const tenon_kernel given = read_sized(replacement, "the replacement");
     check_flags(given.flags, TENON_KERNEL_NO_CAPTURE, "the replacement");
-    if (given.run == nullptr) throw Error(TENON_INVALID_ARGUMENT, "the replacement lacks `run`");
+    require(given.run != nullptr, "the replacement lacks `run`");
     patched = given;
     return status;
   });

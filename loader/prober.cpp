@@ -1,8 +1,10 @@
 #include "loader/prober.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 
-#include "loader/library.hpp"
+#include "loader/files.hpp"
 #include "loader/spawn.hpp"
 
 namespace tenon::loader {
@@ -13,9 +15,8 @@ std::string label(const Plugin& plugin) {
 }
 
 std::string labels(std::span<Plugin* const> plugins) {
-  std::string text;
-  for (const Plugin* plugin : plugins) text.append(text.empty() ? "" : ", ").append(label(*plugin));
-  return text;
+  return absl::StrJoin(plugins, ", ",
+                       [](std::string* text, const Plugin* plugin) { *text += label(*plugin); });
 }
 
 // The plugins that make `moves`, but for `culprit`, once each. A driver that is running is the

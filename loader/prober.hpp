@@ -10,13 +10,6 @@
 
 namespace tenon::loader {
 
-// Something that this process has done, or is about to.
-struct Move {
-  Action action;
-  Plugin* plugin;
-};
-using Moves = std::vector<Move>;
-
 // Lives for one search or start. A plugin that fails gets its state, reason and advice. If the
 // helper cannot be run, every plugin passes, with a note.
 class Prober {

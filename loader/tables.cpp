@@ -3,18 +3,12 @@
 #include <algorithm>
 #include <span>
 
-#include "loader/failure.hpp"
 #include "loader/loader.hpp"
-#include "loader/sized.hpp"
 
 namespace tenon::loader {
 namespace {
 
 constexpr uint32_t kMaxAutocastDtypes = 256;
-
-void require(bool holds, const std::string& otherwise) {
-  if (!holds) throw Error(TENON_INVALID_ARGUMENT, otherwise);
-}
 
 // `get` asks the plugin for a table by name.
 template <class Table, class Get>
@@ -48,7 +42,7 @@ void check_fields(const tenon_compiler_table& abi) {
 
 void check_fields(const tenon_autocast_table& abi) {
   require(abi.dtypes != nullptr && abi.dtype_count != 0 && abi.dtype_count <= kMaxAutocastDtypes,
-          "expected 1 to " + std::to_string(kMaxAutocastDtypes) + " `dtypes`");
+          "expected 1 to ", kMaxAutocastDtypes, " `dtypes`");
   const std::span dtypes(abi.dtypes, abi.dtype_count);
   require(std::ranges::count(dtypes, abi.default_dtype) != 0,
           "`default_dtype` is not among its `dtypes`");

@@ -19,6 +19,7 @@
 #include <string>
 #include <string_view>
 
+#include "loader/failure.hpp"
 #include "loader/sized.hpp"
 
 namespace tenon::loader {
@@ -155,7 +156,7 @@ typename Table::Abi validate(const void* given) {
       absl::StrAppend(&missing, missing.empty() ? "`" : ", `", name, "`");
     }
   });
-  if (!missing.empty()) throw Error(TENON_INVALID_ARGUMENT, "it lacks " + missing);
+  require(missing.empty(), "it lacks ", missing);
   check_fields(abi);
   return abi;
 }

@@ -1,5 +1,7 @@
 #include "loader/probe/footprint.hpp"
 
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <dirent.h>
 #include <dlfcn.h>
 #include <link.h>
@@ -7,7 +9,6 @@
 #include <tenon/base.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <climits>
@@ -62,15 +63,10 @@ constinit TextSet<2048, PATH_MAX> files_used;
 constinit TextSet<256, PATH_MAX> folders_listed;
 
 // `origin` is the folder of the library whose list this is.
-void note_search_path(std::string_view list, const std::string& origin) {
-  while (!list.empty()) {
-    const size_t end = std::min(list.find(':'), list.size());
-    std::string folder(list.substr(0, end));
-    list.remove_prefix(std::min(end + 1, list.size()));
-    for (const std::string_view token : {"$ORIGIN", "${ORIGIN}"}) {
-      if (folder.starts_with(token)) folder.replace(0, token.size(), origin);
-    }
-    if (!folder.empty()) files_used.add(folder.c_str());
+void note_search_path(const char* list, const std::string& origin) {
+  for (const auto entry : absl::StrSplit(list, ':', absl::SkipEmpty())) {
+    files_used.add(
+        absl::StrReplaceAll(entry, {{"$ORIGIN", origin}, {"${ORIGIN}", origin}}).c_str());
   }
 }
 
@@ -123,9 +119,7 @@ void note_driver_lists() {
     if (!folder.starts_with("/etc/") && !named.contains(file_id(folder))) continue;
     files_used.add(folder.c_str());
     std::error_code error;
-    for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
-      files_used.add(at->path().c_str());
-    }
+    for (const fs::path& file : list_folder(folder, error)) files_used.add(file.c_str());
   }
 }
 
