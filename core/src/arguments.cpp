@@ -107,7 +107,7 @@ std::vector<Operand> check_arguments(const Op& op, const Device& device, Args ar
     }
     uint32_t item = 0;
     for (const tenon_tensor& tensor : tensors_of(arg)) {
-      Operand operand{index, item++, param.flags};
+      Operand operand{{index, item++}, param.flags};
       if (check_tensor(op, device, tensor, purpose, operand)) operands.push_back(operand);
     }
   }

@@ -44,23 +44,28 @@ class PaddedArgs {
   Args get() const { return args_; }
 
  private:
-  void pad(const Op& op);
+  [[gnu::noinline]] void pad(const Op& op);
 
   Args args_;
   std::array<tenon_arg, TENON_MAX_ARGS> padded_;  // Left unset until it is needed.
 };
 
-// A tensor on the call's device that has elements.
-struct Operand {
+// Where a tensor is among the arguments.
+struct TensorPlace {
   uint32_t arg = 0;
-  uint32_t item = 0;   // Within a list.
+  uint32_t item = 0;  // Within a list.
+
+  const tenon_tensor& in(Args args) const { return args[arg].as.tensor[item]; }
+};
+
+// A tensor on the call's device that has elements.
+struct Operand : TensorPlace {
   uint32_t flags = 0;  // Its parameter's.
   Extent extent;
   bool misaligned = false;
 
   bool reads() const { return (flags & TENON_PARAM_IN) != 0; }
   bool writes() const { return (flags & TENON_PARAM_OUT) != 0; }
-  const tenon_tensor& in(Args args) const { return args[arg].as.tensor[item]; }
 };
 
 enum class Purpose {

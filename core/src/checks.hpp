@@ -18,13 +18,14 @@ template <class... Parts>
 }
 
 template <class Expected, class Given>
-[[noreturn]] void refuse(const std::string& argument, Expected expected, Given given) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(const std::string& argument, Expected expected,
+                                                   Given given) {
   fail(TENON_INVALID_ARGUMENT, "`", argument, "`: expected ", expected, ", given ", given);
 }
 
 // NOLINTEND(performance-unnecessary-value-param)
 
-[[noreturn, gnu::cold]] inline void refuse_null(const char* argument) {
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_null(const char* argument) {
   refuse(argument, "a pointer", "null");
 }
 

@@ -79,7 +79,7 @@ class Device {
     if (status != TENON_OK) [[unlikely]]
       throw_failure(status, std::string("failed to ") + what);
   }
-  [[noreturn]] void throw_failure(tenon_status status, const std::string& what);
+  [[noreturn, gnu::noinline]] void throw_failure(tenon_status status, const std::string& what);
   // For the answer of a query.
   bool check_ready(tenon_status status, const char* what) {
     if (status != TENON_NOT_READY) check(status, what);
@@ -108,7 +108,7 @@ class Device {
   enum class State { kClosed, kOpen, kFailed, kLost };
 
   void open();
-  void open_or_throw();
+  [[gnu::noinline]] void open_or_throw();
   void set_failure(State state, const Error& error);
 
   std::atomic<State> state_{State::kClosed};

@@ -13,14 +13,43 @@
 namespace tenon::core {
 namespace {
 
-bool capturable(const Plan& plan) {
-  return plan.kernel != nullptr && (plan.kernel->abi.flags & TENON_KERNEL_NO_CAPTURE) == 0;
+void execute(const Plan& plan, Stream& stream, Args args);
+
+// A kernel that declines may accept the next call of this signature, so no choice is remembered.
+[[gnu::noinline]] void try_next_kernel(const Plan& plan, Stream& stream, Args args,
+                                       const std::string& reason) {
+  const Request& request = plan.request;
+  std::vector<Verdict> declined = plan.declined;
+  declined.push_back({plan.kernel, &request.device, "declined", reason});
+  const Request checked{request.op, request.device, request.flags, Purpose::kDerived};
+  execute(*make_plan(checked, args, std::move(declined)), stream, args);
+}
+
+// Throws unless it has declined. Clean-up could replace the cause, so this comes first.
+[[gnu::noinline]] std::string reason_to_decline(const Plan& plan, tenon_status status) {
+  if (status != TENON_DECLINED) throw_kernel_failure(plan.request, *plan.kernel, status);
+  return loader::take_cause(status);
+}
+
+void run_kernel(const Plan& plan, Stream& stream, Args args) {
+  const Request& request = plan.request;
+  const tenon_kernel& kernel = plan.kernel->abi;
+  std::optional<std::string> reason;
+  {
+    const Frame frame(request.op, request.device, &stream, args, request.flags);
+    const auto lock = request.device.serialize();
+    const tenon_status status = kernel.run(kernel.self, plan.state, frame.call());
+    if (status == TENON_OK) [[likely]]
+      return;
+    reason = reason_to_decline(plan, status);
+  }
+  try_next_kernel(plan, stream, args, *reason);
 }
 
 void execute(const Plan& plan, Stream& stream, Args args) {
   const Request& request = plan.request;
-  const std::vector<size_t> endangered = endangered_inputs(plan, args);
-  if (!capturable(plan)) [[unlikely]] {
+  const std::vector<size_t> endangered = endangered_inputs(request.op, plan.operands, args);
+  if (!plan.capturable) [[unlikely]] {
     if (stream.queue()->capturing()) {
       stream.queue()->refuse_if_capturing(("run " + request.op.name() + " from the host").c_str());
     }
@@ -35,23 +64,7 @@ void execute(const Plan& plan, Stream& stream, Args args) {
     return run_on_copies(plan, stream, args, endangered);
   }
   if (stream.queue()->building_graph) stream.retain(plan.shared_from_this());
-
-  const tenon_kernel& kernel = plan.kernel->abi;
-  std::string reason;
-  {
-    const Frame frame(request.op, request.device, &stream, args, request.flags);
-    const auto lock = request.device.serialize();
-    const tenon_status status = kernel.run(kernel.self, plan.state, frame.call());
-    if (status == TENON_OK) [[likely]]
-      return;
-    if (status != TENON_DECLINED) throw_kernel_failure(request, *plan.kernel, status);
-    reason = loader::take_cause(status);
-  }
-  // It may accept the next call of this signature, so this choice is not remembered.
-  std::vector<Verdict> declined = plan.declined;
-  declined.push_back({plan.kernel, &request.device, "declined", reason});
-  const Request checked{request.op, request.device, request.flags, Purpose::kDerived};
-  execute(*make_plan(checked, args, std::move(declined)), stream, args);
+  run_kernel(plan, stream, args);
 }
 
 Activity describe_call(const Plan& plan, const Stream& stream, Args args) {
@@ -71,23 +84,18 @@ Activity describe_call(const Plan& plan, const Stream& stream, Args args) {
 }
 
 void record(const Plan& plan, Capture& capture, Args args) {
-  endangered_inputs(plan, args);
+  endangered_inputs(plan.request.op, plan.operands, args);
   const auto frozen = std::make_shared<OwnedArgs>(args);
   frozen->freeze_host_scalars(plan.request.device);
   for (const Operand& operand : plan.operands) capture.keep_alive(operand.in(args).address);
-  capture.add(capturable(plan), [kept = plan.shared_from_this(), frozen](Stream& stream) {
+  capture.add(plan.capturable, [kept = plan.shared_from_this(), frozen](Stream& stream) {
     const CallScope scope;
     const InheritedUpcast upcast(stream.device(), kept->request.flags);
     execute(*kept, stream, frozen->get());
   });
 }
 
-}  // namespace
-
-void call(Op& op, Stream& stream, Args args) {
-  const CallScope scope;
-  const HeldPlan held({op, stream.device(), call_flags(stream.device())}, args);
-  const Plan& plan = *held;
+[[gnu::noinline]] void call_with_care(const Plan& plan, Stream& stream, Args args) {
   if (plan.no_work) return;
   observe(
       stream.device(), [&] { return describe_call(plan, stream, args); },
@@ -97,8 +105,19 @@ void call(Op& op, Stream& stream, Args args) {
       });
 }
 
+}  // namespace
+
+void call(Op& op, Stream& stream, Args args) {
+  const HeldPlan held({op, stream.device(), call_flags(stream.device())}, args);
+  const Plan& plan = *held;
+  if (plan.capturable && !plan.misaligned && stream.is_plain() && plan.overlap.apart(args))
+      [[likely]] {
+    return run_kernel(plan, stream, args);
+  }
+  call_with_care(plan, stream, args);
+}
+
 void call_derived(Op& op, Stream& stream, Args args, uint32_t flags) {
-  const CallScope scope;
   const InheritedUpcast upcast(stream.device(), flags);
   execute(*HeldPlan({op, stream.device(), flags, Purpose::kDerived}, args), stream, args);
 }

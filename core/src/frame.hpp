@@ -20,7 +20,7 @@ class Scratch {
   void* allocate(uint64_t bytes);
 
  private:
-  void free() noexcept;
+  [[gnu::noinline]] void free() noexcept;
 
   Stream* stream_;
   absl::InlinedVector<void*, 8> blocks_;

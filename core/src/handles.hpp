@@ -80,7 +80,8 @@ inline Entry* find(const void* handle, HandleKind kind) noexcept {
 
 void* add(HandleKind kind, void* object, std::shared_ptr<void> owner);
 std::shared_ptr<void> remove(const void* handle, HandleKind kind, const char* argument);
-[[noreturn]] void refuse_handle(const void* handle, HandleKind kind, const char* argument);
+[[noreturn, gnu::noinline]] void refuse_handle(const void* handle, HandleKind kind,
+                                               const char* argument);
 
 }  // namespace handles
 

@@ -7,9 +7,23 @@
 namespace tenon::core {
 namespace {
 
+constexpr size_t kMostPaired = 16;  // Operands. Their pairs take up to 4 KB of a plan.
+
+// Calls `visit(out, other)` once for each two operands of which the first is an output.
+template <class Visit>
+void for_each_pair(std::span<const Operand> operands, const Visit& visit) {
+  for (size_t out = 0; out < operands.size(); ++out) {
+    if (!operands[out].writes()) continue;
+    for (size_t other = 0; other < operands.size(); ++other) {
+      if (other > out || !operands[other].writes()) visit(out, other);
+    }
+  }
+}
+
 class OverlapCheck {
  public:
-  OverlapCheck(const Plan& plan, Args args) : plan_(plan), operands_(plan.operands), args_(args) {}
+  OverlapCheck(const Op& op, std::span<const Operand> operands, Args args)
+      : op_(op), operands_(operands), args_(args) {}
 
   std::vector<size_t> run() && {
     if (operands_.size() <= TENON_MAX_ARGS) [[likely]] {
@@ -42,23 +56,18 @@ class OverlapCheck {
     if (in_place && same_view(tensor(out), tensor(other))) return false;
     if (interleave(tensor(out), tensor(other))) return false;
     if (operand.writes()) {
-      const Op& op = plan_.request.op;
       refuse_argument(
-          op, operand.arg, operand.item, "an output of its own",
-          "one that overlaps " + argument_name(op, operands_[out].arg, operands_[out].item));
+          op_, operand.arg, operand.item, "an output of its own",
+          "one that overlaps " + argument_name(op_, operands_[out].arg, operands_[out].item));
     }
     endangered_.push_back(other);
     return true;
   }
 
   void compare_all() {
-    for (size_t out = 0; out < operands_.size(); ++out) {
-      if (!operands_[out].writes()) continue;
-      for (size_t other = 0; other < operands_.size(); ++other) {
-        if (other <= out && operands_[other].writes()) continue;
-        if (meet(out, other)) compare(out, other);
-      }
-    }
+    for_each_pair(operands_, [&](size_t out, size_t other) {
+      if (meet(out, other)) compare(out, other);
+    });
   }
 
   // A cluster is a chain of operands whose extents intersect.
@@ -142,16 +151,28 @@ class OverlapCheck {
     }
   }
 
-  const Plan& plan_;
-  const std::vector<Operand>& operands_;
+  const Op& op_;
+  const std::span<const Operand> operands_;
   const Args args_;
   std::vector<size_t> endangered_;
 };
 
 }  // namespace
 
-std::vector<size_t> endangered_inputs(const Plan& plan, Args args) {
-  return OverlapCheck(plan, args).run();
+std::vector<size_t> endangered_inputs(const Op& op, std::span<const Operand> operands, Args args) {
+  return OverlapCheck(op, operands, args).run();
+}
+
+QuickOverlap::QuickOverlap(std::span<const Operand> operands)
+    : has_every_pair_(operands.size() <= kMostPaired) {
+  if (!has_every_pair_) return;
+  for_each_pair(operands, [&](size_t out, size_t other) {
+    const Extent& first = operands[out].extent;
+    const Extent& second = operands[other].extent;
+    pairs_.push_back({operands[out], operands[other],
+                      static_cast<uint64_t>(second.end) - static_cast<uint64_t>(first.begin) - 1,
+                      first.bytes() + second.bytes() - 1});
+  });
 }
 
 }  // namespace tenon::core

@@ -89,6 +89,7 @@ void infer(Plan& plan, Args args) {
 void check(Plan& plan, Args args) {
   const Request& request = plan.request;
   plan.operands = check_arguments(request.op, request.device, args, request.purpose);
+  plan.overlap = QuickOverlap(plan.operands);
   plan.misaligned = std::ranges::any_of(plan.operands, &Operand::misaligned);
   if (request.purpose == Purpose::kDerived) return;
   plan.no_work = run_schema(request, args).no_work || writes_nothing(plan, args);
@@ -112,6 +113,7 @@ void choose_among(Plan& plan, Args args, const Kernel*& trying) {
     if (status == TENON_OK) {
       plan.kernel = kernel;
       plan.state = state;
+      plan.capturable = (kernel->abi.flags & TENON_KERNEL_NO_CAPTURE) == 0;
       return;
     }
     if (status != TENON_DECLINED) throw_kernel_failure(request, *kernel, status);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/src/arguments.hpp"
+#include "core/src/overlap.hpp"
 
 namespace tenon::core {
 
@@ -35,6 +35,7 @@ struct Plan : std::enable_shared_from_this<Plan> {
   std::vector<uint64_t> signature;
 
   std::vector<Operand> operands;
+  QuickOverlap overlap;
   bool no_work = false;
   bool misaligned = false;
 
@@ -44,6 +45,7 @@ struct Plan : std::enable_shared_from_this<Plan> {
   // With work to do and no kernel, the call falls back to the host.
   const Kernel* kernel = nullptr;
   void* state = nullptr;
+  bool capturable = false;  // It has a kernel, and a driver may capture that.
   std::vector<Verdict> declined;
   std::atomic<uint64_t>* fallbacks = nullptr;
 };

@@ -6,8 +6,6 @@
 #include <bit>
 #include <cstring>
 
-#include "core/src/thread_state.hpp"
-
 namespace tenon::core {
 namespace {
 
@@ -18,12 +16,13 @@ constexpr size_t kMaxWords = size_t{1} << 22;
 template <class Take>
 bool spell_tensor(const tenon_tensor& tensor, const Take& take) {
   const uintptr_t address = number_of(tensor.address);
-  const uint64_t alignment = address == 0 ? 5 : std::countr_zero(address | 16);
-  if (tensor.rank > TENON_MAX_RANK || !take(number_of(tensor.device)) ||
-      !take(uint64_t{tensor.dtype} << 32 | tensor.rank << 8 | alignment)) {
+  const uint64_t alignment = std::min<uint64_t>(address & -address, 16);  // 0 for null.
+  const uint64_t rank = tensor.rank;
+  if (!take(rank << 32 | tensor.dtype) || rank > TENON_MAX_RANK ||
+      !take(number_of(tensor.device)) || !take(alignment)) {
     return false;
   }
-  for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
+  for (uint64_t axis = 0; axis < rank; ++axis) {
     if (!take(tensor.shape[axis]) || !take(tensor.strides[axis])) return false;
   }
   return true;
@@ -98,6 +97,7 @@ class PlanCache {
   }
 
   HeldPlan* innermost = nullptr;
+  int& depth = call_depth;
 
  private:
   [[gnu::noinline, gnu::flatten]] const Plan& find(const Request& request, Args args) {
@@ -152,6 +152,7 @@ class PlanCache {
 
 HeldPlan::HeldPlan(const Request& request, Args args)
     : cache_(PerThread<PlanCache>::get()),
+      scope_(cache_.depth),
       plan_(cache_.get(request, args)),
       outer_(std::exchange(cache_.innermost, this)) {}
 

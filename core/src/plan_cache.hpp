@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/src/plan.hpp"
+#include "core/src/thread_state.hpp"
 
 namespace tenon::core {
 
@@ -9,7 +10,8 @@ class PlanCache;
 
 // The plan for a call, made if need be. It lasts as long as this object, which is a local variable,
 // even if the calls that its kernel makes drive it out of the cache. Only then is it counted as a
-// reference, since two atomic operations would be a fifth of a warm call.
+// reference, since two atomic operations would be a fifth of a warm call. It is also the
+// call's CallScope.
 class HeldPlan {
  public:
   HeldPlan(const Request& request, Args args);
@@ -23,6 +25,7 @@ class HeldPlan {
   friend class PlanCache;
 
   PlanCache& cache_;
+  const CallScope scope_;
   const Plan& plan_;
   HeldPlan* const outer_;
   std::shared_ptr<const Plan> reference_;

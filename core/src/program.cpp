@@ -72,17 +72,16 @@ std::string cache_key(const Device& device, const tenon_program_source& source,
 
 void check_config(const tenon_launch_config& config, const tenon_device_info& info) {
   loader::check_flags(config.flags, 0, "`config`");
-  const auto three = [](const uint32_t(&sizes)[3]) {
-    return absl::StrCat(sizes[0], " x ", sizes[1], " x ", sizes[2]);
-  };
   if (config.grid[0] > INT32_MAX || config.grid[1] > UINT16_MAX || config.grid[2] > UINT16_MAX) {
-    refuse("config.grid", "at most 2147483647 x 65535 x 65535", three(config.grid));
+    fail(TENON_INVALID_ARGUMENT,
+         "`config.grid`: expected at most 2147483647 x 65535 x 65535, given ", config.grid[0],
+         " x ", config.grid[1], " x ", config.grid[2]);
   }
   const uint64_t area = uint64_t{config.block[0]} * config.block[1];
   const uint64_t threads = std::min<uint64_t>(area, UINT32_MAX) * config.block[2];
   if (threads == 0 || threads > info.max_block_threads) {
-    refuse("config.block", absl::StrCat("1 to ", info.max_block_threads, " threads"),
-           three(config.block));
+    fail(TENON_INVALID_ARGUMENT, "`config.block`: expected 1 to ", info.max_block_threads,
+         " threads, given ", config.block[0], " x ", config.block[1], " x ", config.block[2]);
   }
 }
 
@@ -134,6 +133,18 @@ void record_launch(Capture& capture, const Function& function, const tenon_launc
   capture.add(true, [frozen, &function, config](Stream& stream) {
     queue_launch(stream, function, config, frozen->args.data());
   });
+}
+
+[[gnu::noinline]] void launch_with_care(Stream& stream, const Function& function,
+                                        const tenon_launch_config& config, void* const* args) {
+  observe(
+      stream.device(), [&] { return describe_launch(stream, function, args); },
+      [&] {
+        if (const auto capture = stream.capture())
+          return record_launch(*capture, function, config, args);
+        if (stream.queue()->building_graph) stream.retain(function.program.shared_from_this());
+        queue_launch(stream, function, config, args);
+      });
 }
 
 }  // namespace
@@ -238,18 +249,13 @@ void launch(Stream& stream, const Function& function, const tenon_launch_config*
   check_config(given, stream.device().info());
   for (size_t i = 0; i < function.kinds.size(); ++i) {
     if (non_null(args, "args")[i] == nullptr) [[unlikely]] {
-      refuse(absl::StrCat("args[", i, "]"), "a pointer to the value", "null");
+      fail(TENON_INVALID_ARGUMENT, "`args[", i, "]`: expected a pointer to the value, given null");
     }
   }
   if (given.grid[0] == 0 || given.grid[1] == 0 || given.grid[2] == 0) return;
-  observe(
-      stream.device(), [&] { return describe_launch(stream, function, args); },
-      [&] {
-        if (const auto capture = stream.capture())
-          return record_launch(*capture, function, given, args);
-        if (stream.queue()->building_graph) stream.retain(function.program.shared_from_this());
-        queue_launch(stream, function, given, args);
-      });
+  if (stream.is_plain()) [[likely]]
+    return queue_launch(stream, function, given, args);
+  launch_with_care(stream, function, given, args);
 }
 
 }  // namespace tenon::core

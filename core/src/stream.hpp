@@ -65,7 +65,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // The word that this stream's kernels write. The first call allocates it.
   std::shared_ptr<FaultWord> fault_word();
   // Has the next synchronize read `word`, or the word of a graph's stream.
-  void watch(const std::shared_ptr<FaultWord>& word);
+  [[gnu::noinline]] void watch(const std::shared_ptr<FaultWord>& word);
   void watch_faults_of(Stream& graph_stream);
   // Has the next synchronize report `code`, if it is not 0.
   void add_fault(uint32_t code);
@@ -75,6 +75,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // Null unless calls on this stream are being recorded.
   std::shared_ptr<Capture> capture() const {
     return capturing_.load(std::memory_order_acquire) ? current_capture() : nullptr;
+  }
+  // Whether work goes straight to the device: nothing observes it, records it or keeps it alive.
+  bool is_plain() const {
+    return role_ != Role::kGraph && !capturing_.load(std::memory_order_acquire) &&
+           !device_.tables().observer.begin;
   }
   // False if it is in a capture already.
   bool enter(const std::shared_ptr<Capture>& capture);

@@ -38,11 +38,16 @@ class PerThread {
 // Above zero while this thread is in a schema or a kernel.
 inline thread_local int call_depth = 0;
 
-struct CallScope {
-  CallScope() { ++call_depth; }
-  ~CallScope() { --call_depth; }
+class CallScope {
+ public:
+  // Finding a thread-local variable costs a call, which is saved by one who has kept its address.
+  explicit CallScope(int& depth = call_depth) : depth_(depth) { ++depth_; }
+  ~CallScope() { --depth_; }
   CallScope(const CallScope&) = delete;
   CallScope& operator=(const CallScope&) = delete;
+
+ private:
+  int& depth_;
 };
 
 }  // namespace tenon::core

@@ -23,6 +23,25 @@ tenon_op* lists_op(Views& seen) {
                                    {"ins", TENON_ARG_TENSORS, TENON_PARAM_IN}});
 }
 
+SIM_TEST(Overlap, AnInputIsCopiedAtExactlyTheDistancesAtWhichItMeetsTheOutput) {
+  Views seen;
+  tenon_op* op = lists_op(seen);
+  auto* middle = reinterpret_cast<char*>(allocate(stream, kKiB)) + kKiB / 2;
+  for (const int64_t out_step : {1, -1}) {
+    for (const int64_t in_step : {1, -1}) {
+      for (int64_t distance = -40; distance <= 40; ++distance) {
+        const int64_t out_first = out_step < 0 ? -4 : 0;
+        const int64_t in_first = distance + (in_step < 0 ? -2 : 0);
+        const bool meet = in_first < out_first + 5 && out_first < in_first + 3;
+        const Views outs = {view(middle, device, TENON_U8, {5}, {out_step})};
+        const Views ins = {view(middle + distance, device, TENON_U8, {3}, {in_step})};
+        ok(call(op, stream, {list_arg(outs), list_arg(ins)}));
+        EXPECT_EQ(seen[0].address != ins[0].address, meet) << distance;
+      }
+    }
+  }
+}
+
 // Compared pair by pair, these would take minutes.
 SIM_TEST(Overlap, TheLongestListOfColumnsIsAccepted) {
   constexpr int64_t kPitch = 2L * TENON_MAX_LIST;

@@ -58,8 +58,10 @@ tenon_status tenon_op_schema(tenon_op* op, const tenon_schema** schema) {
   return api([&] { result(schema, "schema") = &object_of(op, "op").schema(); });
 }
 
-tenon_status tenon_op_call(tenon_op* op, tenon_stream* stream, const tenon_arg* args,
-                           uint32_t count) {
+// Flattened, as the frames between here and the kernel would be a quarter of a warm call. What a
+// warm call does not run is marked `noinline`.
+[[gnu::flatten]] tenon_status tenon_op_call(tenon_op* op, tenon_stream* stream,
+                                            const tenon_arg* args, uint32_t count) {
   return api([&] {
     Op& found = object_of(op, "op");
     Stream& on = stream_of(stream);
@@ -70,7 +72,6 @@ tenon_status tenon_op_call(tenon_op* op, tenon_stream* stream, const tenon_arg* 
 tenon_status tenon_op_infer(tenon_op* op, tenon_device* device, const tenon_arg* args,
                             uint32_t count, tenon_tensor* outputs) {
   return api([&] {
-    const CallScope scope;
     const Request request = request_for(op, device, Purpose::kInfer);
     non_null(outputs, "outputs");
     const HeldPlan plan(request, PaddedArgs(request.op, args, count).get());

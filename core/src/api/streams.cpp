@@ -236,8 +236,9 @@ tenon_status tenon_program_function(tenon_program* program, const char* name,
   });
 }
 
-tenon_status tenon_launch(tenon_stream* stream, tenon_function* function,
-                          const tenon_launch_config* config, void* const* args) {
+// Flattened like tenon_op_call(): the driver leaves little of our code in the cache.
+[[gnu::flatten]] tenon_status tenon_launch(tenon_stream* stream, tenon_function* function,
+                                           const tenon_launch_config* config, void* const* args) {
   return api([&] {
     Stream& on = stream_of(stream);
     launch(on, object_of(function, "function"), config, args);
