@@ -1,6 +1,7 @@
 add_library(tenon_ops SHARED
-  src/autocast.cpp src/register.cpp src/schemas/creation.cpp src/schemas/pointwise.cpp
-  src/schemas/products.cpp src/schemas/reductions.cpp src/schemas/rows.cpp src/schemas/schema.cpp)
+  src/autocast.cpp src/joint_cast.cpp src/register.cpp src/schemas/creation.cpp
+  src/schemas/pointwise.cpp src/schemas/products.cpp src/schemas/reductions.cpp
+  src/schemas/rows.cpp src/schemas/schema.cpp)
 add_library(Tenon::ops ALIAS tenon_ops)
 target_include_directories(tenon_ops PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            PRIVATE ${PROJECT_SOURCE_DIR})

@@ -11,6 +11,8 @@
 #include <tenon/ops/call.hpp>
 #include <vector>
 
+#include "ops/src/joint_cast.hpp"
+
 namespace tenon::ops {
 namespace {
 
@@ -89,7 +91,9 @@ class CastCall {
     infer(outputs);
     // The core refuses such a call, whatever its dtypes, and names the argument.
     if (lacks_memory()) return op_.call(stream_, given_);
-    for (Cast& cast : casts_) perform(cast);
+    JointCast joint(stream_);
+    for (Cast& cast : casts_) perform(cast, joint);
+    joint.finish();
     op_.call(stream_, {args_.data(), params_.size()});
   }
 
@@ -131,7 +135,7 @@ class CastCall {
     return false;
   }
 
-  void perform(Cast& cast) const {
+  void perform(Cast& cast, JointCast& joint) const {
     tenon_tensor& to = *cast.to;
     if (to.device != stream_.device().get()) {
       visit_dtype(to.dtype, [&]<class T>(T element) {
@@ -146,7 +150,7 @@ class CastCall {
       check(tenon_scratch_allocate(stream_.get(), element_count(in) * element_bytes(to.dtype),
                                    &to.address));
       cast.buffer = Scratch(to.address, {stream_.get()});
-      standard<"copy">().call(stream_, {arg::tensor(distinct(to)), arg::tensor(in)});
+      joint.add(distinct(to), in);
     }
   }
 

@@ -1,4 +1,4 @@
-// copy and fill.
+// copy and fill, and the casts that autocast joins.
 #include <tenon/helpers/guard.hpp>
 
 #include "ops/src/portable/expression.hpp"
@@ -11,6 +11,9 @@ constexpr std::string_view kTranspose =
     ;
 constexpr std::string_view kPacked =
 #include "packed.tn.inc"
+    ;
+constexpr std::string_view kCasts =
+#include "casts.tn.inc"
     ;
 
 constexpr int64_t kWidestUnit = 8;
@@ -112,6 +115,21 @@ void plan_copy(Plan& plan) {
 constexpr Planner kCopyPlanners[] = {{"copy", plan_copy}, {"fill", plan_copy}};
 
 }  // namespace
+
+// One program serves every call, as it reads its dtypes at run time.
+void plan_casts(Plan& plan) {
+  plan.require_dtypes();
+  Step& step = plan.add_step("casts", false).compute_in(TENON_F32);
+  int64_t longest = 0;
+  for (uint32_t arg = 0; arg < plan.call().arg_count; arg += 2) {
+    const View in = plan.view(arg + 1);
+    const std::string pair = std::to_string(arg / 2);
+    step.parameter("out_" + pair, plan.view(arg).binding).parameter("in_" + pair, in.binding);
+    step.size("COUNT_" + pair, in.size(0)).setting("FROM_" + pair, in.dtype());
+    longest = std::max(longest, in.size(0));
+  }
+  step.setting("TO", plan.view(0).dtype()).text(kCasts).launch_threads(longest);
+}
 
 std::span<const Planner> copy_planners() { return kCopyPlanners; }
 

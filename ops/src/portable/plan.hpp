@@ -108,6 +108,10 @@ std::span<const Planner> matmul_planners();
 std::span<const Planner> attention_planners();
 std::span<const Planner> row_planners();
 
+// Those of the standard operators.
 std::vector<const Planner*> all_planners();
+
+// For JointCast's operator, whose arguments are pairs of an output and an input.
+void plan_casts(Plan& plan);
 
 }  // namespace tenon::ops::portable

@@ -32,21 +32,23 @@ void release(void* /*self*/, void* state) { delete static_cast<Prepared*>(state)
 
 }  // namespace
 
+void register_portable_kernel(const Planner& planner) {
+  const tenon_kernel kernel = {TENON_SIZED(tenon_kernel),
+                               .op = planner.op,
+                               .op_version = TENON_OPERATORS_VERSION,
+                               .priority = TENON_PRIORITY_PORTABLE,
+                               .name = "portable",
+                               .self = const_cast<Planner*>(&planner),
+                               .prepare = prepare,
+                               .run = run,
+                               .release = release,
+                               .source = "tenon_ops"};
+  const tenon_status status = tenon_register_kernel(&kernel);
+  if (status != TENON_OK) throw Error(status, tenon_last_error());
+}
+
 void register_portable_kernels() {
-  for (const Planner* planner : portable::all_planners()) {
-    const tenon_kernel kernel = {TENON_SIZED(tenon_kernel),
-                                 .op = planner->op,
-                                 .op_version = TENON_OPERATORS_VERSION,
-                                 .priority = TENON_PRIORITY_PORTABLE,
-                                 .name = "portable",
-                                 .self = const_cast<Planner*>(planner),
-                                 .prepare = prepare,
-                                 .run = run,
-                                 .release = release,
-                                 .source = "tenon_ops"};
-    const tenon_status status = tenon_register_kernel(&kernel);
-    if (status != TENON_OK) throw Error(status, tenon_last_error());
-  }
+  for (const Planner* planner : portable::all_planners()) register_portable_kernel(*planner);
 }
 
 }  // namespace tenon::ops

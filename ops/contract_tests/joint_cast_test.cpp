@@ -1,0 +1,87 @@
+// Autocast's casts give what `copy` would, whether or not they share a launch.
+#include <cmath>
+
+#include "ops/contract_tests/devices.hpp"
+
+namespace tenon::testing {
+namespace {
+
+struct Casting : OnDevice {
+  // Values that neither half has, in a longer buffer.
+  Tensor inexact(Ints shape, tenon_dtype dtype = TENON_F32, int64_t offset = 0) const {
+    int64_t count = 1;
+    for (const int64_t size : shape) count *= size;
+    std::vector<double> list(count + offset);
+    for (size_t i = 0; i < list.size(); ++i) list[i] = std::sin(1.0 + i + count);
+    return values({count + offset}, list, dtype).slice(0, offset, count + offset).reshape(shape);
+  }
+
+  Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias) const {
+    return ops::matmul(s_, a, b, bias, TENON_F32);
+  }
+  Tensor half(const Tensor& x) const { return ops::cast(s_, x, TENON_F16); }
+};
+INSTANTIATE_TEST_SUITE_P(, Casting, ::testing::ValuesIn(every_device()), OnDevice::name);
+struct JointCasting : Casting {};
+INSTANTIATE_TEST_SUITE_P(, JointCasting, ::testing::ValuesIn(compiling_devices()), OnDevice::name);
+
+TEST_P(Casting, OperandsOfAnySizeDtypeAndLayoutAreRoundedAsByCopy) {
+  const Tensor long_rows = inexact({3, 301});
+  const Tensor columns = inexact({301, 5}, TENON_BF16, 1);
+  const std::vector<std::array<Tensor, 3>> calls = {
+      {long_rows, columns, inexact({5}, TENON_F32, 3)},
+      {long_rows, inexact({301, 9}).slice(1, 0, 5), inexact({1}).expand({5})},
+      {long_rows.flip(0), columns, inexact({5}, TENON_F16)},
+      {inexact({301, 3}).transpose(), columns, inexact({5})},
+  };
+  for (const auto& [a, b, bias] : calls) {
+    const std::vector<double> expected = read(product(half(a), half(b), half(bias)));
+    const AutocastScope scope(device_, TENON_F16);
+    const std::vector<double> found = read(product(a, b, bias));
+    // The order of a sum may depend on the layout. An operand left unrounded would be off by 1e-3.
+    EXPECT_THAT(found, ::testing::Pointwise(::testing::DoubleNear(5e-5), expected));
+  }
+}
+
+TEST_P(JointCasting, FourSmallOperandsShareALaunchAlsoInAGraph) {
+  const Tensor query = inexact({1, 1, 2, 8});
+  const Tensor key = inexact({1, 1, 3, 8});
+  const Tensor value = inexact({1, 1, 3, 8}, TENON_BF16);
+  const Tensor mask = inexact({2, 3});
+  Tensor out;
+  const auto attend = [&](const auto& prepare) {
+    out = ops::attention(s_, prepare(query), prepare(key), prepare(value), {.mask = prepare(mask)});
+  };
+  const auto by_hand = [&] { attend([&](const Tensor& x) { return half(x); }); };
+  const auto by_autocast = [&] {
+    const AutocastScope scope(device_, TENON_F16);
+    attend(std::identity());
+  };
+  const uint64_t apart = counts_in(by_hand).launches;
+  std::vector<double> expected = read(out);
+  EXPECT_EQ(counts_in(by_autocast).launches, apart - 3);
+  EXPECT_EQ(read(out), expected);
+
+  const Graph graph = Graph::capture(s_, by_autocast);
+  const Tensor replayed = out;
+  ops::fill(s_, mask.select(1, 0), -0.7);
+  by_hand();
+  graph.launch(s_);
+  EXPECT_NE(read(out), expected);
+  EXPECT_EQ(read(replayed), read(out));
+}
+
+TEST_P(JointCasting, ItsOperatorRefusesWhatItsKernelCannotTake) {
+  const Tensor x = inexact({2, 2});
+  {
+    const AutocastScope scope(device_, TENON_F16);
+    product(x, x, x);
+  }
+  const Tensor shorter = inexact({3}, TENON_F16);
+  EXPECT_REFUSED(Op("joint_cast").call(s_, {arg::tensor(shorter), arg::tensor(inexact({4}))}),
+                 "joint_cast: expected pairs of dense vectors of one length, in f16, bf16 or f32, "
+                 "whose outputs have one dtype");
+}
+
+}  // namespace
+}  // namespace tenon::testing
