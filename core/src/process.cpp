@@ -8,10 +8,28 @@
 #include <cstdlib>
 #include <string>
 
+#include "core/src/checks.hpp"
+
 namespace tenon::core {
 namespace {
 
 constinit std::mutex tables;
+
+constinit std::mutex startup;
+thread_local bool holds_startup = false;
+bool startup_is_orphaned = false;  // The thread that holds it stayed behind in a fork.
+
+void enter_child() {
+  tables.unlock();
+  ++fork_depth;
+  // Only the mutex itself can tell: a flag beside it would be set a moment late.
+  if (!holds_startup) startup_is_orphaned = !std::unique_lock(startup, std::try_to_lock);
+}
+
+// At load, so that the handlers of the library's users run outside these, and may call it.
+[[gnu::constructor]] void watch_forks() {
+  pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); }, enter_child);
+}
 
 }  // namespace
 
@@ -19,18 +37,22 @@ void watch_exit() {
   std::atexit([] { exiting = true; });
 }
 
-void watch_forks() {
-  [[maybe_unused]] static const int once =
-      pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); },
-                     [] {
-                       tables.unlock();
-                       ++fork_depth;
-                     });
+std::mutex& table_mutex() { return tables; }
+
+StartupLock::StartupLock() {
+  if (holds_startup) {
+    fail(TENON_INVALID_STATE, "a plugin called back into Tenon for a device during start-up");
+  }
+  if (startup_is_orphaned) {
+    fail(TENON_INVALID_STATE, "this process was forked while another thread was starting Tenon");
+  }
+  startup.lock();
+  holds_startup = true;
 }
 
-std::mutex& table_mutex() {
-  watch_forks();
-  return tables;
+StartupLock::~StartupLock() {
+  holds_startup = false;
+  startup.unlock();
 }
 
 void log(tenon_log_level level, std::string_view message) noexcept {

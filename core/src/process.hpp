@@ -20,12 +20,19 @@ inline std::atomic<bool> exiting{false};
 // Call after a driver has started. Exit handlers run last first, so ours runs before the driver's.
 void watch_exit();
 
-// Starts counting forks.
-void watch_forks();
-
 // Guards the process-wide tables: handles, addresses and the registry. Nothing that takes another
 // lock or calls a plugin runs under it, so fork() can hold it, and a child finds them whole.
 std::mutex& table_mutex();
+
+// Held while plugins are found, started or opened. A plugin that calls back into the core from
+// there gets an error, and so does a child forked by another thread meanwhile.
+class StartupLock {
+ public:
+  StartupLock();
+  ~StartupLock();
+  StartupLock(const StartupLock&) = delete;
+  StartupLock& operator=(const StartupLock&) = delete;
+};
 
 // Messages above this level are dropped. 0 drops all.
 inline std::atomic<tenon_log_level> log_level{TENON_LOG_WARN};

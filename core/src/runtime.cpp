@@ -12,10 +12,6 @@
 namespace tenon::core {
 namespace {
 
-constinit std::mutex startup_mutex;
-std::atomic<int64_t> startup_held_at_depth{-1};
-thread_local bool holds_startup = false;
-
 std::atomic<Runtime*> instance{nullptr};
 
 bool usable(const Driver& driver) {
@@ -38,31 +34,12 @@ void Driver::reject(const std::string& why) {
     const std::lock_guard lock(table_mutex());
     if (rejected) return;
     rejection = why;
-    rejected = true;
+    rejected = true;  // From now on `devices` does not change.
   }
   const Error error(TENON_FAILED, absl::StrCat("plugin \"", plugin.name, "\" is rejected: ", why));
   log(TENON_LOG_WARN, error.what());
   for (Device* device : devices) device->disable(error);
   forget_kernel_choices();
-}
-
-StartupLock::StartupLock() {
-  if (holds_startup) {
-    fail(TENON_INVALID_STATE, "a plugin called back into Tenon for a device during start-up");
-  }
-  watch_forks();
-  if (const int64_t depth = startup_held_at_depth; depth >= 0 && depth != fork_depth) {
-    fail(TENON_INVALID_STATE, "this process was forked while another thread was starting Tenon");
-  }
-  startup_mutex.lock();
-  startup_held_at_depth = fork_depth;
-  holds_startup = true;
-}
-
-StartupLock::~StartupLock() {
-  holds_startup = false;
-  startup_held_at_depth = -1;
-  startup_mutex.unlock();
 }
 
 const tenon_host& host_services() {
@@ -170,9 +147,10 @@ void Runtime::start(const std::vector<Driver*>& drivers) {
   for (Driver* driver : fresh) {
     driver->started_at_depth = fork_depth;
     if (!usable(*driver)) continue;
-    for (uint32_t index = 0; index < driver->plugin.devices.size(); ++index) {
-      driver->devices.push_back(new Device(*driver, index));
-    }
+    std::vector<Device*> devices(driver->plugin.devices.size());
+    for (uint32_t i = 0; i < devices.size(); ++i) devices[i] = new Device(*driver, i);
+    const std::lock_guard lock(table_mutex());  // Its hook may be failing on another thread.
+    if (!driver->rejected) driver->devices = std::move(devices);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/src/process.hpp"
 #include "core/src/settings.hpp"
 #include "loader/loader.hpp"
 #include "loader/patches.hpp"
@@ -35,16 +36,6 @@ struct Driver {
   // Under table_mutex().
   std::string rejection;
   std::vector<std::string> patches;  // Those that it applied, or that its devices got.
-};
-
-// Held while plugins are found, started or opened. A plugin that calls back into the core from
-// there gets an error, and so does a child forked by another thread meanwhile.
-class StartupLock {
- public:
-  StartupLock();
-  ~StartupLock();
-  StartupLock(const StartupLock&) = delete;
-  StartupLock& operator=(const StartupLock&) = delete;
 };
 
 // The services that plugins and kernels are given.

@@ -1,4 +1,6 @@
 // Exit, fork and the disk cache, as they must work with every driver.
+#include <pthread.h>
+
 #include <filesystem>
 #include <set>
 
@@ -106,6 +108,22 @@ DEVICE_STARTUP_TEST(Fork, AChildOfAStartedDriverGetsAnErrorAndHarmsNothing) {
   });
   EXPECT_EQ(download_tensor(stream, x), Floats({2, 4}));
   EXPECT_EQ(download(owner.stream, owner.memory, 2), filled(2, 1));
+}
+
+DEVICE_STARTUP_TEST(Fork, HandlersThatAreOlderThanTheRuntimeMayCallIt) {
+  static tenon_stream* inherited = nullptr;
+  static tenon_status in_child = TENON_OK;
+  const auto before = [] {
+    if (inherited != nullptr) ok(tenon_event_release(mark(inherited)));
+  };
+  const auto after = [] {
+    if (inherited != nullptr) in_child = tenon_stream_query(inherited);
+  };
+  ASSERT_EQ(pthread_atfork(before, nullptr, after), 0);
+  start();
+  inherited = stream;
+  run_forked([] { EXPECT_EQ(in_child, TENON_INVALID_STATE); });
+  inherited = nullptr;
 }
 
 DEVICE_STARTUP_TEST(Cache, AnotherProcessUsesTheBinaryAndReplacesADamagedOne) {

@@ -1,5 +1,6 @@
 // Starting the runtime, finding devices, and taking a plugin's tables.
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <set>
 
@@ -136,6 +137,17 @@ STARTUP_TEST(Runtime, APluginThatCallsBackDuringStartUpGetsAnError, "reenter ent
   tenon_stream* own = new_stream(open_quirky(config));
   EXPECT_EQ(download(own, upload(own, {1}), 1), Words({1}));
   EXPECT_STREQ(std::getenv("QUIRKY_ANSWER"), std::to_string(TENON_INVALID_STATE).c_str());
+}
+
+SIM_TEST(Runtime, AChildForkedWhileAnotherThreadAsksForADeviceNeverHangs) {
+  std::atomic<bool> done = false;
+  run_threads(3, [&](int thread) {
+    while (thread != 0 && !done) device_named("sim");
+    for (int i = 0; thread == 0 && i < 100 && !::testing::Test::HasFailure(); ++i) {
+      run_forked([&] { fails(tenon_device_get("sim", &device), TENON_INVALID_STATE, {"fork"}); });
+    }
+    done = true;
+  });
 }
 
 STARTUP_TEST(Device, TheDefaultIsTheBestUsableAndEachThreadCanChooseItsOwn) {
