@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "core/src/thread_state.hpp"
 #include "loader/failure.hpp"
 
 namespace tenon::core {
@@ -89,7 +90,15 @@ void Graph::launch(Stream& stream) {
 void Graph::replay(Stream& stream) {
   const std::shared_ptr<Queue>& queue = stream.queue();
   queue->refuse_if_capturing("launch a graph");
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) {
+    // The other launch would wait for the device, which this thread's kernel holds.
+    if (call_depth > 0 && (device_.info().flags & TENON_DEVICE_THREAD_SAFE) == 0) {
+      fail(TENON_INVALID_STATE, "a kernel cannot launch a graph on ", device_.id(),
+           " while another thread is launching it: the device is not thread-safe");
+    }
+    lock.lock();
+  }
   if (last_ != queue) {
     must_follow_.push_back(Mark::on(last_));
     for (const auto& mark : must_follow_) {

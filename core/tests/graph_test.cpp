@@ -1,4 +1,6 @@
 // Capture and replay, native and emulated.
+#include <atomic>
+
 #include "work.hpp"
 
 namespace tenon::testing {
@@ -282,6 +284,27 @@ SIM_TEST(Graph, ThreadsCaptureAndLaunchSideBySide, "", "graph=off", "thread_safe
     }
   });
   EXPECT_EQ(download_tensor(stream, total), Floats({80}));
+}
+
+SIM_TEST(Graph, AKernelThatHoldsTheDeviceDoesNotWaitForALaunchThatNeedsIt, "thread_safe=off") {
+  uint32_t* memory = allocate(stream, 4);
+  tenon_graph* graph = capture(stream, [&] { ok(tenon_fill(stream, memory, 1, 4)); });
+  tenon_stream* other = new_stream(device);
+  std::atomic<bool> inside = false;
+  tenon_op* op = define_op("test::launch", {});
+  define_kernel({.op = "test::launch", .run = [&](const tenon_call& running) {
+                   ok(tenon_graph_launch(graph, running.stream));
+                   inside = true;
+                   tenon_status status = TENON_OK;
+                   await([&] { return (status = tenon_graph_launch(graph, running.stream)) != 0; });
+                   return status;
+                 }});
+  run_threads(2, [&](int thread) {
+    if (thread == 0) return fails(call(op, stream, {}), TENON_INVALID_STATE, {"another thread"});
+    await([&] { return inside.load(); });
+    ok(tenon_graph_launch(graph, other));
+  });
+  EXPECT_EQ(download(other, memory, 1), filled(1, 1));
 }
 
 SIM_TEST(Graph, CapturingOverAndOverHoldsNoMoreMemoryEventsOrStreams, GRAPH_SIMS) {
