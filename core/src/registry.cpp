@@ -113,17 +113,18 @@ class Registry {
     return *op;
   }
 
-  // Null if the operator has a schema already.
+  // Null if the operator has a schema already. It gets its schema and handle in one step, so that
+  // whoever is told that it exists can find it.
   static Op* add(std::unique_ptr<Schema> schema) {
-    Op* op = nullptr;
-    {
-      Registry registry;
-      op = &registry.op(schema->abi.name, schema->abi.version);
-      if (op->schema_ != nullptr) return nullptr;
-      op->schema_ = std::move(schema);
+    Op& op = Registry().op(schema->abi.name, schema->abi.version);
+    tenon_op* handle = make_handle<tenon_op>(op);
+    if (const Registry registry; op.schema_ == nullptr) {
+      op.schema_ = std::move(schema);
+      op.handle_ = handle;
+      return &op;
     }
-    op->handle_ = make_handle<tenon_op>(*op);
-    return op;
+    take_object(handle, "op");
+    return nullptr;
   }
 
   void add(std::unique_ptr<Kernel> kernel) {

@@ -23,6 +23,20 @@ Run noting(std::string& log, char letter, tenon_status status = TENON_OK) {
   };
 }
 
+SIM_TEST(Registry, AnOperatorThatAlreadyExistsCanBeFound) {
+  std::atomic<uint32_t> newest = 1;
+  run_threads(4, [&](int) {
+    for (uint32_t version = 1; version < 5000; version = newest) {
+      const std::string name = "test::op" + std::to_string(version);
+      const tenon_schema schema = {TENON_SIZED(tenon_schema), .name = name.c_str(), .version = 1};
+      const tenon_status status = tenon_register_schema(&schema, nullptr);
+      ASSERT_TRUE(status == TENON_OK || status == TENON_ALREADY_EXISTS);
+      find_op(name.c_str(), 1);
+      newest.compare_exchange_strong(version, version + 1);
+    }
+  });
+}
+
 SIM_TEST(Registry, ASchemaIsCopiedAndFoundByNameAndVersion) {
   tenon_op* ops[3] = {};
   for (const uint32_t version : {2, 1}) {
