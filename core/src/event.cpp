@@ -44,32 +44,28 @@ void Event::hold_back(Stream& stream) {
     stream.queue()->wait(*mark_);
   } else {
     // This wait may block, and another thread must be able to record meanwhile.
-    std::shared_ptr<Mark> mark = mark_;
+    const Borrowed record{*this, mark_};
     lock.unlock();
-    stream.queue()->wait(*mark);
-    lock.lock();  // Orders this use before a record that finds itself the mark's only owner.
+    stream.queue()->wait(*record.mark);
   }
 }
 
-std::shared_ptr<Mark> Event::visible_mark(const char* what) {
+Event::Borrowed Event::borrow(const char* what) {
   const std::lock_guard lock(mutex_);
   if (captured_) {
     fail(TENON_INVALID_STATE, "cannot ", what, " an event that was recorded during a capture");
   }
-  return mark_;
+  return {*this, mark_};
 }
 
 bool Event::query() {
-  const std::shared_ptr<Mark> mark = visible_mark("query");
-  const bool complete = mark == nullptr || mark->complete();
-  const std::lock_guard lock(mutex_);  // As in hold_back().
-  return complete;
+  const Borrowed record = borrow("query");
+  return record.mark == nullptr || record.mark->complete();
 }
 
 void Event::synchronize() {
-  const std::shared_ptr<Mark> mark = visible_mark("synchronize");
-  if (mark != nullptr) mark->synchronize();
-  const std::lock_guard lock(mutex_);  // As in hold_back().
+  const Borrowed record = borrow("synchronize");
+  if (record.mark != nullptr) record.mark->synchronize();
 }
 
 bool Event::elapsed(Event& start, Event& end, int64_t& nanoseconds) {
@@ -77,17 +73,20 @@ bool Event::elapsed(Event& start, Event& end, int64_t& nanoseconds) {
   if (&end.device_ != &device) {
     refuse("end", "an event on " + device.id(), "one on " + end.device_.id());
   }
-  const auto timed_mark = [](Event& event, const char* argument) {
-    if (!event.timed_) refuse(argument, "an event made with TENON_EVENT_TIMED", "one without");
-    std::shared_ptr<Mark> mark = event.visible_mark("time");
-    if (mark == nullptr) refuse(argument, "a recorded event", "one that was never recorded");
-    return mark;
+  const auto timed_mark = [](const Borrowed& record, const char* argument) -> const Mark& {
+    if (!record.event.timed_) {
+      refuse(argument, "an event made with TENON_EVENT_TIMED", "one without");
+    }
+    if (record.mark == nullptr) refuse(argument, "a recorded event", "one that was never recorded");
+    return *record.mark;
   };
-  const auto first = timed_mark(start, "start");
-  const auto last = timed_mark(end, "end");
-  if (!first->complete() || !last->complete()) return false;
+  const Borrowed from = start.borrow("time");
+  const Borrowed to = end.borrow("time");
+  const Mark& first = timed_mark(from, "start");
+  const Mark& last = timed_mark(to, "end");
+  if (!first.complete() || !last.complete()) return false;
   int64_t between = 0;
-  device.check(device.tables().event.elapsed(first->native(), last->native(), &between),
+  device.check(device.tables().event.elapsed(first.native(), last.native(), &between),
                "time two events");
   nanoseconds = between;
   return true;

@@ -24,8 +24,17 @@ class Event : public std::enable_shared_from_this<Event> {
   static bool elapsed(Event& start, Event& end, int64_t& nanoseconds);
 
  private:
-  // The record in force, for the host to look at. Null if there is none.
-  std::shared_ptr<Mark> visible_mark(const char* what);
+  // A record that is used outside the lock. It takes the lock once more at its end, which orders
+  // that use before a record() that finds itself the mark's only owner, and moves it.
+  struct Borrowed {
+    ~Borrowed() { const std::lock_guard lock(event.mutex_); }
+
+    Event& event;
+    const std::shared_ptr<Mark> mark;  // Null if there is none.
+  };
+
+  // The record in force, for the host to look at.
+  Borrowed borrow(const char* what);
 
   Device& device_;
   const bool timed_;

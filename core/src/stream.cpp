@@ -102,6 +102,10 @@ bool Stream::use(Pool& pool, const void* address) const {
   return pool.add_user(number_of(address), ordered ? nullptr : queue_).base != 0;
 }
 
+bool Stream::releasable() const {
+  return role_ == Role::kUser && !device_.streams().is_default(*this);
+}
+
 void Stream::close() {
   if (const auto recording = capture()) recording->on_release(*this);
   if (queue_->wrapped()) queue_->detach();

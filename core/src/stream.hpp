@@ -55,6 +55,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // Says that this stream has work on a block of `pool`. False if no live block is there.
   bool use(Pool& pool, const void* address) const;
 
+  // False for the default stream, and for those that the core only lends to kernels.
+  bool releasable() const;
   // What tenon_stream_release() does besides ending the handle.
   void close();
 

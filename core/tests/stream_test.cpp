@@ -1,4 +1,6 @@
 // Streams and events, with work held up to see what waits for what.
+#include <thread>
+
 #include "work.hpp"
 
 namespace tenon::testing {
@@ -94,6 +96,21 @@ SIM_TEST(Stream, TheDefaultOneIsAlwaysTheSameAndCannotBeReleased) {
   EXPECT_EQ(result_of(tenon_stream_device, stream), device);
   refused(tenon_stream_release(stream), {"stream", "default"});
   sync(stream);
+}
+
+SIM_TEST(Stream, OneThatTheCoreLendsToAKernelCannotBeReleased) {
+  int refusals = 0;
+  for (const char* type : {"host", "sim"}) {
+    tenon_op* op = define_op(type, {});
+    define_kernel({.op = type, .device_type = type, .run = [&](const tenon_call& running) {
+                     if (running.stream == stream) return TENON_OK;
+                     refused(tenon_stream_release(running.stream), {"stream", "Tenon's own"});
+                     ++refusals;
+                     return TENON_OK;
+                   }});
+    ok(tenon_graph_launch(capture(stream, [&] { ok(call(op, stream, {})); }), stream));
+  }
+  EXPECT_EQ(refusals, 2) << "a fallback's stream, and the one that a graph is built on";
 }
 
 SIM_TEST(Stream, TheCurrentOneIsPerThreadAndDeviceAndEndsWithItsRelease) {
@@ -309,6 +326,20 @@ SIM_TEST(Event, ElapsedNeedsTwoTimedRecordsOfOneDevice) {
   EXPECT_EQ(nanoseconds, -7);
   ok(tenon_event_elapsed(start, timed(stream), &nanoseconds));
   EXPECT_GE(nanoseconds, 0);
+}
+
+SIM_TEST(Event, MayBeTimedWhileAnotherThreadRecordsIt) {
+  tenon_event* event = new_event(device, TENON_EVENT_TIMED);
+  ok(tenon_event_record(event, stream));
+  run_threads(2, [&](int thread) {
+    for (int i = 0; i < 300; ++i) {
+      int64_t nanoseconds = 0;
+      const tenon_status status = thread == 0 ? tenon_event_record(event, stream)
+                                              : tenon_event_elapsed(event, event, &nanoseconds);
+      if (status != TENON_NOT_READY) ok(status);
+      std::this_thread::yield();
+    }
+  });
 }
 
 SIM_TEST(Event, TimingIsUnsupportedWhereTheDeviceHasNone, "timing=off", "event=off", "stream=off") {

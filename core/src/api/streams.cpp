@@ -73,9 +73,11 @@ tenon_status tenon_stream_create(tenon_device* device, int32_t priority, tenon_s
 }
 
 tenon_status tenon_stream_release(tenon_stream* stream) {
-  if (const Stream* live = find_object(stream);
-      live && live->device().streams().is_default(*live)) {
-    return api([] { refuse("stream", "one that was created or wrapped", "the default stream"); });
+  if (const Stream* live = find_object(stream); live != nullptr && !live->releasable()) {
+    return api([] {
+      refuse("stream", "one that was created or wrapped",
+             "the default stream or another of Tenon's own");
+    });
   }
   return release(stream, "stream", [](Stream& closing) {
     report_release(closing.device(), {.stream = &closing});
