@@ -47,7 +47,9 @@ def _say(message: str) -> None:
 def _cache_folder() -> Path:
     if named := setting("cache_dir"):
         return Path(named).absolute() / "torch"
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon/torch"
+    # As in the core, a relative one is ignored: the working directory must not choose a library.
+    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return (base if base.is_absolute() else Path.home() / ".cache") / "tenon/torch"
 
 
 def _compiler() -> list[str]:
@@ -64,7 +66,9 @@ def _key() -> str:
     """All that the library depends on. It holds no path, so installations can share one."""
     versions = (torch.__version__, torch.version.git_version, sys.version, tenon.__version__)
     digest = hashlib.sha256(repr((versions, os.uname().machine, _compiler())).encode())
-    for source in sorted(SOURCES.glob("*.[ch]pp")):
+    folders = os.walk(tenon.get_include(), followlinks=True)
+    headers = [Path(folder, name) for folder, _, names in folders for name in names]
+    for source in (*sorted(SOURCES.glob("*.[ch]pp")), *sorted(headers)):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:24]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
+import tenon
 from tenon.torch import _build
 
 COMPILER = """#!/bin/sh
@@ -55,6 +56,30 @@ def test_another_pytorch_or_source_is_compiled_anew(
     (_build.SOURCES / "call.hpp").write_text("")
     _build.load_bridge()
     assert workshop.compilations() == len(set(workshop.loaded)) == 3
+
+
+def test_other_headers_of_the_same_version_are_compiled_anew(
+    workshop: Workshop, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    _build.load_bridge()
+    include = shutil.copytree(tenon.get_include(), workshop.folder / "include")
+    monkeypatch.setattr(tenon, "get_include", lambda: str(include))
+    _build.load_bridge()
+    assert workshop.compilations() == 1
+    (include / "tenon/cpp/tensor.hpp").write_text("")
+    _build.load_bridge()
+    assert workshop.compilations() == 2
+
+
+def test_a_relative_cache_home_is_ignored(
+    workshop: Workshop, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.chdir(workshop.folder)
+    monkeypatch.delenv("TENON_CACHE_DIR")
+    monkeypatch.setenv("HOME", str(workshop.folder / "home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", "here")
+    _build.load_bridge()
+    assert workshop.loaded[0].parent == workshop.folder / "home/.cache/tenon/torch"
 
 
 def test_a_damaged_library_is_compiled_again(workshop: Workshop) -> None:
