@@ -47,9 +47,9 @@ def peer_python() -> str:
     """This interpreter if it has PyTorch, or else the one that `make sdks` installs."""
     if importlib.util.find_spec("torch"):
         return sys.executable
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    python = Path(os.environ.get("TENON_SDKS") or cache / "tenon-sdks") / "torch/bin/python"
-    if not python.exists():
+    script = Path(__file__).parent.parent / "scripts/sdk-folder.sh"  # The GPU bundle has none.
+    python = script.exists() and Path(output_of(script).rstrip("\n"), "torch/bin/python")
+    if not python or not python.exists():
         raise RuntimeError("the peers need PyTorch and transformers. `make sdks` installs them")
     return str(python)
 

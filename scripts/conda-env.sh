@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # conda-env.sh NAME PACKAGE...
-# Installs conda-forge packages, with micromamba, into the folder NAME under TENON_SDKS, or else
-# under the user's cache. Tests find vendors' libraries there that Debian lacks. A folder that
-# already holds these packages is left as it is.
+# Installs conda-forge packages, with micromamba, into the folder NAME under the one that
+# sdk-folder.sh prints. Tests find vendors' libraries there that Debian lacks. A folder that already
+# holds these packages is left as it is.
 set -euo pipefail
 usage="usage: $0 NAME PACKAGE..."
 name=${1:?$usage}
@@ -10,7 +10,7 @@ name=${1:?$usage}
 shift
 [[ $name =~ ^[a-z][a-z0-9_-]*$ ]] || { echo "$usage" >&2 && exit 2; }
 
-root=${TENON_SDKS:-${XDG_CACHE_HOME:-$HOME/.cache}/tenon-sdks}
+root=$("$(dirname "$0")/sdk-folder.sh")
 folder=$root/$name
 stamp=$folder/tenon-packages.txt
 

@@ -2,7 +2,8 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <string>
+#include <fstream>
+#include <sstream>
 #include <system_error>
 
 namespace tenon::testing {
@@ -10,6 +11,12 @@ namespace tenon::testing {
 namespace fs = std::filesystem;
 
 fs::path build_root() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
+
+std::string read_text(const fs::path& path) {
+  std::ostringstream text;
+  text << std::ifstream(path, std::ios::binary).rdbuf();
+  return text.str();
+}
 
 TempDir::TempDir() {
   std::string name = fs::temp_directory_path() / "tenon-test-XXXXXX";

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace tenon::testing {
 
 // The build tree or GPU bundle that holds this test program.
 std::filesystem::path build_root();
+
+// The file's bytes, or "" if there is no such file.
+std::string read_text(const std::filesystem::path& path);
 
 // A new, empty folder that is removed with this object.
 class TempDir {

@@ -5,13 +5,7 @@ if(NOT TENON_PYTHON)
 endif()
 
 # The tests run in the environment that `make sdks` installs.
-set(sdks $ENV{HOME}/.cache/tenon-sdks)
-if(NOT "$ENV{TENON_SDKS}" STREQUAL "")
-  set(sdks $ENV{TENON_SDKS})
-elseif(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
-  set(sdks $ENV{XDG_CACHE_HOME}/tenon-sdks)
-endif()
-set(environment ${sdks}/torch)
+set(environment ${TENON_SDK_DIR}/torch)
 
 set(common PYTHON ${environment}/bin/python
     NEEDS tenon_aten_kernels tenon_minimal tenon_opencl tenon_sim tenon_trace)

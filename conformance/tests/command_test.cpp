@@ -6,8 +6,8 @@ namespace {
 
 class ConformCommand : public ::testing::Test {
  protected:
-  Printed in_folder(const std::string& script) const {
-    return bash("cd " + shell_word(folder_.path().string()) + "; exec 2>&1; " + script);
+  Ended in_folder(const std::string& script) const {
+    return run_bash("exec 2>&1; " + script, {.folder = folder_.path()});
   }
 
   testing::TempDir folder_;
@@ -31,9 +31,9 @@ TEST_F(ConformCommand, WrongUseExitsWith2BeforeAnyCaseRuns) {
       {reference_ + " --html .", "Is a directory"},
       {reference_ + " --html same --junit ./same", "also uses it"}};
   for (const auto& [command, message] : messages) {
-    const Printed printed = in_folder(command);
+    const Ended printed = in_folder(command);
     EXPECT_EQ(printed.code, 2) << command;
-    EXPECT_THAT(printed.text, AllOf(::testing::StartsWith("tenon: "), HasSubstr(message)));
+    EXPECT_THAT(printed.out, AllOf(::testing::StartsWith("tenon: "), HasSubstr(message)));
   }
   EXPECT_TRUE(std::filesystem::is_empty(folder_.path()));
 }
@@ -42,10 +42,10 @@ TEST_F(ConformCommand, AReportReplacesAnOldOneOnlyAfterARun) {
   const std::string old(100000, '!');
   std::ofstream(folder_.path() / "report.xml") << old;
   EXPECT_EQ(in_folder(reference_ + " --junit report.xml --filter typo").code, 2);
-  EXPECT_EQ(contents(folder_.path() / "report.xml"), old);
+  EXPECT_EQ(read_text(folder_.path() / "report.xml"), old);
   EXPECT_EQ(in_folder(reference_ + " --junit report.xml --html page --filter MEM-1").code, 0);
-  EXPECT_THAT(contents(folder_.path() / "report.xml"), ::testing::EndsWith("</testsuites>\n"));
-  EXPECT_THAT(contents(folder_.path() / "page"), HasSubstr("<title>PASS: acme"));
+  EXPECT_THAT(read_text(folder_.path() / "report.xml"), ::testing::EndsWith("</testsuites>\n"));
+  EXPECT_THAT(read_text(folder_.path() / "page"), HasSubstr("<title>PASS: acme"));
   EXPECT_EQ(in_folder(reference_ + " --junit /dev/full --filter MEM-1").code, 1);
 }
 
@@ -53,15 +53,15 @@ TEST_F(ConformCommand, TakesAManifestAndAnInstalledName) {
   const auto library = testing::build_root() / "tests/faults/libtenon_reference.so";
   std::ofstream(folder_.path() / "acme.json") << Json{{"name", "acme"}, {"library", library}};
   for (const char* plugin : {" acme.json", " acme", " acme --device 1", " host"}) {
-    const Printed printed =
+    const Ended printed =
         in_folder("TENON_PLUGIN_PATH=$PWD " + conform_command("") + plugin + " --filter MEM-1");
-    EXPECT_EQ(printed.code, 0) << printed.text;
+    EXPECT_EQ(printed.code, 0) << printed.out;
   }
 }
 
 TEST_F(ConformCommand, TheCommandOfAFailureRepeatsIt) {
   const auto failures = [](const std::string& command) {
-    return Json::parse(bash(command + " --json 2>/dev/null").text)["cases"][0];
+    return Json::parse(run_bash(command + " --json").out)["cases"][0];
   };
   const Json first =
       failures(conform_command("copy_is_one_byte_short") + " --quick --seed 5 --filter MEM-3");
@@ -72,23 +72,23 @@ TEST_F(ConformCommand, TheCommandOfAFailureRepeatsIt) {
 // The host's streams and events are the core's, and these cases use them on the way.
 TEST_F(ConformCommand, ACaseThatUsesAnEmulationIsNotTheVendors) {
   const std::string command = conform_command("") + " host --quick --filter THR-4 --json";
-  const Json passed_by = Json::parse(bash(command + " 2>/dev/null").text)["summary"]["passed_by"];
+  const Json passed_by = Json::parse(run_bash(command).out)["summary"]["passed_by"];
   EXPECT_EQ(passed_by["vendor"], 0);
   EXPECT_GT(passed_by["emulated"], 0);
 }
 
 TEST_F(ConformCommand, ADeviceWithLittleMemoryPasses) {
-  const Printed printed = in_folder("TENON_SIM=capacity=1M " + conform_command("") +
-                                    " sim --quick --filter MEM,GRA-9,Shapes.sub");
-  EXPECT_EQ(printed.code, 0) << printed.text;
-  EXPECT_THAT(printed.text, HasSubstr("too little memory"));
+  const Ended printed = in_folder("TENON_SIM=capacity=1M " + conform_command("") +
+                                  " sim --quick --filter MEM,GRA-9,Shapes.sub");
+  EXPECT_EQ(printed.code, 0) << printed.out;
+  EXPECT_THAT(printed.out, HasSubstr("too little memory"));
 }
 
 TEST_F(ConformCommand, AMissingDriverCannotBeExcused) {
-  const Printed printed = in_folder("echo DEV-1 >known; " + conform_command("driver_is_missing") +
-                                    " --filter EXP-1,DEV-1 --expected-failures known");
+  const Ended printed = in_folder("echo DEV-1 >known; " + conform_command("driver_is_missing") +
+                                  " --filter EXP-1,DEV-1 --expected-failures known");
   EXPECT_EQ(printed.code, 1);
-  EXPECT_THAT(printed.text, AllOf(HasSubstr("no usable device"), HasSubstr("libacme.so.1")));
+  EXPECT_THAT(printed.out, AllOf(HasSubstr("no usable device"), HasSubstr("libacme.so.1")));
 }
 
 }  // namespace

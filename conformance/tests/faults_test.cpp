@@ -26,24 +26,24 @@ std::vector<Fault> planted_faults() {
   return faults;
 }
 
-Printed check_next_seed(const std::string& name, const std::string& options) {
+Ended check_next_seed(const std::string& name, const std::string& options) {
   static std::map<std::string, int> rounds;
   const std::string seed = std::to_string(++rounds[name]);
-  return bash(conform_command(name) + " --json --seed " + seed + " " + options + " 2>/dev/null");
+  return run_bash(conform_command(name) + " --json --seed " + seed + " " + options);
 }
 
 TEST(Reference, Passes) {
-  const Printed printed = check_next_seed("reference", "--quick");
-  const Json report = Json::parse(printed.text);
+  const Ended printed = check_next_seed("reference", "--quick");
+  const Json report = Json::parse(printed.out);
   EXPECT_EQ(printed.code, 0) << report["problems"];
   for (const Json& c : report["cases"]) EXPECT_NE(c["result"], "failed") << c.dump(2);
 }
 
 // Cases about versions and loading copy data too, and so fail as well.
 TEST(Faults, TheFirstFailureNamesTheCause) {
-  const Printed printed =
+  const Ended printed =
       check_next_seed("queued_copy_drops_an_odd_byte", "--quick --filter EXP,VER-1,DEV,STR-3");
-  const Json cases = Json::parse(printed.text)["cases"];
+  const Json cases = Json::parse(printed.out)["cases"];
   const auto place_of = [&](const char* rule) {
     return std::find_if(cases.begin(), cases.end(),
                         [&](const Json& c) { return c["rule"] == rule; });
@@ -56,7 +56,7 @@ TEST(Faults, CoverEveryGroupOfRules) {
   const auto group = [](const std::string& rule) { return rule.substr(0, rule.find('-')); };
   std::set<std::string> covered;
   for (const Fault& fault : planted_faults()) covered.insert(group(fault.rule));
-  const Json listed = Json::parse(bash(conform_command("reference") + " --list --json").text);
+  const Json listed = Json::parse(run_bash(conform_command("reference") + " --list --json").out);
   ASSERT_THAT(listed["cases"], Not(IsEmpty()));
   for (const Json& c : listed["cases"]) ASSERT_THAT(covered, Contains(group(c["rule"])));
 }
@@ -65,11 +65,11 @@ class PlantedFault : public ::testing::TestWithParam<Fault> {};
 
 TEST_P(PlantedFault, IsCaughtUnderItsRule) {
   const auto& [name, rule, options] = GetParam();
-  const Printed printed = check_next_seed(name, options);
+  const Ended printed = check_next_seed(name, options);
   EXPECT_EQ(printed.code, 1);
   // A slow machine must not pass for a fault that was found.
   const bool may_hang = options.find("--timeout") != std::string::npos;
-  const Json cases = Json::parse(printed.text)["cases"];
+  const Json cases = Json::parse(printed.out)["cases"];
   bool caught = false;
   for (const Json& c : cases) {
     if (c["outcome"] == "timed_out" && !may_hang) continue;

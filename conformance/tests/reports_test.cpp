@@ -91,7 +91,7 @@ TEST(Reports, AShellReadsAQuotedWordBack) {
     command += " " + shell_word(word);
     expected += word + "|";
   }
-  EXPECT_EQ(bash(command).text, expected);
+  EXPECT_EQ(run_bash(command).out, expected);
 }
 
 }  // namespace

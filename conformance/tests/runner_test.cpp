@@ -223,7 +223,7 @@ TEST_F(ScriptedRun, TheCommandOfACaseGivesBackItsArguments) {
   add("A.one", "A-1");
   options_ = {.command = "printargs", .plugin = "a b'$(c)\n\xff.so", .seed = 7, .quick = true};
   const std::string command = go().report.cases.at(0).command;
-  EXPECT_EQ(bash("printargs() { printf '%s|' \"$@\"; }; " + command).text,
+  EXPECT_EQ(run_bash("printargs() { printf '%s|' \"$@\"; }; " + command).out,
             "conform|" + options_.plugin + "|--filter|A.one|--seed|7|--quick|");
 }
 

@@ -1,16 +1,13 @@
-// Shell commands and files, for the tests of `tenon conform`.
+// What the tests of `tenon conform` share.
 #pragma once
 
 #include <gmock/gmock.h>
-#include <sys/wait.h>
 
-#include <cstdio>
 #include <fstream>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "conformance/reports/quoting.hpp"
-#include "testing/paths.hpp"
+#include "testing/process.hpp"
 
 namespace tenon::conform {
 
@@ -18,30 +15,12 @@ using Json = nlohmann::json;
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ElementsAre;
+using testing::Ended;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
-
-inline std::string contents(const std::filesystem::path& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
-
-struct Printed {
-  int code = -1;
-  std::string text;  // The standard output.
-};
-
-inline Printed bash(const std::string& script) {
-  setenv("SCRIPT", script.c_str(), 1);
-  FILE* pipe = popen(R"(exec bash -c "$SCRIPT")", "r");
-  Printed printed;
-  for (int c = 0; (c = std::fgetc(pipe)) != EOF;) printed.text += static_cast<char>(c);
-  const int status = pclose(pipe);
-  printed.code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-  return printed;
-}
+using testing::read_text;
+using testing::run_bash;
 
 // The built `tenon conform`, on one of the plugins in conformance/faults unless `fault` is empty.
 inline std::string conform_command(const std::string& fault) {

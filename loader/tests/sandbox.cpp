@@ -2,17 +2,11 @@
 
 #include <cstdlib>
 #include <fstream>
-#include <sstream>
 
 #include "loader/failure.hpp"
+#include "testing/process.hpp"
 
 namespace tenon::loader {
-
-std::string read_text(const fs::path& path) {
-  std::ostringstream text;
-  text << std::ifstream(path, std::ios::binary).rdbuf();
-  return text.str();
-}
 
 fs::path write_text(const fs::path& path, const std::string& text) {
   fs::create_directories(path.parent_path());
@@ -114,14 +108,10 @@ bool Sandbox::probes() {
 }
 
 std::string Sandbox::run_client(const std::string& before, const std::string& after) {
-  std::string command = before;
-  for (const fs::path& word :
-       {fixture("client"), options_.library_dir, options_.cache_dir, folder_, root_ / "report"}) {
-    command += " '";
-    for (const char c : word.native()) command += c == '\'' ? "'\\''" : std::string(1, c);
-    command += "' ";
-  }
-  EXPECT_EQ(std::system((command + after).c_str()), 0);
+  const tenon::testing::Ended client = tenon::testing::run_program(
+      {"sh", "-c", before + " \"$@\" " + after, "sh", fixture("client"), options_.library_dir,
+       options_.cache_dir, folder_, root_ / "report"});
+  EXPECT_EQ(client.code, 0) << client.err;
   return read_text(root_ / "report");
 }
 

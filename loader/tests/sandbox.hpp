@@ -15,6 +15,7 @@
 namespace tenon::loader {
 
 namespace fs = std::filesystem;
+using tenon::testing::read_text;
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ElementsAre;
@@ -22,7 +23,6 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-std::string read_text(const fs::path& path);
 // Makes the folders, and a new file in place of any that is there.
 fs::path write_text(const fs::path& path, const std::string& text);
 fs::path fixture(const std::string& file);

@@ -8,6 +8,7 @@ target_compile_definitions(tenon_plugin_common INTERFACE TENON_PLUGIN_VERSION="$
 if(TENON_BUILD_TESTS)
   add_library(tenon_plugin_testing STATIC tests/support.cpp)
   target_link_libraries(tenon_plugin_testing PUBLIC tenon_testing tenon_plugin_common)
+  target_compile_definitions(tenon_plugin_testing PRIVATE TENON_SDK_DIR="${TENON_SDK_DIR}")
   target_compile_options(tenon_plugin_testing PRIVATE -O0)
   tenon_add_test(gemm_test SOURCES tests/gemm_test.cpp LIBRARIES tenon_plugin_testing)
 endif()

@@ -1,18 +1,14 @@
 // Runs the built `tenon` command.
-#include <fcntl.h>
 #include <gmock/gmock.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <tenon/ops.h>
 #include <unistd.h>
 
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <sstream>
 #include <tenon/cpp/op.hpp>
 
-#include "testing/paths.hpp"
+#include "testing/process.hpp"
 #include "tools/example_call.hpp"
 
 namespace tenon::testing {
@@ -27,25 +23,9 @@ using ::testing::Not;
 
 constexpr const char* kSpelledOut = R"(<\x1b[2J\n\u009b)";
 
-struct Outcome {
-  int code = -1;
-  std::string out;
-  std::string err;
-
+struct Outcome : Ended {
   Json json() const { return Json::parse(out); }
 };
-
-std::string contents(const std::filesystem::path& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
-
-std::vector<char*> pointers(std::vector<std::string>& texts) {
-  std::vector<char*> result(texts.size() + 1);
-  std::ranges::transform(texts, result.begin(), [](std::string& text) { return text.data(); });
-  return result;
-}
 
 // Nothing but printable ASCII, line ends, and the character that stands for a bad byte.
 bool is_harmless(std::string text) {
@@ -75,26 +55,7 @@ class Command : public ::testing::Test {
 
   Outcome tenon(std::vector<std::string> words) const {
     words.insert(words.begin(), build_root() / "bin/tenon");
-    std::vector<std::string> variables;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-      if (!std::string_view(*entry).starts_with("TENON_")) variables.emplace_back(*entry);
-    }
-    for (const auto& [name, value] : environment_) variables.emplace_back(name).append("=" + value);
-
-    const auto out = folder_.path() / "out";
-    const auto err = folder_.path() / "err";
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, 1, out.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    posix_spawn_file_actions_addopen(&actions, 2, err.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    posix_spawn_file_actions_addchdir_np(&actions, folder_.path().c_str());
-    pid_t child = 0;
-    const int error = posix_spawn(&child, words[0].c_str(), &actions, nullptr,
-                                  pointers(words).data(), pointers(variables).data());
-    posix_spawn_file_actions_destroy(&actions);
-    int status = 0;
-    if (error != 0 || waitpid(child, &status, 0) != child) return {};
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents(out), contents(err)};
+    return {run_program(words, {environment_, "TENON_", folder_.path()})};
   }
 
   // The output of a command that must exit with 0.
@@ -121,6 +82,9 @@ TEST_F(Command, WrongUseExitsWith2AndSaysWhatIsWrong) {
       {{"new", "../up"}, "a letter first, given \"../up\""},
       {{"new", "host"}, "would hide"},
       {{"new", "Acme"}, "a-z"},
+      {{"new", "_acme"}, "a letter first"},
+      {{"new", "4acme"}, "a letter first"},
+      {{"new", std::string(64, 'a')}, "up to 63"},
       {{"explain", "matmull"}, "matmul, "},
       {{"explain", "add", "--dtype", "float"}, "bf16, f32, f64; given \"float\""},
       {{"\x1b[2J"}, "\\x1b[2J"}};
@@ -310,11 +274,11 @@ TEST_F(Command, NewNamesThePluginInEveryFile) {
   // A name that holds the template's own is replaced once.
   const Json made = fine({"new", "my_acme", "--json"}).json();
   const std::filesystem::path project = folder_.path() / "my_acme";
-  EXPECT_THAT(contents(project / "plugin.c"), HasSubstr(R"(.name = "my_acme")"));
-  EXPECT_THAT(contents(project / "tenon-location.cmake"), HasSubstr(build_root().string()));
+  EXPECT_THAT(read_text(project / "plugin.c"), HasSubstr(R"(.name = "my_acme")"));
+  EXPECT_THAT(read_text(project / "tenon-location.cmake"), HasSubstr(build_root().string()));
   for (const std::string file : made.at("files")) {
     if (file == "tenon-location.cmake") continue;
-    EXPECT_THAT(contents(project / file),
+    EXPECT_THAT(read_text(project / file),
                 AllOf(Ne(""), Not(ContainsRegex("[^_]acme|my_my|n_acme"))));
   }
 }
@@ -329,8 +293,8 @@ TEST_F(Command, NewOverwritesNothing) {
     EXPECT_EQ(outcome.code, 2);
     EXPECT_THAT(outcome.err, HasSubstr("exists, and is not an empty folder"));
   }
-  EXPECT_EQ(contents(folder_.path() / "empty/device.c"), "mine");
-  EXPECT_EQ(contents(folder_.path() / "file"), "mine");
+  EXPECT_EQ(read_text(folder_.path() / "empty/device.c"), "mine");
+  EXPECT_EQ(read_text(folder_.path() / "file"), "mine");
 }
 
 TEST(ExampleCalls, EveryStandardOperatorHasOneThatTheHostRuns) {

@@ -3,12 +3,12 @@
 #include <gmock/gmock.h>
 #include <tenon/ops.h>
 
-#include <cstdio>
 #include <map>
 #include <set>
+#include <sstream>
 
 #include "conformance/protocol.hpp"
-#include "testing/paths.hpp"
+#include "testing/process.hpp"
 
 namespace tenon::conform {
 namespace {
@@ -17,18 +17,15 @@ using ::testing::MatchesRegex;
 
 // The second and third fields of each record of one kind that --list gives.
 std::vector<std::pair<std::string, std::string>> listed(const char* kind) {
-  setenv("SUITE", (testing::build_root() / "lib/tenon/tenon-conform").c_str(), 1);
-  FILE* output = popen("\"$SUITE\" --list", "r");
+  const testing::Ended suite =
+      testing::run_program({testing::build_root() / "lib/tenon/tenon-conform", "--list"});
+  EXPECT_EQ(suite.code, 0) << suite.err;
   std::vector<std::pair<std::string, std::string>> found;
-  std::string line;
-  for (int c = 0; (c = std::fgetc(output)) != EOF;) {
-    line += static_cast<char>(c);
-    if (c != '\n') continue;
-    line.pop_back();
-    const protocol::Record record = protocol::decode(std::exchange(line, ""));
+  std::istringstream lines(suite.out);
+  for (std::string line; std::getline(lines, line);) {
+    const protocol::Record record = protocol::decode(line);
     if (record[0] == kind) found.emplace_back(record.at(1), record.at(2));
   }
-  EXPECT_EQ(pclose(output), 0);
   EXPECT_FALSE(found.empty());
   return found;
 }

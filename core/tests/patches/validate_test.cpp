@@ -1,8 +1,8 @@
 // The "validate" patch.
 #include <gmock/gmock.h>
-#include <sys/wait.h>
 
 #include "core/tests/patches/patched.hpp"
+#include "testing/process.hpp"
 
 namespace tenon::testing {
 namespace {
@@ -10,17 +10,13 @@ namespace {
 // Runs a program under the patch in a child that exits in the ordinary way, and gives its log.
 std::string findings(Rig& rig, const std::function<void()>& program) {
   return stderr_of([&] {
-    std::fflush(nullptr);
-    const pid_t child = fork();
-    if (child == 0) {
+    const int code = code_of_fork([&]() -> int {
       start_patched(rig, "validate", "warn");
       program();
       rig.finish();
       std::exit(::testing::Test::HasFailure() ? 1 : 0);
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    EXPECT_EQ(status, 0);
+    });
+    EXPECT_EQ(code, 0);
   });
 }
 

@@ -16,7 +16,7 @@ namespace tenon::testing {
 //   if (!in_child({{"NAME", "value"}})) return;
 //
 // LD_LIBRARY_PATH is put before the one in force.
-bool in_child(const std::map<std::string, std::string>& variables = {});
+bool in_child(std::map<std::string, std::string> variables = {});
 
 // Where scripts/conda-env.sh installs the packages that it is given under `name`.
 std::filesystem::path sdk_folder(const std::string& name);

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 #include <pthread.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -12,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "testing/process.hpp"
 #include "workspace.hpp"
 
 namespace tenon::host {
@@ -88,15 +88,12 @@ TEST(ThreadPool, WorkersLeaveSignalsToTheProgramsThreads) {
 TEST(ThreadPool, AForkedChildRunsItsJobsAlone) {
   ThreadPool pool(3);
   ASSERT_TRUE(runs_each_part_once(pool, 8));
-  const pid_t child = fork();
-  if (child == 0) {
+  const int code = testing::code_of_fork([&] {
     std::atomic<int> sum = 0;
     run(pool, 5, [&](int32_t part) { sum += part; });
-    _exit(sum);
-  }
-  int status = 0;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 10) << status;
+    return sum.load();
+  });
+  EXPECT_EQ(code, 10);
 }
 
 TEST(ParallelFor, RangesCoverEveryStepOnceEvenPast32Bits) {
