@@ -18,8 +18,9 @@ fail() {
 [[ -f $build/CMakeCache.txt ]] || fail "$build is not a build tree"
 command -v patchelf >/dev/null || fail "patchelf is not installed"
 
-# The GoogleTest programs, but for those that need the real model's weights or a vendor's SDK.
-mapfile -t tests < <(ctest --test-dir "$build" -N -R '_test$' -LE '^(model|sdk)$' |
+# The GoogleTest programs, but for those that need the real model's weights or a vendor's SDK, and
+# those that only the CPU bears on.
+mapfile -t tests < <(ctest --test-dir "$build" -N -R '_test$' -LE '^(cpu|model|sdk)$' |
   sed -n 's/^ *Test *#[0-9]*: //p')
 ((${#tests[@]} > 0)) || fail "$build has no tests"
 for file in bin/tenon{,-gpt2,-bench-{cuda,growth,start}} lib/tenon/plugins/libtenon_cuda.so "${tests[@]/#/tests/}"; do
@@ -28,8 +29,9 @@ done
 
 rm -rf -- "$bundle"
 mkdir -p -- "$bundle"/{bench,source,lib/bundled,lib/opencl}
-tar -C "$build" -c --exclude={CMakeFiles,__pycache__,'*.cmake','*.a','*.map','*_model_test',Makefile} \
+tar -C "$build" -c --exclude={CMakeFiles,__pycache__,'*.cmake','*.a','*.map','tests/*_test',Makefile} \
   bin lib tests examples | tar -C "$bundle" -x
+cp -- "${tests[@]/#/$build/tests/}" "$bundle/tests"
 # Links may not survive the journey, so -ltenon finds a linker script that names the library.
 for link in "$bundle"/lib/libtenon{,_ops}.so; do
   library=$(readlink -- "$link")

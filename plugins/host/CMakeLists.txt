@@ -48,4 +48,4 @@ target_link_libraries(tenon_host PRIVATE tenon_host_parts)
 
 tenon_add_test(host_test
   SOURCES tests/product_test.cpp tests/thread_pool_test.cpp tests/vector_loops_test.cpp
-  LIBRARIES tenon_host_parts)
+  LIBRARIES tenon_host_parts LABELS cpu)
