@@ -20,6 +20,22 @@ function(tenon_version_library target script)
                       LINKER:--no-undefined,--no-undefined-version)
 endfunction()
 
+# tenon_add_needs(TARGET need...)
+# Makes building TARGET build these too, but for the driver plugins that a missing SDK leaves out.
+# Which those are is known only once every folder has been read.
+function(tenon_add_needs)
+  cmake_language(EVAL CODE
+    "cmake_language(DEFER DIRECTORY [=[${PROJECT_SOURCE_DIR}]=] CALL tenon_resolve_needs ${ARGV})")
+endfunction()
+
+function(tenon_resolve_needs target)
+  foreach(need IN LISTS ARGN)
+    if(TARGET ${need} OR NOT need MATCHES "^tenon_(cuda|hip|level_zero|opencl)$")
+      add_dependencies(${target} ${need})
+    endif()
+  endforeach()
+endfunction()
+
 # tenon_add_test(NAME SOURCES file... [LIBRARIES target...] [NEEDS target...] [LABELS label...]
 #                [COST seconds] [SHARDS count] [ENVIRONMENT name=value...])
 # Builds a GoogleTest program in tests/, and registers it with CTest. NEEDS names what it loads at
@@ -36,9 +52,7 @@ function(tenon_add_test name)
   # Tests are slow to optimize and gain nothing by it.
   target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TENON_TEST_DIR})
-  if(arg_NEEDS)
-    add_dependencies(${name} ${arg_NEEDS})
-  endif()
+  tenon_add_needs(${name} ${arg_NEEDS})
   if(NOT arg_SHARDS)
     set(arg_SHARDS 1)
   endif()

@@ -11,5 +11,5 @@ tenon_add_test(contracts_test
   SOURCES custom_test.cpp dependent_launch_test.cpp devices.cpp host_scalar_test.cpp
           joint_cast_test.cpp rows_test.cpp signature_test.cpp
   LIBRARIES Tenon::ops tenon_count_allocations ${CMAKE_DL_LIBS}
-  NEEDS tenon_counter tenon_host tenon_minimal tenon_sim
+  NEEDS tenon_counter tenon_cuda tenon_host tenon_minimal tenon_opencl tenon_sim
   COST 15 ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)

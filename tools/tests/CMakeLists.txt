@@ -3,9 +3,5 @@ tenon_add_plugin(unruly SOURCES unruly_plugin.c DIRECTORY ${TENON_TEST_DIR}/plug
 tenon_add_test(tools_test
   SOURCES command_test.cpp terminal_test.cpp
   LIBRARIES tenon_cli_parts
-  NEEDS tenon_cli tenon_host tenon_minimal tenon_unruly)
-foreach(plugin tenon_cuda tenon_hip tenon_level_zero tenon_opencl)
-  if(TARGET ${plugin} AND TARGET tools_test)
-    add_dependencies(tools_test ${plugin})
-  endif()
-endforeach()
+  NEEDS tenon_cli tenon_cuda tenon_hip tenon_host tenon_level_zero tenon_minimal tenon_opencl
+        tenon_unruly)

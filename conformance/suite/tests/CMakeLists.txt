@@ -13,23 +13,19 @@ function(conforms name plugin)
                        FAIL_REGULAR_EXPRESSION "could not be kept in flight")
 endfunction()
 
-# Which plugins a missing SDK leaves out is known only once their folders have been read.
-function(tenon_add_conformance_runs)
-  conforms(host host)
-  conforms(minimal minimal)
-  conforms(sim sim)
-  # In-order queues and no events, with work that runs only when something waits for it.
-  conforms(sim_no_events sim ENVIRONMENT TENON_SIM=event=off,lazy=on)
-  # One queue, one thread at a time, and buffers that are handles.
-  conforms(sim_npu sim ENVIRONMENT TENON_SIM=profile=npu ARGS --quick)
-  # A plugin that has only hooks.
-  conforms(validate validate ARGS --quick --device sim:0 --filter=-OP)
-  if(TARGET tenon_opencl)
-    # With the same setting, and coming after it, it finds most kernels in the other test's cache.
-    conforms(opencl opencl ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0 ARGS --quick)
-    # Not one operator may be left to the host.
-    set_tests_properties(conform_opencl PROPERTIES DEPENDS "operators_test;operators_test.1")
-    set_property(TEST conform_opencl APPEND PROPERTY FAIL_REGULAR_EXPRESSION "as a fallback")
-  endif()
-endfunction()
-cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL tenon_add_conformance_runs)
+conforms(host host)
+conforms(minimal minimal)
+conforms(sim sim)
+# In-order queues and no events, with work that runs only when something waits for it.
+conforms(sim_no_events sim ENVIRONMENT TENON_SIM=event=off,lazy=on)
+# One queue, one thread at a time, and buffers that are handles.
+conforms(sim_npu sim ENVIRONMENT TENON_SIM=profile=npu ARGS --quick)
+# A plugin that has only hooks.
+conforms(validate validate ARGS --quick --device sim:0 --filter=-OP)
+if(TARGET tenon_opencl)
+  # With the same setting, and coming after it, it finds most kernels in the other test's cache.
+  conforms(opencl opencl ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0 ARGS --quick)
+  # Not one operator may be left to the host.
+  set_tests_properties(conform_opencl PROPERTIES DEPENDS "operators_test;operators_test.1")
+  set_property(TEST conform_opencl APPEND PROPERTY FAIL_REGULAR_EXPRESSION "as a fallback")
+endif()

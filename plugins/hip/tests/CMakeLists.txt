@@ -8,10 +8,8 @@ tenon_export_only(tenon_fake_rocm "hip*; roctx*")
 
 tenon_add_test(hip_test SOURCES driver_test.cpp matmul_test.cpp rocm_test.cpp
                LIBRARIES Tenon::ops tenon_plugin_testing tenon_portable_cases
-               NEEDS tenon_hip tenon_host tenon_minimal tenon_fake_rocm COST 30 LABELS sdk)
-if(TARGET tenon_opencl)
-  add_dependencies(hip_test tenon_opencl)
-endif()
+               NEEDS tenon_hip tenon_host tenon_minimal tenon_opencl tenon_fake_rocm
+               COST 30 LABELS sdk)
 
 foreach(target tenon_fake_rocm hip_test)
   target_compile_definitions(${target} PRIVATE __HIP_PLATFORM_AMD__)
