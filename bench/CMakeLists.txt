@@ -6,7 +6,8 @@ target_link_libraries(tenon_bench_harness PUBLIC benchmark::benchmark)
 
 if(TARGET tenon_cuda)
   add_executable(tenon-bench-cuda cuda_rows.cpp)
-  target_link_libraries(tenon-bench-cuda PRIVATE tenon_bench_harness Tenon::ops tenon_cuda_driver)
+  target_link_libraries(tenon-bench-cuda PRIVATE tenon_bench_harness Tenon::ops ${CMAKE_DL_LIBS})
+  target_include_directories(tenon-bench-cuda SYSTEM PRIVATE ${TENON_CUDA_INCLUDE_DIR})
   add_dependencies(tenon-bench-cuda tenon_cuda)
 endif()
 

@@ -9,8 +9,8 @@
 #include <random>
 #include <tenon/ops.hpp>
 
+#include "bench/cuda_driver.hpp"
 #include "bench/harness.hpp"
-#include "plugins/cuda/driver.hpp"
 
 namespace tenon::bench {
 namespace {
@@ -24,8 +24,6 @@ constexpr int kGraphs = 32;
 // Both sides load this, so they launch the same kernel.
 constexpr const char* kEmptyKernel =
     ".version 7.0\n.target sm_50\n.address_size 64\n.visible .entry empty() { ret; }\n";
-
-void must(CUresult code) { cuda::check(code, "a peer's call"); }
 
 void expect(bool holds, const char* otherwise) {
   if (!holds) throw Error(TENON_FAILED, otherwise);
@@ -134,11 +132,10 @@ class CudaRows {
   }
 
   void add_allocation() {
-    const plugin::DriverLibrary& library = cu_.library;
-    const TENON_SYMBOL(cuDeviceGetDefaultMemPool);
-    const TENON_SYMBOL(cuMemPoolSetAttribute);
-    const TENON_SYMBOL(cuMemAllocAsync);
-    const TENON_SYMBOL(cuMemFreeAsync);
+    const TENON_PEER_SYMBOL(cuDeviceGetDefaultMemPool);
+    const TENON_PEER_SYMBOL(cuMemPoolSetAttribute);
+    const TENON_PEER_SYMBOL(cuMemAllocAsync);
+    const TENON_PEER_SYMBOL(cuMemFreeAsync);
     // By default the driver's pool gives its memory back at each wait.
     CUmemoryPool pool = nullptr;
     cuuint64_t keep = UINT64_MAX;
@@ -254,7 +251,7 @@ class CudaRows {
   Buffer pinned_;
   Buffer uploaded_;
 
-  const cuda::Driver& cu_ = cuda::cu();
+  const CudaDriver cu_;
   CUcontext context_ = static_cast<CUcontext>(native_context(device_));
   CUstream raw_stream_ = static_cast<CUstream>(native_stream(stream_));
   CUstream raw_other_ = static_cast<CUstream>(native_stream(other_));

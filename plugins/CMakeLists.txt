@@ -7,3 +7,7 @@ add_subdirectory(level_zero)
 add_subdirectory(sim)
 add_subdirectory(trace)
 add_subdirectory(validate)
+
+if(TENON_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,20 +1,25 @@
 #!/usr/bin/env bash
-# lint.sh BUILD [format|python|shell|tidy]...
+# lint.sh BUILD [format|includes|python|shell|tidy]...
 # Runs the named checks, or all of them, and goes on after one fails. BUILD must be configured.
 set -uo pipefail
-build=$(realpath -m -- "${1:?usage: $0 BUILD [format|python|shell|tidy]...}")
+build=$(realpath -m -- "${1:?usage: $0 BUILD [format|includes|python|shell|tidy]...}")
 shift
 cd "$(dirname "$0")/.." || exit
 git rev-parse --git-dir >/dev/null || exit
 
-# The files that match and that git does not ignore, each ended by a zero byte.
+# The files that match and that git does not ignore, each ended by a zero byte. The frozen copies
+# of released files are left out.
 files() {
-  git ls-files -z --cached --others --exclude-standard -- "$@" |
+  git ls-files -z --cached --others --exclude-standard -- "$@" ':!abi/*/vendor/*' |
     while IFS= read -r -d '' file; do [[ ! -f $file ]] || printf '%s\0' "$file"; done
 }
 
 check_format() {
   files '*.c' '*.h' '*.cpp' '*.hpp' | xargs -0 clang-format-19 --dry-run --Werror
+}
+
+check_includes() {
+  python3 scripts/tests/test_check_includes.py --quiet && python3 scripts/check_includes.py
 }
 
 check_python() {
@@ -62,16 +67,17 @@ check_tidy() {
   return $status
 }
 
-(($# > 0)) || set -- format python shell tidy
+(($# > 0)) || set -- format includes python shell tidy
 failed=()
 for check; do
   echo "== $check"
   case $check in
     format) check_format ;;
+    includes) check_includes ;;
     python) check_python ;;
     shell) check_shell ;;
     tidy) check_tidy ;;
-    *) echo "expected format, python, shell or tidy" >&2 && false ;;
+    *) echo "expected format, includes, python, shell or tidy" >&2 && false ;;
   esac || failed+=("$check")
 done
 if ((${#failed[@]} > 0)); then

@@ -4,13 +4,10 @@ find_package(nlohmann_json 3.9 REQUIRED)
 # CLI11 and the JSON library are slow to optimize, and the command only waits for devices.
 add_compile_options(-O0)
 
-# The conformance reports print through it too.
-add_library(tenon_terminal STATIC terminal.cpp)
-target_include_directories(tenon_terminal PUBLIC ${PROJECT_SOURCE_DIR})
-
 # What the tests also call directly.
 add_library(tenon_cli_parts STATIC example_call.cpp)
-target_link_libraries(tenon_cli_parts PUBLIC tenon_terminal Tenon::ops nlohmann_json::nlohmann_json)
+target_include_directories(tenon_cli_parts PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(tenon_cli_parts PUBLIC Tenon::ops nlohmann_json::nlohmann_json)
 
 add_executable(tenon_cli main.cpp conform.cpp demo.cpp devices.cpp doctor.cpp explain.cpp new.cpp)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)

@@ -6,8 +6,17 @@
 #include <vector>
 
 #include "conformance/runner/options.hpp"
+#include "terminal/json.hpp"
+#include "terminal/text.hpp"
 
 namespace tenon::tools {
+
+using terminal::complain;
+using terminal::Json;
+using terminal::print_json;
+using terminal::print_table;
+using terminal::printable;
+using terminal::Row;
 
 enum ExitCode { kFine = 0, kFailed = 1, kWrongUse = 2 };
 

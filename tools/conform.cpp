@@ -10,7 +10,6 @@
 #include "conformance/runner/report_file.hpp"
 #include "conformance/runner/runner.hpp"
 #include "tools/commands.hpp"
-#include "tools/terminal.hpp"
 
 namespace tenon::tools {
 namespace {

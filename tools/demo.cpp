@@ -7,8 +7,6 @@
 #include <tenon/ops.hpp>
 
 #include "tools/commands.hpp"
-#include "tools/json.hpp"
-#include "tools/terminal.hpp"
 
 namespace tenon::tools {
 namespace {

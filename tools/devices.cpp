@@ -4,8 +4,6 @@
 #include <tenon/helpers/dtype.hpp>
 
 #include "tools/commands.hpp"
-#include "tools/json.hpp"
-#include "tools/terminal.hpp"
 
 namespace tenon::tools {
 namespace {

@@ -5,8 +5,6 @@
 #include <tenon/cpp/runtime.hpp>
 
 #include "tools/commands.hpp"
-#include "tools/json.hpp"
-#include "tools/terminal.hpp"
 
 namespace tenon::tools {
 namespace {

@@ -1,6 +1,6 @@
 #include "tools/example_call.hpp"
 
-#include "tools/json.hpp"
+#include <nlohmann/json.hpp>
 
 namespace tenon::tools {
 namespace {
@@ -43,12 +43,12 @@ tenon_arg ExampleCall::parse(size_t index, const std::string& example) {
   const tenon_param& param = op_.params()[index];
   const size_t colon = example.find(':');
   const auto list = [&] {
-    return Json::parse(example.substr(0, colon)).get<std::vector<int64_t>>();
+    return nlohmann::json::parse(example.substr(0, colon)).get<std::vector<int64_t>>();
   };
   switch (param.kind) {
-    case TENON_ARG_INT: return arg::integer(Json::parse(example).get<int64_t>());
+    case TENON_ARG_INT: return arg::integer(nlohmann::json::parse(example).get<int64_t>());
     case TENON_ARG_INTS: return arg::integers(lists_[index] = list());
-    case TENON_ARG_FLOAT: return arg::real(Json::parse(example).get<double>());
+    case TENON_ARG_FLOAT: return arg::real(nlohmann::json::parse(example).get<double>());
     case TENON_ARG_DTYPE: return arg::dtype(dtype_named(example));
     case TENON_ARG_TEXT: return arg::text(param.example);
     default: break;

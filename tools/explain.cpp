@@ -3,8 +3,6 @@
 
 #include "tools/commands.hpp"
 #include "tools/example_call.hpp"
-#include "tools/json.hpp"
-#include "tools/terminal.hpp"
 
 namespace tenon::tools {
 namespace {

@@ -6,7 +6,6 @@
 #include <iostream>
 
 #include "tools/commands.hpp"
-#include "tools/terminal.hpp"
 
 namespace tenon::tools {
 namespace {

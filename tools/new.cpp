@@ -4,9 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "loader/names.hpp"
 #include "tools/commands.hpp"
-#include "tools/json.hpp"
 
 namespace tenon::tools {
 namespace {
@@ -64,6 +62,19 @@ void write_new_file(const fs::path& path, const std::string& text) {
   }
 }
 
+// The rule of tenon_plugin::name.
+void check_name(const std::string& name) {
+  const bool fits = !name.empty() && name.size() <= 63 && name[0] >= 'a' &&
+                    name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == name.npos;
+  if (!fits) {
+    throw UsageError("NAME: expected up to 63 of a-z, 0-9 and _, a letter first, given \"" +
+                     name.substr(0, 64) + (name.size() > 64 ? "...\"" : "\""));
+  }
+  if (name == "host") {
+    throw UsageError("NAME: \"host\" would hide Tenon's own plugin, which runs what yours cannot");
+  }
+}
+
 // Gives whether it had to make the folder.
 bool claim_folder(const std::string& name) {
   std::error_code error;
@@ -80,10 +91,7 @@ bool claim_folder(const std::string& name) {
 }  // namespace
 
 ExitCode new_plugin(const std::string& name, bool json) {
-  if (!loader::is_plugin_name(name)) throw UsageError("NAME: " + loader::bad_name(name));
-  if (name == "host") {
-    throw UsageError("NAME: \"host\" would hide Tenon's own plugin, which runs what yours cannot");
-  }
+  check_name(name);
   const bool made = claim_folder(name);
   std::vector<std::string> files;
   try {

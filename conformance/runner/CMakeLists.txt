@@ -6,6 +6,5 @@ list(TRANSFORM reports PREPEND ../reports/)
 add_library(tenon_conform_runner STATIC
   batch.cpp patterns.cpp process.cpp progress.cpp report_file.cpp runner.cpp ${reports})
 target_compile_options(tenon_conform_runner PRIVATE -O0)
-target_link_libraries(tenon_conform_runner
-  PUBLIC tenon_loader_base PRIVATE tenon_terminal nlohmann_json::nlohmann_json)
+target_link_libraries(tenon_conform_runner PUBLIC tenon_loader_base PRIVATE nlohmann_json::nlohmann_json)
 tenon_embed(tenon_conform_runner ../reports/page.css)

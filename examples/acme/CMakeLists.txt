@@ -1,6 +1,6 @@
 # The files that docs/writing-a-plugin.md adds to the project that `tenon new` makes.
 set(sources compiler.c device.c event.c kernels.c patches.c stream.c)
-set(prelude ${PROJECT_SOURCE_DIR}/plugins/opencl/prelude.cl)
+set(prelude ${PROJECT_SOURCE_DIR}/plugins/common/opencl/prelude.cl)
 if(TENON_INSTALL)
   install(FILES ${sources} sdk.h ${prelude} DESTINATION share/tenon/examples/acme
           COMPONENT development)

@@ -14,7 +14,7 @@ if(version LESS 12040)
   return()
 endif()
 
-# Apart, for the tests and benchmarks that call the driver themselves.
+# Apart, for the tests that call the driver themselves.
 add_library(tenon_cuda_driver STATIC driver.cpp)
 target_include_directories(tenon_cuda_driver SYSTEM PUBLIC ${TENON_CUDA_INCLUDE_DIR})
 target_link_libraries(tenon_cuda_driver PUBLIC tenon_plugin_common)

@@ -1,4 +1,5 @@
 // Launches, and the check that makes their arguments safe to read.
+#include "plugins/common/functions.hpp"
 #include "plugins/cuda/api.hpp"
 
 namespace tenon::cuda {
@@ -14,9 +15,7 @@ void Api::check_parameters(CUfunction function, const std::string& name,
     sizes.push_back(size);
   }
   if (sizes.size() != kinds.size()) {
-    throw Error(TENON_INVALID_ARGUMENT, "count: expected the " + std::to_string(sizes.size()) +
-                                            " parameters of " + name + ", and got " +
-                                            std::to_string(kinds.size()));
+    plugin::refuse_parameter_count(name, sizes.size(), kinds.size());
   }
   for (size_t i = 0; i < kinds.size(); ++i) {
     const size_t given = kinds[i] == TENON_VALUE_ADDRESS ? sizeof(void*) : kinds[i];

@@ -13,7 +13,7 @@ target_link_libraries(tenon_level_zero_driver PUBLIC tenon_plugin_common)
 tenon_add_plugin(level_zero SOURCES compiler.cpp device.cpp event.cpp interop.cpp peer.cpp pinned.cpp
                                     platform.cpp plugin.cpp signal.cpp stream.cpp)
 target_link_libraries(tenon_level_zero PRIVATE tenon_level_zero_driver)
-tenon_embed(tenon_level_zero ../opencl/prelude.cl)
+tenon_embed(tenon_level_zero ../common/opencl/prelude.cl)
 
 if(TENON_BUILD_TESTS)
   add_subdirectory(tests)

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "plugins/common/functions.hpp"
 #include "plugins/level_zero/binary.hpp"
 #include "plugins/level_zero/spirv.hpp"
 #include "plugins/level_zero/tables.hpp"
@@ -122,18 +123,14 @@ void unload(Device& /*device*/, Module* module) { delete module; }
 void check_kind(const Parameter& parameter, const char* name, size_t index, tenon_value_kind kind) {
   const bool address = kind == TENON_VALUE_ADDRESS;
   if (parameter == Parameter{address ? Parameter::kAddress : Parameter::kValue, kind}) return;
-  throw Error(TENON_INVALID_ARGUMENT,
-              "kinds[" + std::to_string(index) + "]: that parameter of " + name + " is not " +
-                  (address ? "an address" : "a value of " + std::to_string(kind) + " bytes"));
+  plugin::refuse_parameter(name, index, kind);
 }
 
 Owned<ze_kernel_handle_t> create_kernel(const Module& module, const char* name) {
   const ze_kernel_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = name};
   ze_kernel_handle_t handle = nullptr;
   const ze_result_t code = ze().zeKernelCreate(module.handle.get(), &desc, &handle);
-  if (code == ZE_RESULT_ERROR_INVALID_KERNEL_NAME) {
-    throw Error(TENON_NOT_FOUND, std::string("the program has no function ") + name);
-  }
+  if (code == ZE_RESULT_ERROR_INVALID_KERNEL_NAME) plugin::refuse_function(name);
   check(code, "zeKernelCreate");
   Owned<ze_kernel_handle_t> kernel(handle);
   // It may follow addresses that it finds in a struct or in memory, which must then be resident.
@@ -157,9 +154,7 @@ void get_function(Device& /*device*/, Module& module, const char* name,
   const bool takes_shared =
       parameters.size() == count + 1 && parameters.back().kind == Parameter::kShared;
   if (properties.numKernelArgs != count + (takes_shared ? 1 : 0)) {
-    throw Error(TENON_INVALID_ARGUMENT,
-                "count: expected the " + std::to_string(properties.numKernelArgs) +
-                    " parameters of " + name + ", and got " + std::to_string(count));
+    plugin::refuse_parameter_count(name, properties.numKernelArgs, count);
   }
   for (size_t i = 0; i < count && i < parameters.size(); ++i) {
     check_kind(parameters[i], name, i, kinds[i]);

@@ -13,7 +13,7 @@ target_link_libraries(tenon_opencl_driver PUBLIC tenon_plugin_common)
 tenon_add_plugin(opencl SOURCES compiler.cpp device.cpp event.cpp exit_drain.cpp interop.cpp
                                 pinned.cpp plugin.cpp stream.cpp)
 target_link_libraries(tenon_opencl PRIVATE tenon_opencl_driver)
-tenon_embed(tenon_opencl prelude.cl)
+tenon_embed(tenon_opencl ../common/opencl/prelude.cl)
 
 tenon_add_test(opencl_test SOURCES tests/opencl_test.cpp
                LIBRARIES Tenon::core tenon_opencl_driver tenon_plugin_testing

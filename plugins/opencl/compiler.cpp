@@ -6,6 +6,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "plugins/common/functions.hpp"
 #include "plugins/opencl/build_log.hpp"
 #include "plugins/opencl/stream.hpp"
 #include "plugins/opencl/tables.hpp"
@@ -107,27 +108,19 @@ void check_kind(cl_kernel kernel, const char* name, cl_uint index, tenon_value_k
       (address || cl().clSetKernelArg(kernel, index, kind, kZeros.data()) == CL_SUCCESS)) {
     return;
   }
-  throw Error(TENON_INVALID_ARGUMENT,
-              "kinds[" + std::to_string(index) + "]: that parameter of " + name + " is not " +
-                  (address ? "an address" : "a value of " + std::to_string(kind) + " bytes"));
+  plugin::refuse_parameter(name, index, kind);
 }
 
 void get_function(Device& /*device*/, Module& module, const char* name,
                   const tenon_value_kind* kinds, uint32_t count, void** found) {
   cl_int code = CL_SUCCESS;
   Owned<cl_kernel> kernel(cl().clCreateKernel(module.program.get(), name, &code));
-  if (code == CL_INVALID_KERNEL_NAME) {
-    throw Error(TENON_NOT_FOUND, std::string("the program has no function ") + name);
-  }
+  if (code == CL_INVALID_KERNEL_NAME) plugin::refuse_function(name);
   check(code, "clCreateKernel");
 
   const auto declared = get_value<cl_uint>(cl().clGetKernelInfo, kernel.get(), CL_KERNEL_NUM_ARGS);
   const bool takes_shared = declared == count + 1 && is_local_pointer(kernel.get(), count);
-  if (declared != count && !takes_shared) {
-    throw Error(TENON_INVALID_ARGUMENT, "count: expected the " + std::to_string(declared) +
-                                            " parameters of " + name + ", and got " +
-                                            std::to_string(count));
-  }
+  if (declared != count && !takes_shared) plugin::refuse_parameter_count(name, declared, count);
   for (uint32_t i = 0; i < count; ++i) check_kind(kernel.get(), name, i, kinds[i]);
 
   const std::lock_guard lock(module.mutex);

@@ -29,7 +29,6 @@ struct Driver {
   TENON_SYMBOL(clSVMAlloc);
   TENON_SYMBOL(clSVMFree);
   TENON_SYMBOL(clEnqueueSVMMemcpy);
-  TENON_SYMBOL(clEnqueueSVMMemFill);
   TENON_SYMBOL(clCreateBuffer);
   TENON_SYMBOL(clReleaseMemObject);
   TENON_SYMBOL(clEnqueueMapBuffer);

@@ -27,7 +27,7 @@ static tenon_status get_plugin_table(void* self, const char* name, uint32_t vers
 
 tenon_status tenon_plugin_entry(const tenon_host* core, const tenon_plugin** plugin) {
   static const tenon_plugin description = {
-      TENON_PLUGIN_HEADER,     .name = "acme",         .version = "0.1.0",
+      TENON_PLUGIN_HEADER,     .name = "acme",         .version = "1.0.0",
       .device = &device_table, .get_table = get_table, .get_plugin_table = get_plugin_table,
   };
   host = core;

@@ -1,8 +1,8 @@
-#include "tools/terminal.hpp"
+#include "terminal/printable.hpp"
 
 #include <gtest/gtest.h>
 
-namespace tenon::tools {
+namespace tenon::terminal {
 namespace {
 
 TEST(Printable, KeepsTextInAnyScript) {
@@ -35,4 +35,4 @@ TEST(Printable, SpellsOutEachByteThatIsNotUtf8AndReadsOn) {
 }
 
 }  // namespace
-}  // namespace tenon::tools
+}  // namespace tenon::terminal

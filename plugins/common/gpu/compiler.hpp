@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "plugins/common/functions.hpp"
 #include "plugins/common/gpu/binary.hpp"
 #include "plugins/common/gpu/rtc.hpp"
 #include "plugins/common/gpu/scope.hpp"
@@ -56,7 +57,7 @@ struct Compiler {
       Api::get_function(&function, module.handle, name);
     } catch (const Error& error) {
       if (error.status() != TENON_NOT_FOUND) throw;
-      throw Error(TENON_NOT_FOUND, std::string("the program has no function ") + name);
+      refuse_function(name);
     }
     Api::check_parameters(function, name, {kinds, count});
     *found = function;

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-namespace tenon::tools {
+namespace tenon::terminal {
 
 using Json = nlohmann::ordered_json;
 
@@ -14,4 +14,4 @@ inline void print_json(const Json& json) {
   std::cout << json.dump(2, ' ', true, Json::error_handler_t::replace) << '\n';
 }
 
-}  // namespace tenon::tools
+}  // namespace tenon::terminal

@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Checks that dependencies point one way:
+
+    bindings, tools, examples, bench -> ops -> core -> loader -> plugin_api <- plugins
+
+It reads each #include, and each source file that a CMake file takes from another folder.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+
+PLUGIN_API = ("plugin_api/include",)
+PLUGIN = (*PLUGIN_API, "plugins/common")
+CORE_API = (*PLUGIN_API, "core/include")
+CLIENT = (*CORE_API, "ops/include")
+
+# What each part may use beside its own files. A file belongs to the deepest part that holds it,
+# and "*" makes a part of each folder there.
+PARTS: dict[str, tuple[str, ...]] = {
+    "plugin_api": (),
+    "loader": PLUGIN_API,
+    "core": (*PLUGIN_API, "loader", "terminal"),
+    "ops": CORE_API,
+    "plugins/*": PLUGIN,
+    "terminal": (),
+    # The suite judges a plugin's own tables, so it opens them as the core does.
+    "conformance": (*CLIENT, "loader", "terminal"),
+    "conformance/faults": PLUGIN,
+    "tools": (*CLIENT, "conformance/runner", "terminal"),
+    "tools/template": PLUGIN_API,
+    "bindings/*": CLIENT,
+    "bench": CLIENT,
+    "abi": CLIENT,
+    "examples/*": CLIENT,
+    "examples/minimal_plugin": PLUGIN_API,
+    "examples/plugin_wheel": ("examples/minimal_plugin",),
+    "examples/acme": (*PLUGIN, "tools/template"),
+}
+
+# A test may use any file but these, which only their own users' tests may.
+SEALED = ("core/src", "loader")
+
+TESTS = re.compile(r"(^|/)(testing|fuzz|(\w+_)?tests)/")
+FROZEN = re.compile(r"abi/[^/]+/vendor/")  # Copies of released files, which are never edited.
+PUBLIC = re.compile(r"(^|/)include/")
+SOURCES = (".c", ".h", ".cpp", ".hpp", ".cl", ".cuh", ".tn")
+INCLUDE = re.compile(r'\s*#\s*include\b\s*(?:"([^"]*)"|<([^>]*)>|(.*))')
+CMAKE_PATH = re.compile(r"(\$\{\w*SOURCE_DIR\}|\.\.)/[\w./-]+")
+
+
+def within(file: str, folders: Iterable[str]) -> bool:
+    return file.startswith(tuple(f"{folder}/" for folder in folders))
+
+
+def part_of(file: str) -> tuple[str, tuple[str, ...]] | None:
+    """The folder of the file's part, and what else that part may use."""
+    for folder in PurePosixPath(file).parents:
+        for name in (str(folder), str(folder.parent / "*")):
+            if name in PARTS:
+                return str(folder), PARTS[name]
+    return None
+
+
+def objection(user: str, used: str) -> str | None:
+    """Why the one file may not use the other."""
+    part, others = part_of(user) or ("", ())
+    allowed = within(used, (part, *others))
+    if TESTS.search(user):
+        sealed = within(used, SEALED) and not allowed
+        return f"{used} is private, even to the tests of other parts" if sealed else None
+    if TESTS.search(used):
+        return f"{used} is for tests"
+    if PUBLIC.search(user) and not PUBLIC.search(used):
+        return f"{used} is not installed, so a public header may not use it"
+    if not allowed:
+        return f"{used} is outside what {part} may use: {', '.join(('its own files', *others))}"
+    return None
+
+
+class Tree:
+    def __init__(self, root: Path, files: Iterable[str]) -> None:
+        self.root = root.resolve()
+        self.files = {file for file in files if (root / file).is_file() and not FROZEN.match(file)}
+        self.by_name: dict[str, list[str]] = {}
+        for file in sorted(self.files):
+            self.by_name.setdefault(os.path.basename(file), []).append(file)
+
+    def findings(self) -> Iterator[str]:
+        for file in sorted(self.files):
+            is_source = file.endswith(SOURCES)
+            if not part_of(file) and not TESTS.search(file):
+                if is_source:
+                    yield f"{file}:1: error: it is in no part. Add its folder to PARTS"
+            elif is_source or file.endswith(("CMakeLists.txt", ".cmake")):
+                check = self.check_source_line if is_source else self.check_cmake_line
+                lines = (self.root / file).read_text(errors="replace").split("\n")
+                for number, line in enumerate(lines, 1):
+                    yield from (f"{file}:{number}: error: {why}" for why in check(file, line))
+
+    def check_source_line(self, file: str, line: str) -> Iterator[str]:
+        if not (match := INCLUDE.match(line)):
+            return
+        quoted, angled, _ = match.groups()
+        name = quoted or angled
+        if not name:
+            yield "name the file in the #include itself, so that it can be checked"
+        elif name.startswith("/") or ".." in name.split("/"):
+            yield f"name {name} by its path from the root of the project"
+        else:
+            beside = [os.path.dirname(file)] if quoted else []
+            yield from self.check_use(file, self.meanings(os.path.normpath(name), beside))
+
+    def check_cmake_line(self, file: str, line: str) -> Iterator[str]:
+        for match in CMAKE_PATH.finditer(line.partition("#")[0]):
+            start = "." if match[1] in ("${PROJECT_SOURCE_DIR}", "${CMAKE_SOURCE_DIR}") else None
+            path = re.sub(r"^\$\{\w*\}/", "", match[0])
+            used = os.path.normpath(os.path.join(start or os.path.dirname(file), path))
+            if used in self.files and used.endswith(SOURCES):
+                yield from self.check_use(file, [used])
+
+    def meanings(self, name: str, folders: list[str]) -> list[str]:
+        """The files that an #include may mean. CMake can put any folder on the search path."""
+        for folder in (*folders, ""):
+            if (file := os.path.join(folder, name)) in self.files:
+                return [file]
+        namesakes = self.by_name.get(os.path.basename(name), [])
+        return [file for file in namesakes if file.endswith(f"/{name}")]
+
+    def check_use(self, file: str, meanings: list[str]) -> Iterator[str]:
+        targets = [os.path.relpath((self.root / used).resolve(), self.root) for used in meanings]
+        objections = [why for used in targets if (why := objection(file, used))]
+        if targets and len(objections) == len(targets):
+            yield objections[0]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Checks that dependencies point one way.")
+    parser.add_argument("root", type=Path, nargs="?", default=Path(__file__).parent.parent)
+    root = parser.parse_args().root
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    files = os.fsdecode(subprocess.check_output(listing, cwd=root)).split("\0")
+    findings = list(Tree(root, files).findings())
+    print(*findings, sep="\n", end="\n" if findings else "")
+    return 1 if findings else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
