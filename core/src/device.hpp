@@ -77,7 +77,7 @@ class Device {
   // Throws for a failure that a slot has just returned. `what` completes "failed to ...".
   void check(tenon_status status, const char* what) {
     if (status != TENON_OK) [[unlikely]]
-      throw_failure(status, std::string("failed to ") + what);
+      throw_failure_to(status, what);
   }
   [[noreturn, gnu::noinline]] void throw_failure(tenon_status status, const std::string& what);
   // For the answer of a query.
@@ -109,6 +109,10 @@ class Device {
 
   void open();
   [[gnu::noinline]] void open_or_throw();
+  [[noreturn, gnu::cold, gnu::noinline]] void throw_failure_to(tenon_status status,
+                                                               const char* what) {
+    throw_failure(status, std::string("failed to ") + what);
+  }
   void set_failure(State state, const Error& error);
 
   std::atomic<State> state_{State::kClosed};

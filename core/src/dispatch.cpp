@@ -34,7 +34,7 @@ void execute(const Plan& plan, Stream& stream, Args args);
 void run_kernel(const Plan& plan, Stream& stream, Args args) {
   const Request& request = plan.request;
   const tenon_kernel& kernel = plan.kernel->abi;
-  std::optional<std::string> reason;
+  std::string reason;
   {
     const Frame frame(request.op, request.device, &stream, args, request.flags);
     const auto lock = request.device.serialize();
@@ -43,7 +43,7 @@ void run_kernel(const Plan& plan, Stream& stream, Args args) {
       return;
     reason = reason_to_decline(plan, status);
   }
-  try_next_kernel(plan, stream, args, *reason);
+  try_next_kernel(plan, stream, args, reason);
 }
 
 void execute(const Plan& plan, Stream& stream, Args args) {

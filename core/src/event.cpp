@@ -17,20 +17,32 @@ void Event::record(Stream& stream) {
   require_device(stream, device_, "the event's");
   const std::shared_ptr<Capture> capture = stream.capture();
   const auto serial = device_.serialize();  // First, as a kernel that records holds it already.
-  std::shared_ptr<Mark> replaced;           // Outlives the lock.
-  const std::lock_guard lock(mutex_);
-  if (capture != nullptr) {
-    replaced.swap(mark_);
-  } else if (mark_.use_count() != 1 || !mark_->try_move(stream.queue())) {
-    replaced = std::exchange(mark_, std::make_shared<Mark>(stream.queue(), timed_));
-  }
+  std::unique_lock lock(mutex_);
+  if (capture == nullptr && mark_.use_count() == 1 && mark_->try_move(stream.queue())) [[likely]]
+    return;
+  replace_record(stream, capture, lock);
+}
+
+void Event::replace_record(Stream& stream, const std::shared_ptr<Capture>& capture,
+                           std::unique_lock<SpinLock>& lock) {
+  const auto replaced = std::exchange(
+      mark_, capture != nullptr ? nullptr : std::make_shared<Mark>(stream.queue(), timed_));
   capture_ = capture;
   captured_ = capture != nullptr;
+  lock.unlock();  // Before the old mark goes.
 }
 
 void Event::hold_back(Stream& stream) {
   const auto serial = device_.serialize();
   std::unique_lock lock(mutex_);
+  if (mark_ != nullptr && &stream.device() == &device_ && device_.tables().event.native())
+      [[likely]] {
+    return stream.queue()->wait(*mark_);
+  }
+  hold_back_unlocked(stream, lock);
+}
+
+void Event::hold_back_unlocked(Stream& stream, std::unique_lock<SpinLock>& lock) {
   if (mark_ == nullptr) {
     if (!captured_) return;
     const std::shared_ptr<Capture> capture = capture_.lock();
@@ -40,8 +52,6 @@ void Event::hold_back(Stream& stream) {
            "cannot wait for an event that was recorded in a capture which has ",
            "ended: record it again after the graph's launch");
     }
-  } else if (&stream.device() == &device_ && device_.tables().event.native()) {
-    stream.queue()->wait(*mark_);
   } else {
     // This wait may block, and another thread must be able to record meanwhile.
     const Borrowed record{*this, mark_};

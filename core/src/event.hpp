@@ -24,6 +24,11 @@ class Event : public std::enable_shared_from_this<Event> {
   static bool elapsed(Event& start, Event& end, int64_t& nanoseconds);
 
  private:
+  // The rare parts of record() and hold_back(). Both give up the lock.
+  [[gnu::noinline]] void replace_record(Stream& stream, const std::shared_ptr<Capture>& capture,
+                                        std::unique_lock<SpinLock>& lock);
+  [[gnu::noinline]] void hold_back_unlocked(Stream& stream, std::unique_lock<SpinLock>& lock);
+
   // A record that is used outside the lock. It takes the lock once more at its end, which orders
   // that use before a record() that finds itself the mark's only owner, and moves it.
   struct Borrowed {

@@ -98,7 +98,13 @@ Activity describe_launch(const Stream& stream, const Function& function, void* c
   return activity;
 }
 
-void queue_launch(Stream& stream, const Function& function, tenon_launch_config config,
+[[noreturn, gnu::cold, gnu::noinline]] void throw_launch_failure(const Function& function,
+                                                                 tenon_status status) {
+  function.program.device().throw_failure(status, "failed to launch " + function.name);
+}
+
+// It takes the hint out of `config` if that is turned off.
+void queue_launch(Stream& stream, const Function& function, tenon_launch_config& config,
                   void* const* args) {
   Device& device = stream.device();
   if (!device.dependent_launch.load(std::memory_order_relaxed)) {
@@ -106,9 +112,7 @@ void queue_launch(Stream& stream, const Function& function, tenon_launch_config 
   }
   const tenon_status status =
       device.tables().compiler.launch(stream.native(), function.native, &config, args);
-  if (status != TENON_OK) [[unlikely]] {
-    device.throw_failure(status, "failed to launch " + function.name);
-  }
+  if (status != TENON_OK) throw_launch_failure(function, status);
 }
 
 void record_launch(Capture& capture, const Function& function, const tenon_launch_config& config,
@@ -131,12 +135,13 @@ void record_launch(Capture& capture, const Function& function, const tenon_launc
     }
   }
   capture.add(true, [frozen, &function, config](Stream& stream) {
-    queue_launch(stream, function, config, frozen->args.data());
+    tenon_launch_config now = config;
+    queue_launch(stream, function, now, frozen->args.data());
   });
 }
 
 [[gnu::noinline]] void launch_with_care(Stream& stream, const Function& function,
-                                        const tenon_launch_config& config, void* const* args) {
+                                        tenon_launch_config& config, void* const* args) {
   observe(
       stream.device(), [&] { return describe_launch(stream, function, args); },
       [&] {
@@ -245,7 +250,7 @@ void Program::close() {
 void launch(Stream& stream, const Function& function, const tenon_launch_config* config,
             void* const* args) {
   require_device(stream, function.program.device(), "the function's");
-  const tenon_launch_config given = loader::read_sized(config, "`config`");
+  tenon_launch_config given = loader::read_sized(config, "`config`");
   check_config(given, stream.device().info());
   for (size_t i = 0; i < function.kinds.size(); ++i) {
     if (non_null(args, "args")[i] == nullptr) [[unlikely]] {

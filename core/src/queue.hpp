@@ -30,8 +30,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
   bool immediate() const { return native_ == nullptr; }
 
   // The driver is capturing on it, for its owner or for a Graph, so it must not be waited for.
-  bool capturing() const;
-  void refuse_if_capturing(const char* what) const;
+  [[gnu::noinline]] bool capturing() const;
+  [[gnu::noinline]] void refuse_if_capturing(const char* what) const;
   std::atomic<bool> building_graph{false};
 
   bool idle() const;
@@ -111,7 +111,7 @@ class Mark {
   bool try_move(const std::shared_ptr<Queue>& queue);
 
   bool complete() const;
-  void synchronize() const;
+  [[gnu::noinline]] void synchronize() const;
   // complete(), after waiting if `block` is set. A failure counts as "not yet".
   bool settle(bool block) const noexcept;
 
@@ -123,11 +123,11 @@ class Mark {
       : queue_(std::move(queue)), ticket_(queue_->take_ticket()) {}
 
   void record(void* event, Queue& queue);
-  void refuse_if_captured(const char* what) const;
+  [[gnu::noinline]] void refuse_if_captured(const char* what) const;
 
   // An emulated event is its stream, and so must not be asked after that has been handed back.
   bool follows_queue() const;
-  void add_waiter(Queue& waiter);
+  [[gnu::noinline]] void add_waiter(Queue& waiter);
 
   std::shared_ptr<Queue> queue_;
   void* native_ = nullptr;

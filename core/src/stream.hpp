@@ -100,7 +100,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
  private:
   friend class StreamSet;
 
-  std::shared_ptr<Capture> current_capture() const;
+  [[gnu::noinline]] std::shared_ptr<Capture> current_capture() const;
   void refuse_if_recording(const char* what) const;
 
   Device& device_;
@@ -166,8 +166,8 @@ inline Stream& stream_of(const tenon_stream* handle) {
 // Refuses a stream that is not on the device of `whose`, such as "the event's".
 inline void require_device(const Stream& stream, const Device& device, const char* whose) {
   if (&stream.device() != &device) [[unlikely]] {
-    refuse("stream", absl::StrCat("one on ", whose, " device, ", device.id()),
-           "one on " + stream.device().id());
+    fail(TENON_INVALID_ARGUMENT, "`stream`: expected one on ", whose, " device, ",
+         device.id().c_str(), ", given one on ", stream.device().id().c_str());
   }
 }
 

@@ -51,15 +51,23 @@ tenon_status host_wait(tenon_event* handle, const char* name, const Wait& wait) 
   });
 }
 
+template <auto Action>
+[[gnu::noinline]] void order_with_care(tenon_activity_kind kind, tenon_event* handle, Event& event,
+                                       Stream& stream) {
+  observe(
+      stream.device(), [&] { return Activity{.kind = kind, .stream = &stream, .event = handle}; },
+      [&] { (event.*Action)(stream); });
+}
+
 // Records an event on a stream, or makes the stream wait for it.
 template <auto Action>
 tenon_status order(tenon_activity_kind kind, tenon_event* handle, tenon_stream* stream_handle) {
   return api([&] {
     Event& event = usable(handle, "event");
     Stream& stream = stream_of(stream_handle);
-    observe(
-        stream.device(), [&] { return Activity{.kind = kind, .stream = &stream, .event = handle}; },
-        [&] { (event.*Action)(stream); });
+    if (stream.is_plain()) [[likely]]
+      return (event.*Action)(stream);
+    order_with_care<Action>(kind, handle, event, stream);
   });
 }
 
@@ -129,11 +137,11 @@ tenon_status tenon_event_release(tenon_event* event) {
                  [&](Event& closing) { report_release(closing.device(), {.event = event}); });
 }
 
-tenon_status tenon_event_record(tenon_event* event, tenon_stream* stream) {
+[[gnu::flatten]] tenon_status tenon_event_record(tenon_event* event, tenon_stream* stream) {
   return order<&Event::record>(TENON_ACTIVITY_EVENT_RECORD, event, stream);
 }
 
-tenon_status tenon_stream_wait_event(tenon_stream* stream, tenon_event* event) {
+[[gnu::flatten]] tenon_status tenon_stream_wait_event(tenon_stream* stream, tenon_event* event) {
   return order<&Event::hold_back>(TENON_ACTIVITY_EVENT_WAIT, event, stream);
 }
 
