@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <map>
@@ -107,9 +108,12 @@ std::vector<Location> search_locations(const Options& options) {
     if (!root.empty()) locations.push_back({made_absolute(root / "tenon/plugins"), origin});
   };
   add(user_data_folder(), "user");
-  add("/usr/local/lib", "system");
-  add("/usr/lib", "system");
-  add(options.library_dir, "beside the library");
+  // The system's folders may hold another Tenon's plugins, which must not shadow this one's.
+  const std::array<fs::path, 2> system = {"/usr/local/lib", "/usr/lib"};
+  if (std::ranges::find(system, options.library_dir) == system.end()) {
+    add(options.library_dir, "beside the library");
+  }
+  for (const fs::path& root : system) add(root, "system");
   return locations;
 }
 

@@ -32,14 +32,21 @@ class Find : public Sandbox {
   }
 };
 
-TEST_F(Find, ThePathComesFirstAndTheLibrarysFolderLast) {
+TEST_F(Find, ThePathComesFirstAndTheSystemsFoldersLast) {
   const ScopedVariable data("XDG_DATA_HOME", "/data");
   options_ = {.plugin_path = {"/b", "/a"}, .library_dir = "/opt/lib"};
-  EXPECT_THAT(
-      places(),
-      ElementsAre("TENON_PLUGIN_PATH /b", "TENON_PLUGIN_PATH /a", "user /data/tenon/plugins",
-                  "system /usr/local/lib/tenon/plugins", "system /usr/lib/tenon/plugins",
-                  "beside the library /opt/lib/tenon/plugins"));
+  EXPECT_THAT(places(),
+              ElementsAre("TENON_PLUGIN_PATH /b", "TENON_PLUGIN_PATH /a",
+                          "user /data/tenon/plugins", "beside the library /opt/lib/tenon/plugins",
+                          "system /usr/local/lib/tenon/plugins", "system /usr/lib/tenon/plugins"));
+}
+
+TEST_F(Find, TheAdministratorsPluginsComeBeforeThoseOfAPackagedTenon) {
+  const ScopedVariable data("XDG_DATA_HOME", "/data");
+  options_ = {.library_dir = "/usr/lib"};
+  EXPECT_THAT(places(),
+              ElementsAre("user /data/tenon/plugins", "system /usr/local/lib/tenon/plugins",
+                          "system /usr/lib/tenon/plugins"));
 }
 
 TEST_F(Find, NothingEmptyOrRelativeMeansTheWorkingDirectory) {
