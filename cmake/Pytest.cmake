@@ -1,13 +1,5 @@
 # Python's tests under CTest.
 
-# Reports a test as skipped, in the words that scripts/run-tests.sh reads.
-function(tenon_add_skipped_test name reason)
-  if(TENON_BUILD_TESTS)
-    add_test(NAME ${name}
-             COMMAND printf "%s: Skipped\\n%s\\n[  SKIPPED ] %s (0 ms)\\n" ${name} ${reason} ${name})
-  endif()
-endfunction()
-
 # tenon_add_pytest(NAME TESTS path... [PYTHON interpreter] [NEEDS target...] [LABELS label...]
 #                  [COST seconds] [ENVIRONMENT name=value...])
 # Runs pytest on the package in the build tree, with the plugin testing/pytest_tenon.py. TESTS may

@@ -75,3 +75,17 @@ function(tenon_add_test name)
     endif()
   endforeach()
 endfunction()
+
+# Reports a test as skipped, in the words that scripts/run-tests.sh reads.
+function(tenon_add_skipped_test name reason)
+  if(TENON_BUILD_TESTS)
+    add_test(NAME ${name}
+             COMMAND printf "%s: Skipped\\n%s\\n[  SKIPPED ] %s (0 ms)\\n" ${name} ${reason} ${name})
+  endif()
+endfunction()
+
+# Says why a plugin is not built: now, and in place of its tests.
+function(tenon_leave_out_plugin name reason)
+  message(STATUS "Leaving out the ${name} plugin: ${reason}")
+  tenon_add_skipped_test(${name}_tests "the ${name} plugin was not built: ${reason}")
+endfunction()

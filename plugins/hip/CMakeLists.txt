@@ -2,8 +2,8 @@
 find_path(TENON_HIP_INCLUDE_DIR hip/hiprtc.h HINTS ENV ROCM_PATH PATHS /opt/rocm
           PATH_SUFFIXES include)
 if(NOT TENON_HIP_INCLUDE_DIR)
-  message(STATUS "Leaving out the hip plugin: hip/hiprtc.h was not found "
-                 "(libamdhip64-dev has it, or set ROCM_PATH)")
+  tenon_leave_out_plugin(hip
+    "hip/hiprtc.h was not found (libamdhip64-dev has it, or set ROCM_PATH)")
   return()
 endif()
 

@@ -1,7 +1,7 @@
 # Only the headers are needed here: the loader, libze_loader.so.1, and ocloc are opened at run time.
 find_path(TENON_LEVEL_ZERO_INCLUDE_DIR level_zero/ze_api.h)
 if(NOT TENON_LEVEL_ZERO_INCLUDE_DIR)
-  message(STATUS "Leaving out the level_zero plugin: ze_api.h was not found (libze-dev has it)")
+  tenon_leave_out_plugin(level_zero "ze_api.h was not found (libze-dev has it)")
   return()
 endif()
 

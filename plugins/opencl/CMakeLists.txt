@@ -1,7 +1,7 @@
 # Only the headers are needed here: the loader, libOpenCL.so.1, is opened at run time.
 find_path(TENON_OPENCL_INCLUDE_DIR CL/cl.h)
 if(NOT TENON_OPENCL_INCLUDE_DIR)
-  message(STATUS "Leaving out the opencl plugin: CL/cl.h was not found (opencl-c-headers has it)")
+  tenon_leave_out_plugin(opencl "CL/cl.h was not found (opencl-c-headers has it)")
   return()
 endif()
 

@@ -1,5 +1,5 @@
 if(NOT TARGET tenon_opencl_driver)
-  message(STATUS "Leaving out the level_zero tests: their driver needs the OpenCL headers")
+  tenon_add_skipped_test(level_zero_tests "their driver needs the OpenCL headers")
   return()
 endif()
 
