@@ -17,7 +17,8 @@ NEED = $(if $(filter 0,$(INSTALL)),true,scripts/install-deps.sh)
 CONFIGURE_FLAGS = -DTENON_WERROR=$(STRICT)
 WITH_MINIMAL = TENON_PLUGIN_PATH="$(abspath $(BUILD))/examples/libtenon_minimal.so$${TENON_PLUGIN_PATH:+:$$TENON_PLUGIN_PATH}"
 
-.PHONY: build configure run sdks test test-install gpt2 linters lint sanitize fuzz bench gpu-bundle clean
+.PHONY: build configure run sdks test package test-install gpt2 linters lint sanitize fuzz bench
+.PHONY: gpu-bundle clean
 .NOTPARALLEL:
 
 build: configure
@@ -37,9 +38,19 @@ test: sdks build
 	scripts/fetch-gpt2.sh
 	scripts/run-tests.sh "$(BUILD)"
 
-FROM ?= wheel git
-test-install: sdks configure
-	for from in $(FROM); do scripts/test-install.sh $$from || exit; done
+package: configure
+	@$(NEED) package
+	cmake --build "$(BUILD)" -j $(JOBS) --target tenon_installed
+	rm -f -- "$(BUILD)"/packages/tenon_*.deb "$(BUILD)"/packages/tenon-*.tar.gz
+	cpack --config "$(BUILD)/CPackConfig.cmake"
+
+FROM ?= tree deb tarball fetch wheel git
+PIP_FROM = $(filter wheel git,$(FROM))
+test-install: $(if $(PIP_FROM),sdks) package
+	for from in $(filter-out $(PIP_FROM),$(FROM)); do \
+	  scripts/test-linking.sh "$(BUILD)" $$from || exit; \
+	done
+	for from in $(PIP_FROM); do scripts/test-install.sh $$from || exit; done
 
 # The prompt goes through the environment, so that neither make nor the shell reads it as code.
 # The minimal plugin is loaded only when named, as it would otherwise be chosen before the host.

@@ -1,39 +1,5 @@
-# The installed tree and its CMake package. It has the layout of the build tree, and can be moved:
-# each file finds the others relative to itself.
-add_executable(Tenon::command ALIAS tenon_cli)
-if(NOT TENON_INSTALL)
-  return()
-endif()
-
-# Lists what is built into lib/tenon: the plugins, and the programs that Tenon starts.
-function(tenon_list_private_targets folder result)
-  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
-  foreach(target IN LISTS targets)
-    tenon_destination(${target} destination)
-    if(destination MATCHES "^lib/tenon(/|$)")
-      list(APPEND ${result} ${target})
-    endif()
-  endforeach()
-  get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
-  foreach(child IN LISTS children)
-    tenon_list_private_targets(${child} ${result})
-  endforeach()
-  return(PROPAGATE ${result})
-endfunction()
-
-# The folder of a program or shared library, relative to the build tree.
-function(tenon_destination target result)
-  get_target_property(type ${target} TYPE)
-  set(${result} "")
-  if(type STREQUAL EXECUTABLE)
-    get_target_property(${result} ${target} RUNTIME_OUTPUT_DIRECTORY)
-  elseif(type MATCHES "^(SHARED|MODULE)_LIBRARY$")
-    get_target_property(${result} ${target} LIBRARY_OUTPUT_DIRECTORY)
-  endif()
-  cmake_path(RELATIVE_PATH ${result} BASE_DIRECTORY ${PROJECT_BINARY_DIR})
-  return(PROPAGATE ${result})
-endfunction()
-
+# The installed tree. It has the layout of the build tree, and can be moved: each file finds the
+# others relative to itself.
 add_custom_target(tenon_installed)  # Builds what is installed, and no more.
 
 # tenon_install(TARGET [EXPORT_NAME])
@@ -59,7 +25,6 @@ endfunction()
 tenon_install(tenon core)
 tenon_install(tenon_ops ops)
 tenon_install(tenon_cli command)
-tenon_list_private_targets(${PROJECT_SOURCE_DIR} tenon_private_targets)
 foreach(target IN LISTS tenon_private_targets)
   tenon_install(${target})
 endforeach()
@@ -83,3 +48,35 @@ install(EXPORT Tenon NAMESPACE Tenon:: FILE TenonTargets.cmake DESTINATION ${pac
 install(FILES cmake/TenonConfig.cmake cmake/TenonPlugin.cmake
               ${PROJECT_BINARY_DIR}/${package}/TenonConfigVersion.cmake
         DESTINATION ${package} COMPONENT development)
+
+# tenon_install_pkg_config(NAME DESCRIPTION [REQUIRES name] [LIBRARY name])
+function(tenon_install_pkg_config name description)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "REQUIRES;LIBRARY" "")
+  set(requires "")
+  set(libs "")
+  if(arg_REQUIRES)
+    set(requires "${arg_REQUIRES} = ${PROJECT_VERSION}")
+  endif()
+  if(arg_LIBRARY)
+    set(libs "-L\${libdir} -l${arg_LIBRARY}")
+  endif()
+  configure_file(cmake/tenon.pc.in pkgconfig/${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/pkgconfig/${name}.pc DESTINATION lib/pkgconfig
+          COMPONENT development)
+endfunction()
+
+tenon_install_pkg_config(tenon-plugin "The headers that a Tenon plugin includes")
+tenon_install_pkg_config(tenon "Tenon's core: devices, streams, memory and kernels" LIBRARY tenon)
+tenon_install_pkg_config(tenon-ops "Tenon's standard operators and fusion" LIBRARY tenon_ops
+                         REQUIRES tenon)
+
+if(SKBUILD)
+  install(SCRIPT cmake/BundleLibraries.cmake)
+  install(CODE [[tenon_bundle_libraries("${CMAKE_INSTALL_PREFIX}")]])
+else()  # A wheel has the licences in its metadata.
+  install(FILES LICENSE DESTINATION share/doc/tenon COMPONENT runtime)
+  install(DIRECTORY licenses DESTINATION share/doc/tenon COMPONENT runtime)
+  install(FILES README.md DESTINATION share/doc/tenon COMPONENT development)
+  install(DIRECTORY docs DESTINATION share/doc/tenon COMPONENT development
+          FILES_MATCHING PATTERN *.md PATTERN *.svg PATTERN tests EXCLUDE)
+endif()

@@ -57,6 +57,10 @@ function(tenon_add_conformance_test name)
   endif()
   add_test(NAME ${arg_TEST} COMMAND Tenon::command conform $<TARGET_FILE:tenon_${name}>
            --html ${arg_TEST}.html --junit ${arg_TEST}.xml ${arg_ARGS})
+  if(TARGET tenon_conform_suite)  # As a subproject, Tenon builds these only on demand.
+    add_custom_target(${arg_TEST}_tools ALL)
+    add_dependencies(${arg_TEST}_tools tenon_cli tenon_conform_suite)
+  endif()
 endfunction()
 
 # tenon_embed(TARGET file...)

@@ -3,6 +3,7 @@
 #   install-deps.sh build   to build and run. It installs no vendor's driver
 #   install-deps.sh sdks    the vendors' compilers and runtimes that the tests drive without a GPU,
 #                           and in .venv/ what builds and tests the Python bindings
+#   install-deps.sh package what makes the .deb, and what tests the ways to link
 #   install-deps.sh lint    the linters, of which the Python ones go to .venv/
 #   install-deps.sh fuzz    the compiler and runtime that the loader's fuzzers need
 set -euo pipefail
@@ -14,6 +15,7 @@ build_packages=(
   libhwy-dev libopenblas-serial-dev libgtest-dev libgmock-dev libbenchmark-dev
   libamdhip64-dev libze-dev opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
 )
+package_packages=(dpkg-dev file git pkgconf)
 lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)
 fuzz_packages=(clang libclang-rt-14-dev)
 
@@ -42,8 +44,9 @@ install_packages() {
   fi
   echo "Installing with apt-get: ${missing[*]}"
   "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  # A new system is often busy with its own upgrades.
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 \
+    install -y -qq --no-install-recommends "${missing[@]}"
 }
 
 # install_python NAME: puts the packages of scripts/NAME-requirements.txt in .venv.
@@ -59,8 +62,8 @@ install_python() {
 
 # PyPI's PyTorch needs gigabytes of CUDA packages, and conda-forge has a build for the CPU.
 install_pytorch() {
-  local folder=${TENON_SDKS:-${XDG_CACHE_HOME:-$HOME/.cache}/tenon-sdks}/torch
-  local wanted=scripts/torch-requirements.txt
+  local folder wanted=scripts/torch-requirements.txt
+  folder=$(scripts/sdk-folder.sh)/torch
   scripts/conda-env.sh torch python=3.11 'pytorch=2.13.0=cpu_mkl*' numpy pip
   [[ -x $folder/bin/python ]] && ! cmp -s $wanted "$folder/requirements.txt" || return 0
   echo "Installing into $folder: $(xargs <$wanted)"
@@ -80,6 +83,7 @@ install_sdks() {
 case "$*" in
   sdks) install_sdks ;;
   build) install_packages "${build_packages[@]}" ;;
+  package) install_packages "${package_packages[@]}" ;;
   fuzz) install_packages "${fuzz_packages[@]}" ;;
   lint)
     install_packages "${lint_packages[@]}"
@@ -87,7 +91,7 @@ case "$*" in
     install_python lint
     ;;
   *)
-    echo "usage: $0 build|sdks|lint|fuzz" >&2
+    echo "usage: $0 build|sdks|package|lint|fuzz" >&2
     exit 2
     ;;
 esac

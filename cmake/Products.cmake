@@ -1,0 +1,35 @@
+# Which targets make up Tenon for its users, and where their files lie.
+add_executable(Tenon::command ALIAS tenon_cli)
+
+# Lists what is built into lib/tenon: the plugins, and the programs that Tenon starts.
+function(tenon_list_private_targets folder result)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    tenon_destination(${target} destination)
+    if(destination MATCHES "^lib/tenon(/|$)")
+      list(APPEND ${result} ${target})
+    endif()
+  endforeach()
+  get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    tenon_list_private_targets(${child} ${result})
+  endforeach()
+  return(PROPAGATE ${result})
+endfunction()
+
+# The folder of a program or shared library, relative to the build tree.
+function(tenon_destination target result)
+  get_target_property(type ${target} TYPE)
+  set(${result} "")
+  if(type STREQUAL EXECUTABLE)
+    get_target_property(${result} ${target} RUNTIME_OUTPUT_DIRECTORY)
+  elseif(type MATCHES "^(SHARED|MODULE)_LIBRARY$")
+    get_target_property(${result} ${target} LIBRARY_OUTPUT_DIRECTORY)
+  endif()
+  cmake_path(RELATIVE_PATH ${result} BASE_DIRECTORY ${PROJECT_BINARY_DIR})
+  return(PROPAGATE ${result})
+endfunction()
+
+set(tenon_public_targets tenon tenon_ops tenon_cli)
+set(tenon_private_targets "")
+tenon_list_private_targets(${PROJECT_SOURCE_DIR} tenon_private_targets)
