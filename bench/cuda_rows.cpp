@@ -145,8 +145,8 @@ class CudaRows {
     for (const auto& [name, size] : {std::pair("G4/", 1 << 20), {"G4/50257 bytes", 50257}}) {
       const auto cycle = [this, bytes = size] {
         void* address = nullptr;
-        check(tenon_allocate(stream_.get(), bytes, &address));
-        check(tenon_free(address));
+        check(tenon_memory_allocate(stream_.get(), bytes, 0, &address));
+        check(tenon_memory_free(address));
       };
       const auto raw_cycle = [=, this, bytes = size] {
         CUdeviceptr address = 0;

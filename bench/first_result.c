@@ -28,7 +28,7 @@ int main(int argc, char** argv) {
       .device = device, .dtype = TENON_F32, .rank = 1, .shape = {kCount}, .strides = {1}};
   const tenon_arg arg = {.kind = TENON_ARG_TENSOR, .as.tensor = &x};
   const tenon_arg args[] = {arg, arg, arg};
-  must(tenon_allocate(stream, sizeof values, &x.address));
+  must(tenon_memory_allocate(stream, sizeof values, 0, &x.address));
   must(tenon_copy(stream, device, x.address, NULL, values, sizeof values));
   must(tenon_op_call(add, stream, args, 3));
   must(tenon_copy(stream, NULL, values, device, x.address, sizeof values));

@@ -35,8 +35,8 @@ class Caller {
 
   void allocate() const {
     void* address = nullptr;
-    check(tenon_allocate(stream_.get(), 1 << 20, &address));
-    check(tenon_free(address));
+    check(tenon_memory_allocate(stream_.get(), 1 << 20, 0, &address));
+    check(tenon_memory_free(address));
   }
 
   void check_sum() const {

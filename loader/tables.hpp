@@ -96,7 +96,7 @@ TENON_DEFINE_TABLE(PeerTable, peer, 0);
 TENON_DEFINE_TABLE(GraphTable, graph, 0);
 TENON_DEFINE_TABLE(CompilerTable, compiler, 0);
 TENON_DEFINE_TABLE(KernelsTable, kernels, 0);
-TENON_DEFINE_TABLE(AutocastTable, autocast, TENON_AUTOCAST_COMPUTE_IN_HALF);
+TENON_DEFINE_TABLE(AutocastTable, autocast, TENON_AUTOCAST_TABLE_COMPUTE_IN_HALF);
 TENON_DEFINE_TABLE(ProfilerTable, profiler, 0);
 TENON_DEFINE_TABLE(InteropTable, interop, 0);
 TENON_DEFINE_TABLE(ObserverTable, observer, 0);

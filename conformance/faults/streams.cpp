@@ -5,10 +5,22 @@
 
 namespace tenon::reference {
 
+TENON_FAULT(stream_ignores_required_flags, "VER-5") {
+  p.stream.create = [](void* device, int32_t priority, uint32_t, void** stream) {
+    return correct().stream.create(device, priority, 0, stream);
+  };
+}
+
+TENON_FAULT(event_takes_any_flag_for_timed, "VER-5") {
+  p.event.create = [](void* device, uint32_t flags, void** event) {
+    return correct().event.create(device, flags != 0 ? TENON_EVENT_TIMED : 0, event);
+  };
+}
+
 TENON_FAULT(stream_refuses_priorities, "STR-2") {
-  p.stream.create = [](void* device, int32_t priority, void** stream) {
+  p.stream.create = [](void* device, int32_t priority, uint32_t flags, void** stream) {
     if (priority < -1 || priority > 1) return fail(TENON_INVALID_ARGUMENT, "no such priority");
-    return correct().stream.create(device, priority, stream);
+    return correct().stream.create(device, priority, flags, stream);
   };
 }
 

@@ -6,8 +6,8 @@ namespace tenon::optest {
 
 void Call::issue() const {
   const Boxed boxed = box();
-  require(tenon_ops_call(find_operator(op()), rig_.stream(), boxed.args.data(),
-                         static_cast<uint32_t>(boxed.args.size())));
+  require(tenon_op_call_autocast(find_operator(op()), rig_.stream(), boxed.args.data(),
+                                 static_cast<uint32_t>(boxed.args.size())));
 }
 
 Differences Call::inspect() const {

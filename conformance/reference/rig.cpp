@@ -21,14 +21,14 @@ tenon_op* find_operator(std::string_view name) {
 Rig::Rig(tenon_device* device) : device_(device) {
   require(tenon_device_describe(device, &info_));
   tenon_stream* stream = nullptr;
-  require(tenon_stream_create(device, 0, &stream));
+  require(tenon_stream_create(device, 0, 0, &stream));
   stream_.reset(stream, tenon_stream_release);
 }
 
 std::shared_ptr<void> Rig::allocate(uint64_t bytes) const {
   void* address = nullptr;
-  require(tenon_allocate(stream(), bytes, &address));
-  return {address, tenon_free};
+  require(tenon_memory_allocate(stream(), bytes, 0, &address));
+  return {address, tenon_memory_free};
 }
 
 void Rig::write(void* to, const void* from, uint64_t bytes) const {
@@ -41,7 +41,7 @@ void Rig::read(void* to, const void* from, uint64_t bytes) const {
 }
 
 std::shared_ptr<tenon_graph> Rig::capture(const std::function<void()>& body) const {
-  require(tenon_capture_begin(stream()));
+  require(tenon_capture_begin(stream(), 0));
   try {
     body();
   } catch (...) {

@@ -34,12 +34,12 @@ tenon_status copy_through_core(void* self, void* stream, void* to, const void* f
                     kind == TENON_HOST_TO_DEVICE ? nullptr : as_device(self), from, bytes);
 }
 
-tenon_status free_through_core(void* /*self*/, void* address) { return tenon_free(address); }
+tenon_status free_through_core(void* /*self*/, void* address) { return tenon_memory_free(address); }
 
 // clang-format off
 constexpr tenon_device_table kCoreDevice = {
     .allocate = [](void* self, uint64_t bytes, void** address) {
-      return on_default_stream(self, [&](auto* on) { return tenon_allocate(on, bytes, address); });
+      return on_default_stream(self, [&](auto* on) { return tenon_memory_allocate(on, bytes, 0, address); });
     },
     .free = free_through_core,
     .copy = [](void* self, auto... copy) {
@@ -48,9 +48,9 @@ constexpr tenon_device_table kCoreDevice = {
 };
 
 constexpr tenon_stream_table kCoreStream = {
-    .create = [](void* self, int32_t priority, void** stream) {
+    .create = [](void* self, int32_t priority, uint32_t flags, void** stream) {
       return make_handle<tenon_stream>(
-          stream, [&](auto** made) { return tenon_stream_create(as_device(self), priority, made); });
+          stream, [&](auto** made) { return tenon_stream_create(as_device(self), priority, flags, made); });
     },
     .destroy = [](void*, void* stream) { return tenon_stream_release(as_stream(stream)); },
     .copy = copy_through_core,
@@ -60,7 +60,7 @@ constexpr tenon_stream_table kCoreStream = {
 };
 
 constexpr tenon_event_table kCoreEvent = {
-    .flags = TENON_EVENTS_RERECORD | TENON_EVENTS_CROSS_DEVICE,
+    .flags = TENON_EVENT_TABLE_RERECORD | TENON_EVENT_TABLE_CROSS_DEVICE,
     .create = [](void* self, uint32_t, void** event) {
       return make_handle<tenon_event>(
           event, [&](auto** made) { return tenon_event_create(as_device(self), 0, made); });
@@ -77,7 +77,9 @@ constexpr tenon_event_table kCoreEvent = {
 };
 
 constexpr tenon_pinned_table kCorePinned = {
-    .allocate = [](void* self, auto... rest) { return tenon_allocate_pinned(as_device(self), rest...); },
+    .allocate = [](void* self, uint64_t bytes, void** address) {
+      return tenon_memory_allocate_pinned(as_device(self), bytes, 0, address);
+    },
     .free = free_through_core,
 };
 
@@ -88,7 +90,7 @@ constexpr tenon_peer_table kCorePeer = {
 };
 
 constexpr tenon_graph_table kCoreGraph = {
-    .begin = [](void*, void* stream) { return tenon_capture_begin(as_stream(stream)); },
+    .begin = [](void*, void* stream) { return tenon_capture_begin(as_stream(stream), 0); },
     .end = [](void*, void* stream, void** graph) {
       return make_handle<tenon_graph>(
           graph, [&](auto** made) { return tenon_capture_end(as_stream(stream), made); });

@@ -18,7 +18,7 @@ constexpr uint64_t kSignatureAlignment = 16;
 uint64_t scratch_guard(const Device& device) { return std::max(device.info.alignment, 256U); }
 
 bool computes_in_half(const Device& device) {
-  return (device.tables.autocast.abi.flags & TENON_AUTOCAST_COMPUTE_IN_HALF) != 0;
+  return (device.tables.autocast.abi.flags & TENON_AUTOCAST_TABLE_COMPUTE_IN_HALF) != 0;
 }
 
 // The core's registry is the judge of what is well formed. It never runs what is registered here.
@@ -36,7 +36,7 @@ struct Listing {
   }
 
   static tenon_status add_kernel(tenon_registrar* /*registrar*/, const tenon_kernel* given) {
-    if (const tenon_status status = judged(tenon_register_kernel(given))) return status;
+    if (const tenon_status status = judged(tenon_kernel_register(given))) return status;
     const tenon_kernel abi = loader::read_sized(given, "the kernel");
     const std::string_view type = abi.device_type != nullptr ? abi.device_type : "";
     if (current->any_type || type.empty() || type == current->device.plugin) {
@@ -46,7 +46,7 @@ struct Listing {
   }
 
   static tenon_status add_schema(tenon_registrar* /*registrar*/, const tenon_schema* schema) {
-    return judged(tenon_register_schema(schema, nullptr));
+    return judged(tenon_schema_register(schema, nullptr));
   }
 
   bool any_type = false;  // A device's own table is for that device, whatever a kernel names.

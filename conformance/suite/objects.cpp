@@ -129,7 +129,7 @@ void copy_now(Device& device, void* to, const void* from, uint64_t bytes, tenon_
 Stream::Stream(Device& device, int32_t priority) : device_(&device) {
   void* handle = nullptr;
   credit_provider(device.tables.stream);
-  must("stream.create", [&] { return device.tables.stream.create(priority, &handle); });
+  must("stream.create", [&] { return device.tables.stream.create(priority, 0, &handle); });
   expect(handle != nullptr, absl::StrCat("stream.create at priority ", priority), "a stream",
          "null");
   handle_ = owned(handle, "stream.destroy", device.tables.stream.destroy);
@@ -168,7 +168,8 @@ std::optional<Stream> stream_if_any(Device& device) {
 Event::Event(Device& device, bool timed) : device_(&device) {
   void* handle = nullptr;
   credit_provider(device.tables.event);
-  must("event.create", [&] { return device.tables.event.create(timed ? 1 : 0, &handle); });
+  must("event.create",
+       [&] { return device.tables.event.create(timed ? TENON_EVENT_TIMED : 0, &handle); });
   handle_ = owned(handle, "event.destroy", device.tables.event.destroy);
 }
 

@@ -29,7 +29,7 @@ struct Tripwire {
           .name = "conformance suite",
           .prepare = prepare,
           .run = [](void*, void*, const tenon_call*) -> tenon_status { return TENON_DECLINED; }};
-      optest::require(tenon_register_kernel(&kernel));
+      optest::require(tenon_kernel_register(&kernel));
     }
   }
 };
@@ -45,7 +45,7 @@ uint32_t call_flags_of(tenon_device* device) {
           return TENON_OK;
         }};
     tenon_op* registered = nullptr;
-    optest::require(tenon_register_schema(&schema, &registered));
+    optest::require(tenon_schema_register(&schema, &registered));
     return registered;
   }();
   std::string explanation;

@@ -11,7 +11,7 @@ tenon_activity to_abi(const Activity& activity) {
   // An operator is reported from inside its own scope.
   const int own_depth = activity.kind == TENON_ACTIVITY_OPERATOR ? 1 : 0;
   tenon_activity abi = {TENON_SIZED(tenon_activity),
-                        .flags = call_depth > own_depth ? uint32_t{TENON_ACTIVITY_NESTED} : 0,
+                        .flags = call_depth > own_depth ? uint32_t{TENON_ACTIVITY_FLAG_NESTED} : 0,
                         .kind = activity.kind,
                         .access_count = static_cast<uint32_t>(activity.accesses.size()),
                         .accesses = activity.accesses.data(),
@@ -24,9 +24,9 @@ tenon_activity to_abi(const Activity& activity) {
   abi.stream = stream->handle();
   abi.native_stream = stream->native();
   if (abi.kind < TENON_ACTIVITY_COPY || abi.kind > TENON_ACTIVITY_EVENT_WAIT) return abi;
-  if (stream->queue()->capturing()) abi.flags |= TENON_ACTIVITY_DRIVER_CAPTURE;
+  if (stream->queue()->capturing()) abi.flags |= TENON_ACTIVITY_FLAG_DRIVER_CAPTURE;
   if (const auto capture = stream->capture()) {
-    abi.flags |= TENON_ACTIVITY_CAPTURED;
+    abi.flags |= TENON_ACTIVITY_FLAG_CAPTURED;
     abi.capture = capture->id();
   }
   return abi;

@@ -53,7 +53,7 @@ class Allocator {
   std::vector<Pool*> pools_;
 };
 
-// tenon_free(), for an address that is not null.
+// tenon_memory_free(), for an address that is not null.
 void free_memory(void* address);
 
 // An allocation that is freed with this object.

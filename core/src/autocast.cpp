@@ -86,7 +86,7 @@ AutocastSetting autocast_of(const Device& device) {
 }
 
 uint32_t call_flags(const Device& device) {
-  bool in_half = (device.tables().autocast.abi.flags & TENON_AUTOCAST_COMPUTE_IN_HALF) != 0;
+  bool in_half = (device.tables().autocast.abi.flags & TENON_AUTOCAST_TABLE_COMPUTE_IN_HALF) != 0;
   if (upcast_was_overridden.load(std::memory_order_relaxed)) [[unlikely]] {
     const tenon_upcast upcast = setting_for(device.driver()).upcast;
     if (upcast != TENON_UPCAST_DEFAULT) in_half = upcast == TENON_UPCAST_OFF;

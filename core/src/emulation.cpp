@@ -22,7 +22,7 @@ constexpr auto kNothingToDo = [](auto...) -> tenon_status { return TENON_OK; };
 // The one stream is null, and its work is done before each call returns.
 constexpr tenon_stream_table kStream = {
     TENON_SIZED(tenon_stream_table),
-    .create = [](void*, int32_t, void** stream) -> tenon_status {
+    .create = [](void*, int32_t, uint32_t, void** stream) -> tenon_status {
       *stream = nullptr;
       return TENON_OK;
     },
@@ -54,7 +54,7 @@ void*& producer(void* event) { return static_cast<Producer*>(event)->stream; }
 
 constexpr tenon_event_table kEvent = {
     TENON_SIZED(tenon_event_table),
-    .flags = TENON_EVENTS_RERECORD,
+    .flags = TENON_EVENT_TABLE_RERECORD,
     .create = [](void*, uint32_t,
                  void** event) { return guard(loader::fail, [&] { *event = new Producer; }); },
     .destroy = [](void*, void* event) -> tenon_status {

@@ -31,6 +31,23 @@ void enter_child() {
   pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); }, enter_child);
 }
 
+// Never freed, as another thread may be reading one that has been replaced.
+struct LogHandler {
+  tenon_log_fn write;
+  void* context;
+  const LogHandler* previous;  // So that a leak checker can reach it.
+};
+constinit std::atomic<const LogHandler*> log_handler{nullptr};
+
+void write_line(tenon_log_level level, const char* line) {
+  static constexpr std::array kNames = {"error", "warning", "info", "debug"};
+  const LogHandler* handler = log_handler;
+  if (handler != nullptr && handler->write != nullptr) {
+    return handler->write(handler->context, level, line);
+  }
+  std::fprintf(stderr, "tenon: %s: %s\n", kNames[level - 1], line);
+}
+
 }  // namespace
 
 void watch_exit() {
@@ -55,8 +72,12 @@ StartupLock::~StartupLock() {
   startup.unlock();
 }
 
+void set_log_handler(tenon_log_fn handler, void* context) {
+  auto* added = new LogHandler{handler, context, nullptr};
+  added->previous = log_handler.exchange(added);
+}
+
 void log(tenon_log_level level, std::string_view message) noexcept {
-  static constexpr std::array kNames = {"error", "warning", "info", "debug"};
   if (level < TENON_LOG_ERROR || level > log_level) return;
   try {
     const std::string text = absl::CHexEscape({message.data(), message.size()});
@@ -69,9 +90,9 @@ void log(tenon_log_level level, std::string_view message) noexcept {
       }
       line += text[at];
     }
-    std::fprintf(stderr, "tenon: %s: %s\n", kNames[level - 1], line.c_str());
+    write_line(level, line.c_str());
   } catch (const std::bad_alloc&) {
-    std::fputs("tenon: error: out of host memory\n", stderr);
+    write_line(TENON_LOG_ERROR, "out of host memory");
   }
 }
 

@@ -1,7 +1,7 @@
 // What the life of the process means for the core: forks, exit, and the log.
 #pragma once
 
-#include <tenon/plugin.h>
+#include <tenon/core/runtime.h>
 
 #include <atomic>
 #include <cstdint>
@@ -37,7 +37,10 @@ class StartupLock {
 // Messages above this level are dropped. 0 drops all.
 inline std::atomic<tenon_log_level> log_level{TENON_LOG_WARN};
 
-// Writes one line to standard error, with control characters escaped.
+// Null stands for standard error.
+void set_log_handler(tenon_log_fn handler, void* context);
+
+// Writes one line to the handler, with control characters escaped.
 void log(tenon_log_level level, std::string_view message) noexcept;
 
 }  // namespace tenon::core

@@ -89,7 +89,7 @@ void Queue::wait(Mark& mark) {
   const bool reachable =
       &producer == &device_ ||
       (&producer.driver() == &device_.driver() && producer.tables().event.native() &&
-       (table.abi.flags & TENON_EVENTS_CROSS_DEVICE) != 0);
+       (table.abi.flags & TENON_EVENT_TABLE_CROSS_DEVICE) != 0);
   if (!reachable || mark.follows_queue()) return mark.synchronize();
   if (!producer.events().can_rerecord()) mark.add_waiter(*this);
   device_.check(table.wait(native_, mark.native_), "wait for an event");
@@ -251,7 +251,8 @@ void* EventPool::take(bool timed) {
   pending_.poll();
   if (void* event = try_take(timed)) return event;
   void* event = nullptr;
-  device_.check(device_.tables().event.create(timed ? 1 : 0, &event), "create an event");
+  device_.check(device_.tables().event.create(timed ? TENON_EVENT_TIMED : 0, &event),
+                "create an event");
   if (event == nullptr) fail(TENON_FAILED, device_.id(), " created a null event");
   return event;
 }

@@ -147,7 +147,7 @@ class EventPool {
   explicit EventPool(Device& device) : device_(device) {}
 
   bool can_rerecord() const {
-    return (device_.tables().event.abi.flags & TENON_EVENTS_RERECORD) != 0;
+    return (device_.tables().event.abi.flags & TENON_EVENT_TABLE_RERECORD) != 0;
   }
 
   void* take(bool timed);

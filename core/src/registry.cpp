@@ -233,7 +233,9 @@ std::vector<Op*> defined_ops() {
   Registry registry;
   std::vector<Op*> ops;
   for (const auto& [name, op] : registry.all().by_name) {
-    if (op->handle() != nullptr) ops.push_back(op);
+    if (op->handle() != nullptr && (op->schema().flags & TENON_SCHEMA_INTERNAL) == 0) {
+      ops.push_back(op);
+    }
   }
   return ops;
 }

@@ -204,7 +204,7 @@ std::shared_ptr<Queue> StreamSet::create_queue(int32_t priority, bool for_defaul
   }
   void* native = nullptr;
   const loader::StreamTable& table = device_.tables().stream;
-  const tenon_status status = table.create(priority, &native);
+  const tenon_status status = table.create(priority, 0, &native);
   if (status != TENON_OK || (native == nullptr && table.native())) {
     --count;
     device_.check(status, "create a stream");

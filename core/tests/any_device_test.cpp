@@ -29,7 +29,7 @@ DEVICE_TEST(Copy, EveryKindMovesTheBytesAtEverySize) {
     ok(tenon_copy(stream, device, first, nullptr, pinned, bytes));
     EXPECT_TRUE(download(stream, first, count) == data) << count;
     EXPECT_EQ(std::memcmp(pinned, data.data(), bytes), 0) << count;
-    for (void* address : {first, second, pinned}) ok(tenon_free(address));
+    for (void* address : {first, second, pinned}) ok(tenon_memory_free(address));
   }
 }
 
@@ -48,7 +48,7 @@ DEVICE_TEST(Copy, InteriorAndUnalignedRangesLeaveTheirNeighboursAlone) {
   ok(tenon_copy(stream, nullptr, part, device, memory + 37, sizeof(part)));
   EXPECT_EQ(download(stream, memory, 64), expected);
   EXPECT_EQ(std::memcmp(part, model + 37, sizeof(part)), 0);
-  ok(tenon_free(memory));
+  ok(tenon_memory_free(memory));
 }
 
 DEVICE_TEST(Copy, APageableSourceHasBeenReadOnReturn) {
@@ -58,7 +58,7 @@ DEVICE_TEST(Copy, APageableSourceHasBeenReadOnReturn) {
     uint32_t* memory = upload(stream, data);
     std::memset(data.data(), 0, 4 * count);
     EXPECT_TRUE(download(stream, memory, count) == expected) << count;
-    ok(tenon_free(memory));
+    ok(tenon_memory_free(memory));
   }
 }
 
@@ -93,8 +93,8 @@ DEVICE_TEST(Copy, ReachesEveryOtherDeviceFromAStreamOnEitherSide) {
     const Words expected(data.begin() + 1, data.end());
     EXPECT_TRUE(download(theirs, there, expected.size()) == expected);
     EXPECT_TRUE(download(stream, here, expected.size()) == expected);
-    ok(tenon_free(here));
-    ok(tenon_free(there));
+    ok(tenon_memory_free(here));
+    ok(tenon_memory_free(there));
     ok(tenon_stream_release(theirs));
   }
 }
@@ -114,7 +114,7 @@ DEVICE_TEST(Memory, AnInteriorPointerNamesItsAllocation) {
       EXPECT_EQ(info.bytes, 1001);
     }
     EXPECT_EQ(pointer_info(base + 1001).kind, TENON_MEMORY_UNKNOWN);
-    ok(tenon_free(base));
+    ok(tenon_memory_free(base));
     EXPECT_EQ(pointer_info(base).kind, TENON_MEMORY_UNKNOWN);
   }
 }
@@ -125,7 +125,7 @@ DEVICE_TEST(Order, AFinishedUploadIsThereAtOnceForAnotherStream) {
   uint32_t* memory = upload(stream, data);
   sync(stream);
   EXPECT_TRUE(download(other, memory, data.size()) == data);
-  ok(tenon_free(memory));
+  ok(tenon_memory_free(memory));
   ok(tenon_stream_release(other));
 }
 
@@ -188,7 +188,7 @@ DEVICE_TEST(Event, TimesAddUpOrTimingIsUnsupported) {
   EXPECT_EQ(between(0, 0), 0);
   EXPECT_GT(between(0, 1), 0);
   EXPECT_GT(between(0, 2), between(0, 1));
-  ok(tenon_free(memory));
+  ok(tenon_memory_free(memory));
 }
 
 DEVICE_TEST(Graph, ReplayReadsPinnedMemoryAfreshAndFreezesTheRest) {
@@ -264,7 +264,7 @@ DEVICE_TEST(Program, AGraphKeepsItsLaunchesProgramAndMemory) {
     uint32_t* step = allocate(stream, uint64_t{4} * kBlock);
     ok(program.iota(stream, step, 1, kBlock));
     ok(program.accumulate(stream, total, step, kBlock));
-    ok(tenon_free(step));
+    ok(tenon_memory_free(step));
   });
   ok(tenon_program_release(program.handle));
   ok(tenon_memory_trim(device));
@@ -288,14 +288,14 @@ DEVICE_TEST(Program, AMissingFunctionIsNotFound) {
 DEVICE_TEST(Threads, ANewThreadsFirstCallsAreACachedAllocationAndALaunch) {
   std::optional<Program> program;
   if (has_compiler(device)) program.emplace(device);
-  ok(tenon_free(allocate(stream, kKiB)));
+  ok(tenon_memory_free(allocate(stream, kKiB)));
   const uint64_t before = stats(device).driver_allocations;
   run_threads(1, [&](int) {
     uint32_t* memory = allocate(stream, kKiB);
     EXPECT_EQ(stats(device).driver_allocations, before);
     ok(program ? program->iota(stream, memory, 3, kBlock) : tenon_fill(stream, memory, 3, kKiB));
     EXPECT_EQ(download(stream, memory, kBlock), program ? counting(3, kBlock) : filled(kBlock, 3));
-    ok(tenon_free(memory));
+    ok(tenon_memory_free(memory));
   });
 }
 
@@ -310,7 +310,7 @@ DEVICE_TEST(Threads, ShareOneStreamAndOneEvent) {
       ok(tenon_stream_wait_event(stream, event));
       ok(tenon_event_synchronize(event));
       EXPECT_EQ(download_tensor(stream, x), Floats({2 * value, 2}));
-      ok(tenon_free(x.address));
+      ok(tenon_memory_free(x.address));
     }
   });
   ok(tenon_event_release(event));
@@ -323,8 +323,8 @@ DEVICE_TEST(Errors, AnImpossibleSizeIsRefusedAndLeavesNoErrorBehind) {
 #endif
   for (const uint64_t bytes : sizes) {
     void* address = this;
-    for (const tenon_status status : {tenon_allocate(stream, bytes, &address),
-                                      tenon_allocate_pinned(device, bytes, &address)}) {
+    for (const tenon_status status : {tenon_memory_allocate(stream, bytes, 0, &address),
+                                      tenon_memory_allocate_pinned(device, bytes, 0, &address)}) {
       EXPECT_TRUE(status == TENON_OUT_OF_MEMORY || status == TENON_INVALID_ARGUMENT) << bytes;
     }
     EXPECT_EQ(address, this);

@@ -24,7 +24,7 @@ struct Owner {
     ok(tenon_copy(stream, nullptr, pinned, device, memory, kMiB));
     event = mark(stream);
     ok(tenon_autocast_push(device, 1, TENON_NO_DTYPE));
-    ok(tenon_autocast_save(&snapshot));
+    ok(tenon_autocast_snapshot_create(&snapshot));
   }
 
   tenon_tensor upload_scalar() const {
@@ -35,8 +35,9 @@ struct Owner {
 
   bool release() {
     const tenon_status statuses[] = {
-        tenon_stream_release(stream), tenon_free(memory),         tenon_free(pinned),
-        tenon_event_release(event),   tenon_graph_release(graph), tenon_autocast_release(snapshot)};
+        tenon_stream_release(stream), tenon_memory_free(memory),
+        tenon_memory_free(pinned),    tenon_event_release(event),
+        tenon_graph_release(graph),   tenon_autocast_snapshot_release(snapshot)};
     bool all_ok = true;
     for (const tenon_status status : statuses) all_ok = all_ok && status == TENON_OK;
     return all_ok;
@@ -83,7 +84,7 @@ DEVICE_STARTUP_TEST(Fork, AChildOfAStartedDriverGetsAnErrorAndHarmsNothing) {
   owner.queue_work(device);
   const tenon_tensor x = upload_tensor(stream, {1, 2});
   ok(add(stream, x, x, x));
-  ok(tenon_free(allocate(stream, 64)));
+  ok(tenon_memory_free(allocate(stream, 64)));
   run_forked([&] {
     const auto expect_refusal = [](tenon_status status, Where where = Where::current()) {
       fails(status, TENON_INVALID_STATE, {"fork"}, where);
@@ -91,9 +92,9 @@ DEVICE_STARTUP_TEST(Fork, AChildOfAStartedDriverGetsAnErrorAndHarmsNothing) {
     void* address = nullptr;
     tenon_stream* made = nullptr;
     uint32_t word = 0;
-    expect_refusal(tenon_allocate(stream, 64, &address));
-    expect_refusal(tenon_allocate_pinned(device, 64, &address));
-    expect_refusal(tenon_stream_create(device, 0, &made));
+    expect_refusal(tenon_memory_allocate(stream, 64, 0, &address));
+    expect_refusal(tenon_memory_allocate_pinned(device, 64, 0, &address));
+    expect_refusal(tenon_stream_create(device, 0, 0, &made));
     expect_refusal(tenon_copy(stream, nullptr, &word, device, x.address, 4));
     expect_refusal(tenon_fill(stream, x.address, 0, 4));
     expect_refusal(add(stream, x, x, x));

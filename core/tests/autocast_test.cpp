@@ -81,14 +81,14 @@ SIM_TEST(Autocast, TheVendorsDtypeFollowsWorkToAnotherThread) {
   EXPECT_EQ(state(device_named("sim:1")), State(1, TENON_F16));
   EXPECT_EQ(state(other), State(0, TENON_BF16));
   tenon_autocast_snapshot* snapshot = nullptr;
-  ok(tenon_autocast_save(&snapshot));
+  ok(tenon_autocast_snapshot_create(&snapshot));
   ok(tenon_autocast_pop());
   ok(tenon_autocast_push(device, 1, TENON_BF16));
   run_threads(1, [&](int) {
     EXPECT_EQ(state(device), State(0, TENON_F16));
     ok(tenon_autocast_push(other, 1, TENON_F16));
     ok(tenon_autocast_push_snapshot(snapshot));
-    ok(tenon_autocast_release(snapshot));
+    ok(tenon_autocast_snapshot_release(snapshot));
     EXPECT_EQ(state(device), State(1, TENON_F16));
     EXPECT_EQ(state(other), State(0, TENON_BF16));
     ok(tenon_autocast_pop());

@@ -19,7 +19,7 @@ struct Handles {
     const Program built(on);
     program = built.handle;
     function = built.iota_function;
-    ok(tenon_autocast_save(&snapshot));
+    ok(tenon_autocast_snapshot_create(&snapshot));
     ok(tenon_event_record(event, stream));
     sync(stream);
   }
@@ -29,7 +29,7 @@ struct Handles {
     ok(tenon_event_release(event));
     ok(tenon_graph_release(graph));
     ok(tenon_program_release(program));
-    ok(tenon_autocast_release(snapshot));
+    ok(tenon_autocast_snapshot_release(snapshot));
   }
 
   std::vector<void*> all() const {
@@ -92,11 +92,11 @@ void expect_all_refused(const Handles& good, const std::vector<void*>& wrong) {
     no(tenon_device_synchronize(bad));
     no(tenon_range_push(bad, "range"));
     no(tenon_range_pop(bad));
-    no(tenon_stream_create(bad, 0, out));
+    no(tenon_stream_create(bad, 0, 0, out));
     no(tenon_stream_default(bad, out));
     no(tenon_stream_current(bad, out));
     no(tenon_event_create(bad, 0, out));
-    no(tenon_allocate_pinned(bad, 4, out));
+    no(tenon_memory_allocate_pinned(bad, 4, 0, out));
     no(tenon_memory_get_stats(bad, &memory_stats));
     no(tenon_memory_reset_peak(bad));
     no(tenon_memory_trim(bad));
@@ -109,9 +109,9 @@ void expect_all_refused(const Handles& good, const std::vector<void*>& wrong) {
     no(tenon_autocast_get(bad, out, out));
     no(tenon_device_export(bad, TENON_NATIVE_DEVICE, out));
     no(tenon_memory_export(bad, memory, out));
-    no(tenon_context_wrap(bad, memory));
-    no(tenon_stream_wrap(bad, nullptr, nullptr, out));
-    no(tenon_memory_wrap(bad, memory, 4, out));
+    no(tenon_device_check_context(bad, memory));
+    no(tenon_stream_wrap(bad, nullptr, nullptr, 0, out));
+    no(tenon_memory_wrap(bad, memory, 4, 0, out));
     unless_null(tenon_copy(stream, bad, memory, device, memory, 0));
     unless_null(tenon_copy(stream, device, memory, bad, memory, 0));
   }
@@ -123,11 +123,11 @@ void expect_all_refused(const Handles& good, const std::vector<void*>& wrong) {
     no(tenon_stream_synchronize(bad));
     no(tenon_event_record(event, bad));
     no(tenon_stream_wait_event(bad, event));
-    no(tenon_allocate(bad, 4, out));
-    no(tenon_record_stream(memory, bad));
+    no(tenon_memory_allocate(bad, 4, 0, out));
+    no(tenon_memory_record_stream(memory, bad));
     no(tenon_copy(bad, nullptr, untouched, device, memory, 4));
     no(tenon_fill(bad, memory, 0, 4));
-    no(tenon_capture_begin(bad));
+    no(tenon_capture_begin(bad, 0));
     no(tenon_capture_end(bad, out));
     no(tenon_capture_active(bad, out));
     no(tenon_graph_launch(graph, bad));
@@ -163,7 +163,7 @@ void expect_all_refused(const Handles& good, const std::vector<void*>& wrong) {
   }
   if (next(6, "function")) no(tenon_launch(stream, bad, &config, values));
   if (next(7, "snapshot")) {
-    unless_null(tenon_autocast_release(bad));
+    unless_null(tenon_autocast_snapshot_release(bad));
     no(tenon_autocast_push_snapshot(bad));
   }
   for (const uint64_t word : untouched) ASSERT_EQ(word, 0x5555555555555555);
@@ -209,15 +209,15 @@ SIM_TEST(BadInput, NullPointersAreRefusedByName) {
   no("table", tenon_device_vendor_table(device, "sim.control", 1, nullptr, out));
   no("self", tenon_device_vendor_table(device, "sim.control", 1, out, nullptr));
   no("name", tenon_range_push(device, nullptr));
-  no("stream", tenon_stream_create(device, 0, nullptr));
+  no("stream", tenon_stream_create(device, 0, 0, nullptr));
   no("stream", tenon_stream_default(device, nullptr));
   no("stream", tenon_stream_current(device, nullptr));
   no("device", tenon_stream_device(stream, nullptr));
   no("event", tenon_event_create(device, 0, nullptr));
   no("nanoseconds", tenon_event_elapsed(good.event, good.event, nullptr));
-  no("address", tenon_allocate(stream, 4, nullptr));
-  no("address", tenon_allocate_pinned(device, 4, nullptr));
-  no("info", tenon_pointer_query(x.address, nullptr));
+  no("address", tenon_memory_allocate(stream, 4, 0, nullptr));
+  no("address", tenon_memory_allocate_pinned(device, 4, 0, nullptr));
+  no("info", tenon_memory_query(x.address, nullptr));
   no("to", tenon_copy(stream, nullptr, nullptr, device, x.address, 4));
   no("from", tenon_copy(stream, device, x.address, nullptr, nullptr, 4));
   no("to", tenon_fill(stream, nullptr, 0, 4));
@@ -231,8 +231,8 @@ SIM_TEST(BadInput, NullPointersAreRefusedByName) {
   no("function", tenon_program_function(good.program, "iota", kAddressAndWord, 2, nullptr));
   no("config", tenon_launch(stream, good.function, nullptr, out));
   no("args", tenon_launch(stream, good.function, &launch, nullptr));
-  no("schema", tenon_register_schema(nullptr, out));
-  no("kernel", tenon_register_kernel(nullptr));
+  no("schema", tenon_schema_register(nullptr, out));
+  no("kernel", tenon_kernel_register(nullptr));
   no("name", tenon_op_find(nullptr, 0, out));
   no("op", tenon_op_find("add", 0, nullptr));
   no("count", tenon_op_list(nullptr, 0, nullptr));
@@ -244,30 +244,30 @@ SIM_TEST(BadInput, NullPointersAreRefusedByName) {
   no("count", tenon_fallback_count(device, nullptr, nullptr));
   no("enabled", tenon_autocast_get(device, nullptr, out));
   no("dtype", tenon_autocast_get(device, out, nullptr));
-  no("snapshot", tenon_autocast_save(nullptr));
+  no("snapshot", tenon_autocast_snapshot_create(nullptr));
   no("dtypes", tenon_autocast_resolve(good.op, stream, args, 3, nullptr, out));
   no("changed", tenon_autocast_resolve(good.op, stream, args, 3, out, nullptr));
   no("native", tenon_device_export(device, TENON_NATIVE_DEVICE, nullptr));
   no("native", tenon_stream_export(stream, nullptr));
   no("native", tenon_memory_export(device, x.address, nullptr));
-  no("stream", tenon_stream_wrap(device, nullptr, nullptr, nullptr));
-  no("address", tenon_memory_wrap(device, x.address, 4, nullptr));
+  no("stream", tenon_stream_wrap(device, nullptr, nullptr, 0, nullptr));
+  no("address", tenon_memory_wrap(device, x.address, 4, 0, nullptr));
   for (const uint64_t word : storage) EXPECT_EQ(word, 0);
 }
 
 SIM_TEST(BadInput, ADoubleOrInteriorFreeIsRefused) {
   for (uint32_t* memory : {allocate(stream, 64), allocate_pinned(device, 64)}) {
-    refused(tenon_free(memory + 1), {"address"});
+    refused(tenon_memory_free(memory + 1), {"address"});
     EXPECT_EQ(pointer_info(memory).base, memory);
-    ok(tenon_free(memory));
-    refused(tenon_free(memory), {"address"});
-    refused(tenon_record_stream(memory, stream), {"address"});
+    ok(tenon_memory_free(memory));
+    refused(tenon_memory_free(memory), {"address"});
+    refused(tenon_memory_record_stream(memory, stream), {"address"});
   }
-  refused(tenon_free(this), {"address"});
+  refused(tenon_memory_free(this), {"address"});
   uint32_t* kept = allocate(stream, 64);
   capture(stream, [&] { ok(tenon_fill(stream, kept, 0, 64)); });
-  ok(tenon_free(kept));
-  refused(tenon_free(kept), {"address"});
+  ok(tenon_memory_free(kept));
+  refused(tenon_memory_free(kept), {"address"});
   EXPECT_NE(allocate(stream, 64), allocate(stream, 64));
 }
 
@@ -277,7 +277,7 @@ SIM_TEST(BadInput, ARangeMustFitItsAllocationAndBeWhereItIsSaidToBe) {
   uint32_t* pinned = allocate_pinned(device, 40);
   uint32_t* far = allocate(new_stream(second), 100);
   uint32_t* freed = allocate(stream, 100);
-  ok(tenon_free(freed));
+  ok(tenon_memory_free(freed));
   Words host(64);
   refused(tenon_fill(stream, memory + 1, 0, 97), {"`to`", "97"});
   refused(tenon_fill(stream, memory + 1, 0, UINT64_MAX - 1), {"`to`"});
@@ -363,7 +363,7 @@ SIM_TEST(BadInput, AMalformedSchemaOrKernelIsRefused) {
     given.size = sizeof(given);
     given.params = params.data();
     given.param_count = params.size();
-    return tenon_register_schema(&given, nullptr);
+    return tenon_schema_register(&given, nullptr);
   };
   const tenon_schema good = {.name = "test::op", .version = 1};
   refused(schema({.version = 1}), {"name"});
@@ -379,7 +379,7 @@ SIM_TEST(BadInput, AMalformedSchemaOrKernelIsRefused) {
 
   const auto kernel = [](tenon_kernel given) {
     given.size = sizeof(given);
-    return tenon_register_kernel(&given);
+    return tenon_kernel_register(&given);
   };
   const auto run = [](void*, void*, const tenon_call*) -> tenon_status { return TENON_OK; };
   refused(kernel({.op_version = 1, .run = run}), {"op"});
@@ -394,20 +394,38 @@ SIM_TEST(Skew, UnknownRequiredFlagsAreUnsupportedAndHintsAreIgnored) {
   fails(tenon_event_create(device, 1U << 15, &event), TENON_UNSUPPORTED, {"flags"});
   fails(tenon_report(1U << 15, discard, nullptr), TENON_UNSUPPORTED, {"flags"});
   ok(tenon_event_create(device, 1U << 31, &event));
+
+  tenon_stream* made = nullptr;
+  void* address = nullptr;
+  void* native = nullptr;
+  ok(tenon_stream_export(stream, &native));
+  const std::function<tenon_status(uint32_t)> calls[] = {
+      [&](uint32_t flags) { return tenon_memory_allocate(stream, 4, flags, &address); },
+      [&](uint32_t flags) { return tenon_memory_allocate_pinned(device, 4, flags, &address); },
+      [&](uint32_t flags) { return tenon_stream_wrap(device, native, nullptr, flags, &made); },
+      [&](uint32_t flags) { return tenon_stream_create(device, 0, flags, &made); },
+      [&](uint32_t flags) { return tenon_capture_begin(made, flags); },
+  };
+  for (const auto& with : calls) {
+    fails(with(1U << 15), TENON_UNSUPPORTED, {"flags"});
+    ok(with(1U << 31));
+  }
+  ok(tenon_capture_end(made, nullptr));
+  fails(tenon_memory_wrap(device, native, 4, 1U << 15, &address), TENON_UNSUPPORTED, {"flags"});
 }
 
 SIM_TEST(Skew, AResultIsWrittenUpToItsSizeAndNoFurther) {
   uint32_t* memory = allocate(stream, 64);
   struct {
-    tenon_pointer_info info = {.bytes = 9};
+    tenon_memory_info info = {.bytes = 9};
     uint64_t newer = 9;
   } result;
-  refused(tenon_pointer_query(memory, &result.info), {"size"});
-  result.info.size = offsetof(tenon_pointer_info, bytes);
-  ok(tenon_pointer_query(memory, &result.info));
+  refused(tenon_memory_query(memory, &result.info), {"size"});
+  result.info.size = offsetof(tenon_memory_info, bytes);
+  ok(tenon_memory_query(memory, &result.info));
   EXPECT_TRUE(result.info.base == memory && result.info.bytes == 9);
   result.info.size = sizeof(result);
-  ok(tenon_pointer_query(memory, &result.info));
+  ok(tenon_memory_query(memory, &result.info));
   EXPECT_TRUE(result.info.size == sizeof(result) && result.info.bytes == 64 && result.newer == 0);
 
   tenon_memory_stats older = {.size = offsetof(tenon_memory_stats, cached_bytes),
@@ -424,7 +442,7 @@ SIM_TEST(Skew, AnOlderStructIsReadUpToItsSize) {
                          .param_count = 1};
   schema.check = [](auto...) -> tenon_status { return TENON_FAILED; };
   define_kernel({.op = "test::op"});
-  ok(call(result_of(tenon_register_schema, &schema), stream, {arg(upload_tensor(stream, {0}))}));
+  ok(call(result_of(tenon_schema_register, &schema), stream, {arg(upload_tensor(stream, {0}))}));
 }
 
 }  // namespace

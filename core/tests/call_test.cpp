@@ -346,7 +346,7 @@ SIM_TEST(Call, PlansOfCallsThatAKernelMakesAreBoundedToo) {
       .prepare = [](void*, const tenon_call*, void**) -> tenon_status { return ++live, TENON_OK; },
       .run = [](void*, void*, const tenon_call*) -> tenon_status { return TENON_OK; },
       .release = [](void*, void*) { --live; }};
-  ok(tenon_register_kernel(&counted));
+  ok(tenon_kernel_register(&counted));
   tenon_op* inner = define_op("test::inner", {{"n", TENON_ARG_INT}});
   int64_t next = 0;
   define_kernel({.op = "test::outer", .run = [&](const tenon_call& outer) {

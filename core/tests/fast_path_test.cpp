@@ -45,7 +45,7 @@ SIM_TEST(FastPath, AKernelsStateOutlastsItsRunThoughItsOwnCallsEmptyTheCache) {
         return TENON_OK;
       },
       .release = [](void*, void*) { ++released; }};
-  ok(tenon_register_kernel(&kernel));
+  ok(tenon_kernel_register(&kernel));
   ok(call(outer, stream, {}));
   EXPECT_EQ(released, 1);
 }
@@ -53,11 +53,11 @@ SIM_TEST(FastPath, AKernelsStateOutlastsItsRunThoughItsOwnCallsEmptyTheCache) {
 SIM_TEST(FastPath, TheNewestBlockIsForgottenOnceItIsMergedOrGivenBack) {
   uint32_t* first = allocate(stream, kKiB);
   uint32_t* newest = allocate(stream, kKiB);
-  ok(tenon_free(first));
-  ok(tenon_free(newest));
-  refused(tenon_free(newest), {"double free"});
+  ok(tenon_memory_free(first));
+  ok(tenon_memory_free(newest));
+  refused(tenon_memory_free(newest), {"double free"});
   ok(tenon_memory_trim(device));
-  refused(tenon_free(newest), {"not Tenon's"});
+  refused(tenon_memory_free(newest), {"not Tenon's"});
   EXPECT_EQ(pointer_info(allocate(stream, kKiB)).bytes, kKiB);
 }
 
@@ -72,7 +72,7 @@ SIM_TEST(FastPath, ThreadsThatShareAStreamNeverGetTheSameBlock, "host:0") {
         if (turn % 500 == 0) ok(tenon_memory_trim(device));
         if (turn % 50 == 0) std::this_thread::yield();
         ASSERT_EQ(*block, thread);
-        ok(tenon_free(block));
+        ok(tenon_memory_free(block));
       }
     });
   }

@@ -17,7 +17,7 @@ SIM_TEST(Graph, CapturedWorkReachesNoStreamUntilItIsLaunched, GRAPH_SIMS, "strea
     ok(tenon_fill(stream, memory, 2, 4));
     fails(tenon_stream_query(stream), TENON_INVALID_STATE, {"captur"});
     fails(tenon_stream_synchronize(stream), TENON_INVALID_STATE, {"captur"});
-    fails(tenon_capture_begin(stream), TENON_INVALID_STATE, {"captur"});
+    fails(tenon_capture_begin(stream, 0), TENON_INVALID_STATE, {"captur"});
   });
   EXPECT_EQ(result_of(tenon_capture_active, stream), 0);
   EXPECT_EQ(download(stream, memory, 1), Words({1}));
@@ -128,7 +128,7 @@ SIM_TEST(Graph, OneCanBeCapturedInAnotherAndThenReleased, GRAPH_SIMS) {
     ok(tenon_graph_launch(inner, stream));
   });
   ok(tenon_graph_release(inner));
-  ok(tenon_free(step.address));
+  ok(tenon_memory_free(step.address));
   upload_tensor(stream, {-1});
   ok(tenon_graph_launch(outer, stream));
   EXPECT_EQ(download_tensor(stream, x), Floats({32}));
@@ -155,12 +155,12 @@ SIM_TEST(Graph, KeepsFreedMemoryUntilItsLastLaunchHasRun, GRAPH_SIMS) {
   tenon_graph* graph = capture(stream, [&] {
     uint32_t* during = allocate(stream, 32);
     ok(copy(stream, during, before, 32));
-    ok(tenon_free(before));
+    ok(tenon_memory_free(before));
     ok(copy(stream, result, during, 32));
     ok(tenon_copy(stream, device, result + 8, nullptr, pinned, 32));
-    ok(tenon_free(during));
+    ok(tenon_memory_free(during));
   });
-  ok(tenon_free(pinned));
+  ok(tenon_memory_free(pinned));
   const auto scribble = [&] {
     for (int i = 0; i < 8; ++i) {
       ok(tenon_fill(stream, allocate(stream, 32), 9, 32));
@@ -185,7 +185,7 @@ SIM_TEST(Graph, AFreeDuringCaptureDoesNotHandOutWhatEarlierReplayStepsRead, GRAP
   uint32_t* constant = upload(stream, {5});
   tenon_graph* graph = capture(stream, [&] {
     ok(copy(stream, result, constant, 4));
-    ok(tenon_free(constant));
+    ok(tenon_memory_free(constant));
     ok(tenon_fill(stream, allocate(stream, 4), 9, 4));
   });
   for (int i = 0; i < 2; ++i) ok(tenon_graph_launch(graph, stream));
@@ -201,7 +201,7 @@ SIM_TEST(Graph, TwoShareMemoryAndScratchAndOneIsReleased, GRAPH_SIMS) {
   };
   tenon_graph* first = capture(stream, step);
   tenon_graph* second = capture(stream, step);
-  ok(tenon_free(in.address));
+  ok(tenon_memory_free(in.address));
   ok(tenon_graph_launch(first, stream));
   ok(tenon_graph_release(first));
   ok(tenon_fill(stream, out.address, 0, 4));
@@ -220,7 +220,7 @@ SIM_TEST(Graph, NothingLeaksHoweverACaptureEnds) {
     SCOPED_TRACE(end);
     tenon_stream* own = new_stream(device);
     const Program program(device);
-    ok(tenon_capture_begin(own));
+    ok(tenon_capture_begin(own, 0));
     uint32_t* memory = allocate(own, kKiB);
     const tenon_tensor x = view(memory, device, TENON_F32, {4});
     write(own, memory, pattern(4, 1));
@@ -241,7 +241,7 @@ SIM_TEST(Graph, NothingLeaksHoweverACaptureEnds) {
       if (graph != nullptr) ok(tenon_graph_launch(graph, own));
       EXPECT_EQ(download(own, memory, 1), graph != nullptr ? Words({1}) : filled(1, 3));
     }
-    ok(tenon_free(memory));
+    ok(tenon_memory_free(memory));
     ok(tenon_graph_release(graph));
     ok(tenon_stream_release(own));
     ok(tenon_device_synchronize(device));
@@ -256,7 +256,7 @@ SIM_TEST(Graph, NothingLeaksHoweverACaptureEnds) {
 
 SIM_TEST(Graph, ReleasingTheFirstStreamFreesThoseThatJoined, GRAPH_SIMS) {
   tenon_stream* first = new_stream(device);
-  ok(tenon_capture_begin(first));
+  ok(tenon_capture_begin(first, 0));
   order(first, stream);
   ok(tenon_stream_release(first));
   EXPECT_EQ(result_of(tenon_capture_active, stream), 0);

@@ -8,7 +8,7 @@ namespace {
 
 struct Framework {
   explicit Framework(const Sim& driver) : sim(driver) {
-    ok(sim.control->stream->create(sim.self, 0, &stream));
+    ok(sim.control->stream->create(sim.self, 0, 0, &stream));
   }
 
   uint32_t* allocate(uint64_t bytes) const {
@@ -19,7 +19,7 @@ struct Framework {
 
   tenon_stream* wrap(tenon_device* device, const tenon_scratch_allocator* scratch = nullptr) const {
     tenon_stream* wrapped = nullptr;
-    ok(tenon_stream_wrap(device, stream, scratch, &wrapped));
+    ok(tenon_stream_wrap(device, stream, scratch, 0, &wrapped));
     return wrapped;
   }
 
@@ -38,12 +38,12 @@ struct Framework {
 SIM_TEST(Interop, IsUnsupportedWithoutTheTable, "interop=off", "minimal:0") {
   void* native = this;
   tenon_stream* wrapped = nullptr;
-  for (const tenon_status status :
-       {tenon_device_export(device, TENON_NATIVE_DEVICE, &native),
-        tenon_stream_export(stream, &native),
-        tenon_memory_export(device, allocate(stream, 4), &native), tenon_context_wrap(device, this),
-        tenon_stream_wrap(device, nullptr, nullptr, &wrapped),
-        tenon_memory_wrap(device, this, 4, &native)}) {
+  for (const tenon_status status : {tenon_device_export(device, TENON_NATIVE_DEVICE, &native),
+                                    tenon_stream_export(stream, &native),
+                                    tenon_memory_export(device, allocate(stream, 4), &native),
+                                    tenon_device_check_context(device, this),
+                                    tenon_stream_wrap(device, nullptr, nullptr, 0, &wrapped),
+                                    tenon_memory_wrap(device, this, 4, 0, &native)}) {
     fails(status, TENON_UNSUPPORTED, {"interop"});
   }
   EXPECT_TRUE(native == this && wrapped == nullptr);
@@ -53,7 +53,7 @@ SIM_TEST(Interop, APluginIsNeverHandedAnEmulatedStream, "stream=off") {
   void* native = nullptr;
   tenon_stream* wrapped = nullptr;
   fails(tenon_stream_export(stream, &native), TENON_UNSUPPORTED);
-  fails(tenon_stream_wrap(device, nullptr, nullptr, &wrapped), TENON_UNSUPPORTED);
+  fails(tenon_stream_wrap(device, nullptr, nullptr, 0, &wrapped), TENON_UNSUPPORTED);
 }
 
 SIM_TEST(Interop, ExportedHandlesAreTheDrivers, "lazy=on") {
@@ -61,8 +61,8 @@ SIM_TEST(Interop, ExportedHandlesAreTheDrivers, "lazy=on") {
   ok(tenon_device_export(device, TENON_NATIVE_CONTEXT, &context));
   EXPECT_EQ(context, sim.self);
   refused(tenon_device_export(device, TENON_NATIVE_STREAM, &context), {"kind"});
-  ok(tenon_context_wrap(device, context));
-  refused(tenon_context_wrap(device_named("sim:1"), context), {"context"});
+  ok(tenon_device_check_context(device, context));
+  refused(tenon_device_check_context(device_named("sim:1"), context), {"context"});
 
   uint32_t* memory = upload(stream, {1, 2});
   void* native = nullptr;
@@ -81,7 +81,7 @@ SIM_TEST(Interop, TheFrameworksAddressesAreOperandsOnItsStream, "lazy=on", "lazy
   order(wrapped, stream);
   EXPECT_EQ(download_tensor(stream, x), Floats({5}));
   EXPECT_EQ(pointer_info(x.address).kind, TENON_MEMORY_UNKNOWN);
-  refused(tenon_free(x.address), {"address"});
+  refused(tenon_memory_free(x.address), {"address"});
 }
 
 SIM_TEST(Interop, ReleasingAWrappedStreamWaitsForItAndThenLeavesItAlone, ANY_EVENTS) {
@@ -89,26 +89,26 @@ SIM_TEST(Interop, ReleasingAWrappedStreamWaitsForItAndThenLeavesItAlone, ANY_EVE
   tenon_stream* wrapped = framework.wrap(device);
   uint32_t* memory = allocate(wrapped, 4);
   uint32_t* visited = allocate(stream, 4);
-  ok(tenon_record_stream(visited, wrapped));
+  ok(tenon_memory_record_stream(visited, wrapped));
   sim.hold(wrapped);
   tenon_event* event = mark(wrapped);
   ok(tenon_stream_release(wrapped));
   EXPECT_EQ(sim.counters().pending_work, 0);
   EXPECT_EQ(sim.counters().wrapped, 0);
   ok(sim.control->stream->destroy(sim.self, framework.stream));
-  ok(tenon_free(memory));
-  ok(tenon_free(visited));
+  ok(tenon_memory_free(memory));
+  ok(tenon_memory_free(visited));
   ok(tenon_event_synchronize(event));
   ok(tenon_memory_trim(device));
 }
 
 SIM_TEST(Interop, NullWrapsTheDefaultStreamAndJunkIsRefused) {
   tenon_stream* wrapped = nullptr;
-  refused(tenon_stream_wrap(device, this, nullptr, &wrapped), {"native"});
+  refused(tenon_stream_wrap(device, this, nullptr, 0, &wrapped), {"native"});
   const tenon_scratch_allocator half = {TENON_SIZED(tenon_scratch_allocator)};
-  refused(tenon_stream_wrap(device, nullptr, &half, &wrapped), {"scratch"});
+  refused(tenon_stream_wrap(device, nullptr, &half, 0, &wrapped), {"scratch"});
   EXPECT_EQ(sim.counters().wrapped, 0);
-  ok(tenon_stream_wrap(device, nullptr, nullptr, &wrapped));
+  ok(tenon_stream_wrap(device, nullptr, nullptr, 0, &wrapped));
   EXPECT_EQ(download(wrapped, upload(wrapped, {1}), 1), Words({1}));
 }
 
@@ -118,15 +118,16 @@ SIM_TEST(Interop, WrappedMemoryIsKnownAndStaysTheFrameworks, "", "profile=npu") 
   void* address = nullptr;
   ok(sim.control->device->allocate(sim.self, 64, &own));
   ok(sim.control->interop->export_native(sim.self, TENON_NATIVE_MEMORY, own, &native));
-  refused(tenon_memory_wrap(device, native, 0, &address), {"bytes"});
-  ok(tenon_memory_wrap(device, native, 32, &address));
+  refused(tenon_memory_wrap(device, native, 0, 0, &address), {"bytes"});
+  ok(tenon_memory_wrap(device, native, 32, 0, &address));
   const auto info = pointer_info(static_cast<char*>(address) + 31);
   EXPECT_TRUE(info.kind == TENON_MEMORY_WRAPPED && info.device == device && info.base == address &&
               info.bytes == 32);
   write(stream, address, pattern(8, 1));
-  refused(tenon_record_stream(address, stream), {"address"});  // Tenon does not decide its reuse.
+  refused(tenon_memory_record_stream(address, stream),
+          {"address"});  // Tenon does not decide its reuse.
   refused(tenon_fill(stream, address, 0, 33), {"to"});
-  refused(tenon_free(address), {"address"});
+  refused(tenon_memory_free(address), {"address"});
   refused(tenon_memory_unwrap(allocate(stream, 4)), {"address"});
   sync(stream);
   ok(tenon_memory_unwrap(address));
@@ -169,8 +170,8 @@ SIM_TEST(Interop, NothingIllegalHappensWhileTheFrameworkCaptures, ANY_EVENTS) {
   const tenon_tensor y = upload_tensor(wrapped, {0});
   const tenon_tensor n = view(upload(wrapped, Words(kBlock)), device, TENON_I32, {1});
   uint32_t* visited = allocate(stream, 4);
-  ok(tenon_record_stream(visited, wrapped));
-  ok(tenon_free(allocate(wrapped, 30 * kMiB)));
+  ok(tenon_memory_record_stream(visited, wrapped));
+  ok(tenon_memory_free(allocate(wrapped, 30 * kMiB)));
   sync(wrapped);
 
   framework.begin_capture();
@@ -184,8 +185,8 @@ SIM_TEST(Interop, NothingIllegalHappensWhileTheFrameworkCaptures, ANY_EVENTS) {
   fails(tenon_copy(wrapped, nullptr, &word, device, n.address, 4), TENON_INVALID_STATE, {"captur"});
   fails(tenon_copy(wrapped, device, n.address, nullptr, &word, 4), TENON_INVALID_STATE, {"captur"});
   EXPECT_EQ(result_of(tenon_capture_active, wrapped), 0);
-  ok(tenon_free(visited));
-  ok(tenon_free(allocate(stream, 40 * kMiB)));
+  ok(tenon_memory_free(visited));
+  ok(tenon_memory_free(allocate(stream, 40 * kMiB)));
   ok(tenon_device_synchronize(device));
   ok(tenon_memory_trim(device));
   framework.end_capture_and_launch(3);
@@ -237,7 +238,7 @@ SIM_TEST(Interop, ATemporaryOfTheOwnersGraphIsNeverHandedOutAgain, "lazy=on") {
   ok(tenon_fill(guest, scratch, 9, 4));
   ok(tenon_fill(guest, plain, 9, 4));
   ok(tenon_scratch_free(guest, scratch));
-  ok(tenon_free(plain));
+  ok(tenon_memory_free(plain));
   void* graph = nullptr;
   ok(sim.control->graph->end(sim.self, framework.stream, &graph));
 

@@ -20,7 +20,7 @@ void scribble(tenon_stream* stream, uint64_t bytes, int pieces = 8) {
     ok(tenon_fill(stream, taken.back(), 0xee, bytes));
   }
   sync(stream);
-  for (void* address : taken) ok(tenon_free(address));
+  for (void* address : taken) ok(tenon_memory_free(address));
 }
 
 // A read of `source` that stays pending on `reader` until its result is asked for.
@@ -55,7 +55,7 @@ SIM_TEST(Memory, NoBytesAreNullAndReachNoDriver) {
   EXPECT_EQ(allocate_pinned(device, 0), nullptr);
   ok(tenon_copy(stream, device, nullptr, nullptr, nullptr, 0));
   ok(tenon_fill(stream, nullptr, 0, 0));
-  ok(tenon_free(nullptr));
+  ok(tenon_memory_free(nullptr));
   EXPECT_EQ(sim.calls(), before);
 }
 
@@ -63,9 +63,9 @@ SIM_TEST(Memory, WhatIsNotOursIsUnknownWithZeroFields) {
   const int local = 0;
   for (const void* address :
        {static_cast<const void*>(&local), static_cast<const void*>(nullptr)}) {
-    tenon_pointer_info info = {TENON_SIZED(tenon_pointer_info), .kind = 9, .device = device,
-                               .base = this, .bytes = 9};
-    ok(tenon_pointer_query(address, &info));
+    tenon_memory_info info = {TENON_SIZED(tenon_memory_info), .kind = 9, .device = device,
+                              .base = this, .bytes = 9};
+    ok(tenon_memory_query(address, &info));
     EXPECT_TRUE(info.kind == TENON_MEMORY_UNKNOWN && !info.device && !info.base && !info.bytes);
   }
 }
@@ -76,7 +76,7 @@ SIM_TEST(Memory, AFreeOnTheSameStreamIsReusedAtOnceWithNoPluginCall, ANY_EVENTS,
     uint32_t* first = allocate(stream, bytes);
     ok(tenon_fill(stream, first, 1, 100));
     const uint64_t before = sim.calls();
-    ok(tenon_free(first));
+    ok(tenon_memory_free(first));
     EXPECT_EQ(allocate(stream, bytes), first);
     EXPECT_EQ(sim.calls(), before);
   }
@@ -93,13 +93,13 @@ SIM_TEST(Memory, LiveAllocationsAreAlignedAndApart, "", "profile=npu", "minimal:
     live.emplace_back(address, bytes);
     if (live.size() < 40) continue;
     const auto victim = live.begin() + (random >> 16) % 40;
-    ok(tenon_free(victim->first));
+    ok(tenon_memory_free(victim->first));
     live.erase(victim);
   }
 }
 
 SIM_TEST(Memory, SmallBuffersShareADriverAllocationUnlessTheDeviceForbidsIt, "", "profile=npu") {
-  ok(tenon_free(allocate(stream, 512 * kKiB)));
+  ok(tenon_memory_free(allocate(stream, 512 * kKiB)));
   for (int i = 0; i < 20; ++i) {
     void* address = allocate(stream, 100);
     void* native = nullptr;
@@ -113,9 +113,9 @@ SIM_TEST(Memory, StatisticsFollowUse) {
   uint32_t* a = allocate(stream, 3 * kMiB);
   uint32_t* b = allocate(stream, 5 * kMiB);
   EXPECT_EQ(stats(device).used_bytes, start.used_bytes + 8 * kMiB);
-  ok(tenon_free(b));
+  ok(tenon_memory_free(b));
   b = allocate(stream, 5 * kMiB);
-  ok(tenon_free(b));
+  ok(tenon_memory_free(b));
   auto now = stats(device);
   EXPECT_EQ(now.used_bytes, start.used_bytes + 3 * kMiB);
   EXPECT_EQ(now.peak_used_bytes, start.used_bytes + 8 * kMiB);
@@ -128,9 +128,9 @@ SIM_TEST(Memory, StatisticsFollowUse) {
 
   uint32_t* pinned = allocate_pinned(device, kMiB);
   EXPECT_EQ(stats(device).used_bytes, now.used_bytes);
-  ok(tenon_free(pinned));
+  ok(tenon_memory_free(pinned));
   EXPECT_GE(stats(device).pinned_bytes, kMiB);
-  ok(tenon_free(a));
+  ok(tenon_memory_free(a));
   ok(tenon_memory_trim(device));
   now = stats(device);
   EXPECT_EQ(now.used_bytes + now.cached_bytes + now.pinned_bytes, 0);
@@ -141,7 +141,7 @@ SIM_TEST(Memory, StatisticsFollowUse) {
 SIM_TEST(Memory, TrimWaitsForTheWorkThatStillUsesCachedMemory, ANY_EVENTS, "profile=npu") {
   uint32_t* memory = ones(stream, 30 * kMiB);
   const PendingRead read(sim, stream, memory);
-  ok(tenon_free(memory));
+  ok(tenon_memory_free(memory));
   ok(tenon_memory_trim(device));
   EXPECT_LT(sim.counters().memory_bytes, 30 * kMiB);
   EXPECT_EQ(read.result(), filled(16, 1));
@@ -151,7 +151,7 @@ SIM_TEST(Reuse, PendingWorkGoesWithABlockThatIsSplitOrMerged, ANY_EVENTS) {
   tenon_stream* other = new_stream(device);
   uint32_t* blocks[] = {ones(stream, 64 * kKiB), ones(stream, 64 * kKiB), ones(stream, 64 * kKiB)};
   const PendingRead read(sim, stream, blocks[1] + 12 * kKiB);
-  for (void* block : blocks) ok(tenon_free(block));
+  for (void* block : blocks) ok(tenon_memory_free(block));
   allocate(stream, kKiB);
   for (const uint64_t bytes : {16 * kKiB, 64 * kKiB, 190 * kKiB}) scribble(other, bytes);
   EXPECT_EQ(read.result(), filled(16, 1));
@@ -162,7 +162,7 @@ SIM_TEST(Reuse, PendingWorkGoesWithABlockThatAnotherStreamTakesOver, "capacity=1
   uint32_t* memory = allocate(stream, 60 * kMiB);
   ok(tenon_fill(stream, memory, 1, 64));
   const PendingRead read(sim, stream, memory);
-  ok(tenon_free(memory));
+  ok(tenon_memory_free(memory));
   tenon_stream* other = new_stream(device);
   ok(tenon_fill(other, allocate(other, 60 * kMiB), 2, 64));
   sync(other);
@@ -172,10 +172,10 @@ SIM_TEST(Reuse, PendingWorkGoesWithABlockThatAnotherStreamTakesOver, "capacity=1
 SIM_TEST(Reuse, AnInteriorPointerRecordedOnASecondStreamDelaysReuse, ANY_EVENTS) {
   tenon_stream* other = new_stream(device);
   uint32_t* memory = ones(stream, 64 * kKiB);
-  ok(tenon_record_stream(memory + 100, other));
+  ok(tenon_memory_record_stream(memory + 100, other));
   const PendingRead read(sim, other, memory + 100);  // What counts is the work at the free.
   const uint64_t used = stats(device).used_bytes;
-  ok(tenon_free(memory));
+  ok(tenon_memory_free(memory));
   EXPECT_EQ(stats(device).used_bytes, used);
   for (const uint64_t bytes : {kKiB, 64 * kKiB}) scribble(stream, bytes);
   EXPECT_EQ(sim.blocks(), 0);
@@ -190,8 +190,8 @@ SIM_TEST(Reuse, AStreamOfAnotherDeviceCanDelayIt, ANY_EVENTS) {
   uint32_t* target = allocate(other, 64);
   Sim(second).hold(other);
   ok(tenon_copy(other, second, target, device, memory, 64));
-  ok(tenon_record_stream(memory, other));
-  ok(tenon_free(memory));
+  ok(tenon_memory_record_stream(memory, other));
+  ok(tenon_memory_free(memory));
   scribble(stream, 64 * kKiB);
   EXPECT_EQ(download(other, target, 16), filled(16, 1));
 }
@@ -200,10 +200,10 @@ SIM_TEST(Reuse, ARecordedStreamThatIsReleasedStillDelaysIt, ANY_EVENTS) {
   tenon_stream* other = new_stream(device);
   uint32_t* memory = ones(stream, 64 * kKiB);
   const PendingRead read(sim, other, memory);
-  ok(tenon_record_stream(memory, other));
+  ok(tenon_memory_record_stream(memory, other));
   ok(tenon_stream_release(other));
   sync(new_stream(device));
-  ok(tenon_free(memory));
+  ok(tenon_memory_free(memory));
   scribble(stream, 64 * kKiB);
   EXPECT_EQ(read.result(), filled(16, 1));
 }
@@ -213,10 +213,10 @@ SIM_TEST(Reuse, ANewStreamDoesNotInheritTheBusyBlocksOfAReleasedOne, ANY_EVENTS)
     tenon_stream* old = new_stream(device);
     uint32_t* memory = ones(old, 64 * kKiB);
     const PendingRead read(sim, old, memory);
-    if (free_first) ok(tenon_free(memory));
+    if (free_first) ok(tenon_memory_free(memory));
     ok(tenon_stream_release(old));
     tenon_stream* next = new_stream(device);
-    if (!free_first) ok(tenon_free(memory));
+    if (!free_first) ok(tenon_memory_free(memory));
     scribble(next, 64 * kKiB);
     scribble(stream, 64 * kKiB);
     EXPECT_EQ(read.result(), filled(16, 1));
@@ -228,8 +228,8 @@ SIM_TEST(Reuse, MemoryStaysFlatWhenEveryBlockVisitsASecondStream, ANY_EVENTS) {
   for (int i = 0; i < 300; ++i) {
     uint32_t* memory = allocate(stream, kMiB);
     ok(tenon_fill(other, memory, 1, 4));
-    ok(tenon_record_stream(memory, other));
-    ok(tenon_free(memory));
+    ok(tenon_memory_record_stream(memory, other));
+    ok(tenon_memory_free(memory));
     sync(other);
   }
   EXPECT_LT(sim.counters().memory_bytes, 64 * kMiB);
@@ -241,7 +241,7 @@ SIM_TEST(Pinned, CopiesDoNotBlockAndMayOutliveTheFree, ANY_EVENTS, "pinned=off")
   std::fill_n(pinned, 32, 5);
   sim.hold(stream);
   ok(tenon_copy(stream, device, memory, nullptr, pinned + 16, 64));
-  ok(tenon_free(pinned));
+  ok(tenon_memory_free(pinned));
   for (int i = 0; i < 8; ++i) std::fill_n(allocate_pinned(device, 128), 32, 6);
   EXPECT_EQ(sim.blocks(), 0);
   EXPECT_EQ(download(stream, memory, 16), Words(16, 5));
@@ -254,7 +254,7 @@ SIM_TEST(Pinned, AFreedDestinationIsNotHandedOutBeforeItsCopyHasRun, ANY_EVENTS)
     uint32_t* pinned = allocate_pinned(owner, 64);
     sim.hold(stream);
     ok(tenon_copy(stream, nullptr, pinned, device, memory, 64));
-    ok(tenon_free(pinned));
+    ok(tenon_memory_free(pinned));
     uint32_t* next = allocate_pinned(owner, 64);
     *next = 9;
     sync(stream);
@@ -293,9 +293,9 @@ SIM_TEST(Errors, CachedMemoryGoesBackBeforeMemoryRunsOut, "capacity=100M,lazy=on
   for (tenon_stream* user : {stream, other}) {
     uint32_t* memory = allocate(stream, 60 * kMiB);
     ok(tenon_fill(user, memory, 1, 64));
-    ok(tenon_record_stream(memory, user));
-    ok(tenon_free(memory));
-    ok(tenon_free(allocate(stream, 80 * kMiB)));
+    ok(tenon_memory_record_stream(memory, user));
+    ok(tenon_memory_free(memory));
+    ok(tenon_memory_free(allocate(stream, 80 * kMiB)));
     ok(tenon_memory_trim(device));
   }
 }
@@ -303,20 +303,20 @@ SIM_TEST(Errors, CachedMemoryGoesBackBeforeMemoryRunsOut, "capacity=100M,lazy=on
 SIM_TEST(Errors, OutOfMemoryGivesTheSizesAndLeavesNoErrorBehind, "capacity=100M") {
   uint32_t* kept = allocate(stream, 60 * kMiB);
   void* address = this;
-  fails(tenon_allocate(stream, 70 * kMiB, &address), TENON_OUT_OF_MEMORY,
+  fails(tenon_memory_allocate(stream, 70 * kMiB, 0, &address), TENON_OUT_OF_MEMORY,
         {"sim:0", "requested 73400320", "62914560 used", "0 cached"});
   EXPECT_EQ(address, this);
   sync(stream);
-  ok(tenon_free(kept));
+  ok(tenon_memory_free(kept));
   EXPECT_NE(allocate(stream, 70 * kMiB), nullptr);
 }
 
 SIM_TEST(Errors, RoundingUpNeverCostsAnAllocationThatFits, "capacity=1000K", "max_allocation=1000K",
          "capacity=1000K,profile=npu") {
-  ok(tenon_free(allocate(stream, 100)));
-  ok(tenon_free(allocate(stream, 1000 * kKiB)));
+  ok(tenon_memory_free(allocate(stream, 100)));
+  ok(tenon_memory_free(allocate(stream, 1000 * kKiB)));
   void* address = nullptr;
-  fails(tenon_allocate(stream, 1000 * kKiB + 1, &address), TENON_OUT_OF_MEMORY);
+  fails(tenon_memory_allocate(stream, 1000 * kKiB + 1, 0, &address), TENON_OUT_OF_MEMORY);
 }
 
 SIM_TEST(Memory, ALongLivedBufferOrEventKeepsNoReleasedStreamAlive, "", "rerecord=off") {
@@ -338,7 +338,7 @@ SIM_TEST(Memory, AUseOnASharedQueueStillCountsWhenThePoolChangesHands, "queues=2
   tenon_stream* spare = new_stream(device);  // It has the one queue that is not the default's.
   tenon_stream* owner = new_stream(device);
   uint32_t* block = allocate(owner, 4);
-  ok(tenon_record_stream(block, stream));
+  ok(tenon_memory_record_stream(block, stream));
   // The spare's pool goes to a stream that shares, and then the owner's to one with that queue.
   tenon_event* keeps_the_queue = mark(spare);
   ok(tenon_stream_release(spare));
@@ -352,7 +352,7 @@ SIM_TEST(Memory, AUseOnASharedQueueStillCountsWhenThePoolChangesHands, "queues=2
 
   const tenon_tensor x = view(block, device, TENON_F32, {1});
   ok(add(stream, x, x, x));  // Unlike a fill, an operator is not tracked.
-  ok(tenon_free(block));
+  ok(tenon_memory_free(block));
   uint32_t* fresh = upload(heir, {0x3f800000});
   sync(heir);
   sync(stream);
@@ -360,9 +360,9 @@ SIM_TEST(Memory, AUseOnASharedQueueStillCountsWhenThePoolChangesHands, "queues=2
 }
 
 SIM_TEST(Memory, ACachedBlockIsNeverSmallerThanTheRequest, "max_allocation=1000") {
-  ok(tenon_free(allocate(stream, 900)));
+  ok(tenon_memory_free(allocate(stream, 900)));
   void* address = nullptr;
-  fails(tenon_allocate(stream, 1024, &address), TENON_OUT_OF_MEMORY, {"1000"});
+  fails(tenon_memory_allocate(stream, 1024, 0, &address), TENON_OUT_OF_MEMORY, {"1000"});
   ok(tenon_fill(stream, allocate(stream, 1000), 0, 1000));
 }
 

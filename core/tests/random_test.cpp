@@ -36,7 +36,7 @@ class Walker {
  public:
   Walker(uint32_t seed, int steps, std::array<tenon_device*, 2> devices, Mailbox& mailbox)
       : random_(seed), devices_(devices), mailbox_(mailbox) {
-    retry([&] { return tenon_allocate_pinned(devices[0], kUsed * (steps + 8), &seen_); });
+    retry([&] { return tenon_memory_allocate_pinned(devices[0], kUsed * (steps + 8), 0, &seen_); });
     for (size_t i = 0; i < streams_.size(); ++i) open_stream(i);
   }
 
@@ -79,7 +79,7 @@ class Walker {
     for (size_t i = 0; i < expected_.size(); ++i) {
       ASSERT_EQ(static_cast<Bytes*>(seen_)[i], expected_[i]) << "read " << i;
     }
-    ok(tenon_free(seen_));
+    ok(tenon_memory_free(seen_));
   }
 
   void adopt(const Buffer& buffer) { buffers_.push_back(buffer); }
@@ -91,7 +91,7 @@ class Walker {
   size_t lane_on(tenon_device* device) { return (device == devices_[0] ? 0 : 2) + below(2); }
 
   void open_stream(size_t lane) {
-    retry([&] { return tenon_stream_create(devices_[lane / 2], 0, &streams_[lane]); });
+    retry([&] { return tenon_stream_create(devices_[lane / 2], 0, 0, &streams_[lane]); });
   }
 
   // Queues `work` on `stream`, after all earlier uses of the buffers and before all later ones.
@@ -99,7 +99,7 @@ class Walker {
            const std::function<tenon_status()>& work) {
     for (Buffer* buffer : buffers) {
       retry([&] { return tenon_stream_wait_event(stream, buffer->last_use); });
-      retry([&] { return tenon_record_stream(buffer->address + below(kUsed), stream); });
+      retry([&] { return tenon_memory_record_stream(buffer->address + below(kUsed), stream); });
     }
     retry(work);
     tenon_device* device = result_of(tenon_stream_device, stream);
@@ -133,7 +133,9 @@ class Walker {
     const uint64_t bytes = kSizes[below(std::size(kSizes))];
     Buffer buffer = {.device = devices_[below(4) == 0 ? 1 : 0]};
     tenon_stream* stream = streams_[lane_on(buffer.device)];
-    retry([&] { return tenon_allocate(stream, bytes, reinterpret_cast<void**>(&buffer.address)); });
+    retry([&] {
+      return tenon_memory_allocate(stream, bytes, 0, reinterpret_cast<void**>(&buffer.address));
+    });
     buffer.model.fill(below(256));
     retry([&] { return tenon_fill(stream, buffer.address, buffer.model[0], kUsed); });
     record(buffer, stream);
@@ -173,7 +175,7 @@ class Walker {
     expected_.push_back(buffer.model);
     use({&buffer}, stream,
         [&] { return tenon_copy(stream, nullptr, slot, buffer.device, buffer.address, kUsed); });
-    ok(tenon_free(buffer.address));
+    ok(tenon_memory_free(buffer.address));
     ok(tenon_event_release(buffer.last_use));
     buffers_.pop_back();
   }

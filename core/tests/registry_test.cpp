@@ -29,7 +29,7 @@ SIM_TEST(Registry, AnOperatorThatAlreadyExistsCanBeFound) {
     for (uint32_t version = 1; version < 5000; version = newest) {
       const std::string name = "test::op" + std::to_string(version);
       const tenon_schema schema = {TENON_SIZED(tenon_schema), .name = name.c_str(), .version = 1};
-      const tenon_status status = tenon_register_schema(&schema, nullptr);
+      const tenon_status status = tenon_schema_register(&schema, nullptr);
       ASSERT_TRUE(status == TENON_OK || status == TENON_ALREADY_EXISTS);
       find_op(name.c_str(), 1);
       newest.compare_exchange_strong(version, version + 1);
@@ -46,8 +46,8 @@ SIM_TEST(Registry, ASchemaIsCopiedAndFoundByNameAndVersion) {
     const tenon_schema schema = {TENON_SIZED(tenon_schema), .name = texts[0].c_str(),
                                  .version = version,        .params = params.data(),
                                  .param_count = 1,          .fault = texts[3].c_str()};
-    ok(tenon_register_schema(&schema, &ops[version]));
-    fails(tenon_register_schema(&schema, nullptr), TENON_ALREADY_EXISTS, {"test::op"});
+    ok(tenon_schema_register(&schema, &ops[version]));
+    fails(tenon_schema_register(&schema, nullptr), TENON_ALREADY_EXISTS, {"test::op"});
     for (std::string& text : texts) text[0] = '?';
   }
   EXPECT_EQ(find_op("test::op", 1), ops[1]);
@@ -62,6 +62,11 @@ SIM_TEST(Registry, ASchemaIsCopiedAndFoundByNameAndVersion) {
 
   tenon_op* first = define_op("test::a", {kOut});
   define_kernel({.op = "test::no_schema"});
+  const tenon_schema internal = {TENON_SIZED(tenon_schema), .flags = TENON_SCHEMA_INTERNAL,
+                                 .name = "test::internal", .version = 1};
+  ok(tenon_schema_register(&internal, nullptr));
+  tenon_op* unlisted = nullptr;
+  ok(tenon_op_find("test::internal", 1, &unlisted));
   uint32_t count = 0;
   ok(tenon_op_list(nullptr, 0, &count));
   EXPECT_EQ(count, 3);
@@ -91,7 +96,7 @@ SIM_TEST(Registry, AKernelBindsOnlyToItsVersion) {
   const tenon_schema schema = {TENON_SIZED(tenon_schema), .name = "test::op", .version = 2,
                                .params = &kOut, .param_count = 1};
   define_kernel({.op = "test::op"});
-  fails(call(result_of(tenon_register_schema, &schema), stream, {arg(upload_tensor(stream, {0}))}),
+  fails(call(result_of(tenon_schema_register, &schema), stream, {arg(upload_tensor(stream, {0}))}),
         TENON_UNSUPPORTED, {"test::op", "sim:0"});
 }
 
@@ -205,7 +210,7 @@ SIM_TEST(Registry, PreparedStateReachesRunAndIsReleasedOnceAndDoesNotPileUp) {
     --live;
     delete static_cast<int64_t*>(state);
   };
-  ok(tenon_register_kernel(&kernel));
+  ok(tenon_kernel_register(&kernel));
   const tenon_tensor out = upload_tensor(stream, {0});
   tenon_graph* graph = nullptr;
   run_threads(1, [&](int) {

@@ -65,7 +65,7 @@ tenon_device* device_named(const char* id) { return result_of(tenon_device_get, 
 
 tenon_stream* new_stream(tenon_device* device, int32_t priority) {
   tenon_stream* stream = nullptr;
-  ok(tenon_stream_create(device, priority, &stream));
+  ok(tenon_stream_create(device, priority, 0, &stream));
   return stream;
 }
 
@@ -91,13 +91,13 @@ void sync(tenon_stream* stream, Where where) { ok(tenon_stream_synchronize(strea
 
 uint32_t* allocate(tenon_stream* stream, uint64_t bytes) {
   void* address = nullptr;
-  ok(tenon_allocate(stream, bytes, &address));
+  ok(tenon_memory_allocate(stream, bytes, 0, &address));
   return static_cast<uint32_t*>(address);
 }
 
 uint32_t* allocate_pinned(tenon_device* device, uint64_t bytes) {
   void* address = nullptr;
-  ok(tenon_allocate_pinned(device, bytes, &address));
+  ok(tenon_memory_allocate_pinned(device, bytes, 0, &address));
   return static_cast<uint32_t*>(address);
 }
 
@@ -127,9 +127,9 @@ Words filled(size_t count, uint8_t value) {
   return words;
 }
 
-tenon_pointer_info pointer_info(const void* address) {
-  tenon_pointer_info info = {TENON_SIZED(tenon_pointer_info)};
-  ok(tenon_pointer_query(address, &info));
+tenon_memory_info pointer_info(const void* address) {
+  tenon_memory_info info = {TENON_SIZED(tenon_memory_info)};
+  ok(tenon_memory_query(address, &info));
   return info;
 }
 
@@ -152,7 +152,7 @@ std::string report(uint32_t flags) {
 }
 
 tenon_graph* capture(tenon_stream* stream, const std::function<void()>& body) {
-  ok(tenon_capture_begin(stream));
+  ok(tenon_capture_begin(stream, 0));
   body();
   return result_of(tenon_capture_end, stream);
 }

@@ -63,7 +63,7 @@ tenon_status copy(tenon_stream* stream, void* to, const void* from, uint64_t byt
 // What tenon_fill() makes of `count` words.
 Words filled(size_t count, uint8_t value);
 
-tenon_pointer_info pointer_info(const void* address);
+tenon_memory_info pointer_info(const void* address);
 tenon_memory_stats stats(tenon_device* device);
 tenon_submodule_state submodule(tenon_device* device, const char* name);
 std::string report(uint32_t flags = 0);

@@ -62,7 +62,11 @@ STARTUP_TEST(Runtime, EachThreadHasItsOwnMessageAndEachStatusItsName) {
     names.insert(tenon_status_name(status));
   EXPECT_EQ(names.size(), TENON_FAILED + 2);
   EXPECT_STREQ(tenon_status_name(TENON_OUT_OF_MEMORY), "out of memory");
-  EXPECT_EQ(std::ranges::count(std::string(tenon_version()), '.'), 2);
+  EXPECT_EQ(tenon_version(), std::to_string(TENON_VERSION_MAJOR) + "." +
+                                 std::to_string(TENON_VERSION_MINOR) + "." +
+                                 std::to_string(TENON_VERSION_PATCH))
+      << "tenon/base.h and CMakeLists.txt name different releases";
+  EXPECT_EQ(tenon_abi_version(), TENON_ABI(TENON_ABI_MAJOR, TENON_ABI_MINOR));
 }
 
 STARTUP_TEST(Runtime, TheFirstCallStartsItFromTheEnvironmentOnAnyThreadAndOnlyOnce) {
@@ -218,6 +222,7 @@ SIM_TEST(Device, AVendorsTableIsFoundByNameAndVersion) {
   fails(tenon_device_vendor_table(device, "sim.control", 2, &table, &self), TENON_NOT_FOUND,
         {"sim.control"});
   fails(tenon_device_vendor_table(device, "sim.other", 1, &table, &self), TENON_NOT_FOUND);
+  refused(tenon_device_vendor_table(device, "collective", 1, &table, &self), {"`name`", "dot"});
   fails(tenon_device_vendor_table(device_named("minimal"), "sim.control", 1, &table, &self),
         TENON_NOT_FOUND);
   EXPECT_TRUE(table == nullptr && self == nullptr);
@@ -263,6 +268,29 @@ STARTUP_TEST(Tables, OneThatIsMissingOrHalfIsEmulatedAndTheRestStayNative, one_t
   const std::string text = report();
   for (const char* slot : {"fill", "query", "unload", "unwrap", "dtypes"}) {
     EXPECT_TRUE(contains(text, slot)) << "the report does not say that `" << slot << "` is missing";
+  }
+}
+
+STARTUP_TEST(Log, AHandlerTakesTheLinesThatTheLevelAsksForInPlaceOfStandardError, "warn", "off",
+             "handler removed") {
+  static std::vector<std::string> lines;
+  const auto keep = [](void* context, tenon_log_level level, const char* message) {
+    EXPECT_EQ(level, TENON_LOG_WARN);
+    static_cast<std::vector<std::string>*>(context)->emplace_back(message);
+  };
+  unsetenv("TENON_SIM");
+  ok(tenon_log_set_handler(keep, &lines));
+  start({.fallback = "warn", .log = config == "off" ? "off" : "warn"});
+  if (config == "handler removed") ok(tenon_log_set_handler(nullptr, nullptr));
+  tenon_op* op = define_op("test::two\nlines", {kOut});
+  define_kernel({.op = "test::two\nlines", .device_type = "host"});
+  ::testing::internal::CaptureStderr();
+  ok(call(op, stream, {arg(upload_tensor(stream, {0}))}));
+  const std::string printed = ::testing::internal::GetCapturedStderr();
+  EXPECT_EQ(contains(printed, "test::two\\nlines"), config == "handler removed") << printed;
+  ASSERT_EQ(lines.size(), config == "warn" ? 1 : 0);
+  if (config == "warn") {
+    EXPECT_TRUE(contains(lines[0], "test::two\\nlines")) << lines[0];
   }
 }
 
@@ -317,7 +345,7 @@ STARTUP_TEST(Errors, APluginsOddAnswerIsAFailureWithNoStaleCause, "silent failur
   stream = new_stream(open_quirky(config));
   tenon_fail(TENON_FAILED, "stale");
   void* address = this;
-  fails(tenon_allocate(stream, 4, &address), TENON_FAILED, {"quirky:0"});
+  fails(tenon_memory_allocate(stream, 4, 0, &address), TENON_FAILED, {"quirky:0"});
   EXPECT_FALSE(contains(tenon_last_error(), "stale"));
   EXPECT_EQ(address, this);
 }
@@ -329,23 +357,23 @@ SIM_TEST(Errors, ALostDeviceRepeatsItsFirstCauseAndReleasesStillWork, ANY_EVENTS
   ok(add(stream, x, x, x));
   tenon_graph* graph = capture(stream, [&] { ok(add(stream, x, x, x)); });
   tenon_event* event = mark(stream);
-  ok(tenon_free(allocate(stream, 64)));
+  ok(tenon_memory_free(allocate(stream, 64)));
   sim.fail("stream.fill", TENON_DEVICE_LOST);
   const auto expect_lost = [](tenon_status status, Where where = Where::current()) {
     fails(status, TENON_DEVICE_LOST, {"sim:0", "injected fault in stream.fill"}, where);
   };
   void* address = nullptr;
   expect_lost(tenon_fill(stream, x.address, 0, 4));
-  expect_lost(tenon_allocate(stream, 64, &address));
-  expect_lost(tenon_allocate_pinned(device, 64, &address));
+  expect_lost(tenon_memory_allocate(stream, 64, 0, &address));
+  expect_lost(tenon_memory_allocate_pinned(device, 64, 0, &address));
   expect_lost(add(other, x, x, x));
   expect_lost(program.iota(stream, x.address, 0, kBlock));
   expect_lost(tenon_graph_launch(graph, stream));
   expect_lost(tenon_stream_query(other));
   expect_lost(tenon_event_query(event));
-  expect_lost(tenon_stream_create(device, 0, &other));
+  expect_lost(tenon_stream_create(device, 0, 0, &other));
   run_threads(1, [&](int) { expect_lost(tenon_stream_synchronize(other)); });
-  ok(tenon_free(x.address));
+  ok(tenon_memory_free(x.address));
   ok(tenon_event_release(event));
   ok(tenon_graph_release(graph));
   ok(tenon_program_release(program.handle));

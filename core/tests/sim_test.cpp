@@ -91,8 +91,8 @@ STARTUP_TEST(Sim, ReportsEachBreachOfTheContract, "rerecord=off,queues=2") {
   void *a = nullptr, *b = nullptr, *buffer = nullptr, *locked = nullptr, *event = nullptr;
   void *module = nullptr, *function = nullptr, *graph = nullptr, *spare = nullptr;
   uint32_t word = 0;
-  ok(streams->create(self, 0, &a));
-  ok(streams->create(self, 0, &b));
+  ok(streams->create(self, 0, 0, &a));
+  ok(streams->create(self, 0, 0, &b));
   ok(memory->allocate(self, 128, &buffer));
   ok(pinned->allocate(self, 4, &locked));
   ok(events->create(self, 0, &event));
@@ -104,7 +104,7 @@ STARTUP_TEST(Sim, ReportsEachBreachOfTheContract, "rerecord=off,queues=2") {
     return compiler->launch(self, a, function, &grid, args);
   };
 
-  breach(streams->create(self, 0, &spare), "max_queues");
+  breach(streams->create(self, 0, 0, &spare), "max_queues");
   breach(memory->allocate(self, 0, &spare), "zero");
   breach(streams->fill(self, a, buffer, 0, 129), "past the end");
   breach(streams->fill(self, a, &word, 0, 4), "not device memory");
@@ -136,7 +136,7 @@ STARTUP_TEST(Sim, ReportsEachBreachOfTheContract, "rerecord=off,queues=2") {
   breach(graphs->launch(self, a, graph), "freed");
 
   ok(streams->destroy(self, a));
-  ok(streams->create(self, 0, &spare));
+  ok(streams->create(self, 0, 0, &spare));
   EXPECT_EQ(spare, a) << "handles are recycled";
 }
 
@@ -146,7 +146,7 @@ STARTUP_TEST(Sim, ReportsASecondThreadInsideTheNpu, "profile=npu") {
   const Sim& npu = driver.sim;
   void* queue = nullptr;
   void* buffer = nullptr;
-  ok(npu.control->stream->create(npu.self, 0, &queue));
+  ok(npu.control->stream->create(npu.self, 0, 0, &queue));
   ok(npu.control->device->allocate(npu.self, 4, &buffer));
   ok(npu.control->stall(npu.self, queue, TENON_SIM_STALL_UNTIL_RESUMED));
   ok(npu.control->stream->fill(npu.self, queue, buffer, 0, 4));

@@ -52,7 +52,7 @@ SIM_TEST(Stream, ReleaseDoesNotWaitAndLeavesWorkAndMemoryAlive, ANY_EVENTS) {
   EXPECT_EQ(sim.blocks(), 0);
   ok(tenon_device_synchronize(device));
   EXPECT_EQ(download(stream, memory, 4), filled(4, 7));
-  ok(tenon_free(memory));
+  ok(tenon_memory_free(memory));
 }
 
 SIM_TEST(Stream, ReleasedOnesDoNotPileUpInTheDriver, ANY_EVENTS) {
@@ -60,7 +60,7 @@ SIM_TEST(Stream, ReleasedOnesDoNotPileUpInTheDriver, ANY_EVENTS) {
     tenon_stream* other = new_stream(device);
     uint32_t* memory = allocate(other, kMiB);
     ok(tenon_fill(other, memory, 1, 4));
-    ok(tenon_free(memory));
+    ok(tenon_memory_free(memory));
     sync(other);
     ok(tenon_stream_release(other));
   }
@@ -131,7 +131,7 @@ SIM_TEST(Stream, TheCurrentOneIsPerThreadAndDeviceAndEndsWithItsRelease) {
 SIM_TEST(Stream, DeviceSynchronizeWaitsForAllButThoseThatCapture, ANY_EVENTS) {
   tenon_stream* other = new_stream(device);
   tenon_stream* capturing = new_stream(device);
-  ok(tenon_capture_begin(capturing));
+  ok(tenon_capture_begin(capturing, 0));
   sim.hold(stream);
   sim.hold(other);
   ok(tenon_device_synchronize(device));
@@ -150,7 +150,7 @@ SIM_TEST(Stream, AThreadThatWaitsForOneHoldsUpNoOtherCall, NATIVE_EVENTS) {
     await([&] { return sim.counters().blocked_threads == 3; });
     EXPECT_EQ(tenon_stream_query(stream), TENON_NOT_READY);
     EXPECT_EQ(tenon_event_query(event), TENON_NOT_READY);
-    ok(tenon_free(allocate(stream, 64)));
+    ok(tenon_memory_free(allocate(stream, 64)));
     ok(tenon_stream_release(new_stream(device)));
     EXPECT_EQ(download(other, upload(other, {1}), 1), Words({1}));
     sim.resume(stream);

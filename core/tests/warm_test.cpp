@@ -81,8 +81,8 @@ SIM_TEST(Warm, CallsAndCachedAllocationsUseNoHeap, "", "profile=npu", "host:0") 
     EXPECT_EQ(heap_calls_when_warm([&] {
                 void* first = allocate(stream, bytes);
                 void* second = allocate(stream, bytes / 2);
-                ok(tenon_free(first));
-                ok(tenon_free(second));
+                ok(tenon_memory_free(first));
+                ok(tenon_memory_free(second));
               }),
               0)
         << bytes;

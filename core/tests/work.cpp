@@ -124,7 +124,7 @@ tenon_op* define_op(const char* name, const std::vector<tenon_param>& params, Ch
       return (*static_cast<Check*>(self))(*call, *inference);
     };
   }
-  return result_of(tenon_register_schema, &schema);
+  return result_of(tenon_schema_register, &schema);
 }
 
 void define_kernel(Kernel kernel) {
@@ -145,7 +145,7 @@ void define_kernel(Kernel kernel) {
       return static_cast<Kernel*>(self)->prepare(*call);
     };
   }
-  ok(tenon_register_kernel(&entry));
+  ok(tenon_kernel_register(&entry));
 }
 
 tenon_op* add_op() {

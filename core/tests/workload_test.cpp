@@ -37,9 +37,9 @@ class Workload {
     const tenon_tensor x = view(both, device_, TENON_F32, {kBlock});
     const tenon_tensor n = view(both + kBlock, device_, TENON_I32, {kBlock});
     const tenon_tensor step = view(steps, device_, TENON_I32, {kBlock});
-    ok(tenon_record_stream(both, second));
-    ok(tenon_record_stream(steps, second));
-    ok(tenon_record_stream(result, first));
+    ok(tenon_memory_record_stream(both, second));
+    ok(tenon_memory_record_stream(steps, second));
+    ok(tenon_memory_record_stream(result, first));
 
     ok(tenon_range_push(device_, "workload"));
     for (uint32_t i = 0; i < kBlock; ++i)
@@ -50,7 +50,7 @@ class Workload {
     float half_bits = autocast_bits(first, x);
     hand_over(first, second);
 
-    ok(tenon_capture_begin(second));
+    ok(tenon_capture_begin(second, 0));
     ok(add(second, x, x, x));
     ok(add(second, x, x, view(&half_bits, nullptr, TENON_F32, {})));
     ok(add(second, n, n, step));
@@ -80,7 +80,9 @@ class Workload {
     return handle;
   }
 
-  uint32_t* own(uint32_t* memory) { return static_cast<uint32_t*>(own<void>(memory, tenon_free)); }
+  uint32_t* own(uint32_t* memory) {
+    return static_cast<uint32_t*>(own<void>(memory, tenon_memory_free));
+  }
 
   void count_from_one(tenon_stream* stream, uint32_t* memory) {
     if (submodule(device_, "compiler") == TENON_SUBMODULE_ABSENT) {

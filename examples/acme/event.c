@@ -7,8 +7,11 @@ typedef struct {
   cl_event marker;
 } Event;
 
-static tenon_status create_event(void* device, uint32_t timed, void** handle) {
-  (void)device, (void)timed;
+static tenon_status create_event(void* device, uint32_t flags, void** handle) {
+  (void)device;
+  if ((flags & TENON_REQUIRED_FLAGS & ~TENON_EVENT_TIMED) != 0) {
+    return host->fail(TENON_UNSUPPORTED, "unknown flags");
+  }
   *handle = calloc(1, sizeof(Event));
   return *handle != NULL ? TENON_OK : host->fail(TENON_OUT_OF_MEMORY, "no room for an event");
 }

@@ -10,8 +10,9 @@ tenon_status submit(Stream* stream, cl_event event) {
   return TENON_OK;
 }
 
-static tenon_status create_stream(void* device, int32_t priority, void** handle) {
+static tenon_status create_stream(void* device, int32_t priority, uint32_t flags, void** handle) {
   (void)priority;
+  if ((flags & TENON_REQUIRED_FLAGS) != 0) return host->fail(TENON_UNSUPPORTED, "unknown flags");
   const Chip* chip = device;
   Stream* stream = calloc(1, sizeof *stream);
   if (stream == NULL) return host->fail(TENON_OUT_OF_MEMORY, "no room for a stream");

@@ -26,7 +26,7 @@ int main(void) {
   for (int i = 0; i < 3; ++i) {
     tensors[i] = (tenon_tensor){
         .device = device, .dtype = TENON_F32, .rank = 2, .shape = {2, 2}, .strides = {2, 1}};
-    check(tenon_allocate(stream, bytes, &tensors[i].address));
+    check(tenon_memory_allocate(stream, bytes, 0, &tensors[i].address));
     check(tenon_copy(stream, device, tensors[i].address, NULL, values[i], bytes));
     args[i] = (tenon_arg){.kind = TENON_ARG_TENSOR, .as.tensor = &tensors[i]};
   }
@@ -34,7 +34,7 @@ int main(void) {
 
   float* c = values[0];
   check(tenon_copy(stream, NULL, c, device, tensors[0].address, bytes));
-  for (int i = 0; i < 3; ++i) check(tenon_free(tensors[i].address));
+  for (int i = 0; i < 3; ++i) check(tenon_memory_free(tensors[i].address));
   printf("%g %g %g %g\n", c[0], c[1], c[2], c[3]);
   return c[0] == 19 && c[1] == 22 && c[2] == 43 && c[3] == 50 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

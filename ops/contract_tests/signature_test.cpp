@@ -102,10 +102,11 @@ TEST_F(Signatures, ABadImplementationIsRefusedWhenItIsAdded) {
   EXPECT_THAT(add({.source = "x", .format = TENON_PROGRAM_NATIVE}), HasSubstr("language"));
   EXPECT_THAT(add({.source = "x", .format = TENON_PROGRAM_BINARY, .device_type = "cuda"}),
               HasSubstr("one dtype for T in a binary, given f16 or f32"));
-  const tenon_ops_implementation bare = {TENON_SIZED(tenon_ops_implementation)};
-  EXPECT_REFUSED(check(tenon_ops_implement(ops::find("add").get(), &bare)), "tenon_ops_define()");
-  EXPECT_REFUSED(check(tenon_ops_implement(op.op().get(), &bare)), "`implementation.source`");
-  EXPECT_REFUSED(check(tenon_ops_implement(op.op().get(), nullptr)), "`implementation`");
+  const tenon_custom_implementation bare = {TENON_SIZED(tenon_custom_implementation)};
+  EXPECT_REFUSED(check(tenon_custom_implement(ops::find("add").get(), &bare)),
+                 "tenon_custom_define()");
+  EXPECT_REFUSED(check(tenon_custom_implement(op.op().get(), &bare)), "`implementation.source`");
+  EXPECT_REFUSED(check(tenon_custom_implement(op.op().get(), nullptr)), "`implementation`");
   EXPECT_THAT(refusal([] { ops::CustomOp("added::f(out y: T[])"); }, TENON_ALREADY_EXISTS),
               HasSubstr("added::f"));
 }

@@ -89,13 +89,46 @@ TEST(Definitions, ABadNodeIsRefusedAndChangesNothing) {
   EXPECT_EQ(f.run(host(), {in})[0].item<float>(host()), 3);
 }
 
+TEST(Definitions, AnInputOfRank0IsPromotedAsATensorAndAScalarAsANumber) {
+  Fusion f;
+  const Value half = f.input(TENON_F16, 0);
+  EXPECT_EQ((half * 0.5).dtype(), TENON_F16);
+  EXPECT_EQ((half * f.scalar(TENON_F64)).dtype(), TENON_F16);
+  EXPECT_EQ((half * f.input(TENON_F64, 0)).dtype(), TENON_F64);
+  EXPECT_EQ((f.scalar(TENON_F16) * 0.5).dtype(), TENON_F64);
+}
+
+TEST(Definitions, UnknownRequiredFlagsAreUnsupportedAndHintsAreIgnored) {
+  tenon_fusion* made = nullptr;
+  EXPECT_EQ(tenon_fusion_create(1U << 15, &made), TENON_UNSUPPORTED);
+  ASSERT_EQ(tenon_fusion_create(1U << 31, &made), TENON_OK);
+  tenon_fusion_release(made);
+
+  Fusion f;
+  f.output(f.constant(1));
+  tenon_tensor output;
+  tenon_fusion_args args = {TENON_SIZED(tenon_fusion_args), .flags = 1U << 15, .output_count = 1};
+  EXPECT_EQ(tenon_fusion_infer(f.get(), host().device().get(), &args, &output), TENON_UNSUPPORTED);
+  EXPECT_EQ(tenon_fusion_run(f.get(), host().get(), &args), TENON_UNSUPPORTED);
+  args.flags = 1U << 31;
+  EXPECT_EQ(tenon_fusion_infer(f.get(), host().device().get(), &args, &output), TENON_OK);
+  EXPECT_NE(Op("fusion").schema().flags & TENON_SCHEMA_INTERNAL, 0U);
+}
+
+TEST(Definitions, AListOfTensorsKeepsThemAlive) {
+  const Tensors list = {Tensor::empty(host(), {4}, TENON_F32)};
+  tenon_memory_info info = {TENON_SIZED(tenon_memory_info)};
+  check(tenon_memory_query(list[0].address, &info));
+  EXPECT_EQ(info.kind, TENON_MEMORY_DEVICE);
+}
+
 TEST(Definitions, ANullPointerIsRefused) {
   Fusion f;
   const tenon_fusion_value x = f.input(TENON_F32, 1).get();
   tenon_fusion_value value = 0;
   const tenon_fusion_args unsized = {};
   expect_refusals({
-      {[&] { check(tenon_fusion_create(nullptr)); }, "`fusion`: expected a pointer, given null"},
+      {[&] { check(tenon_fusion_create(0, nullptr)); }, "`fusion`: expected a pointer, given null"},
       {[&] { check(tenon_fusion_cast(nullptr, x, TENON_F32, &value)); }, "`fusion`"},
       {[&] { check(tenon_fusion_cast(f.get(), x, TENON_F32, nullptr)); }, "the result"},
       {[&] { check(tenon_fusion_size_input(f.get(), nullptr)); }, "the result"},

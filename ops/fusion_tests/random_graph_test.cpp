@@ -58,10 +58,7 @@ class RandomGraph : public TwinGraph {
                 ops::full(host(), shape, dtype, scalar.eager)};
       }
       case 3:
-      case 4:
-        // A rank-0 input is promoted as a host scalar, which this one would not be when unfused.
-        if (shape.empty()) shape = {1};
-        return input(dice_.tensor(shape, dice_.pick(dtypes_)));
+      case 4: return input(dice_.tensor(shape, dice_.pick(dtypes_)));
       default: return any();
     }
   }

@@ -165,12 +165,13 @@ TEST(Guests, ScratchMemoryComesFromTheAllocatorOfAWrappedStream) {
         .allocate =
             [](void* self, uint64_t bytes, void** address) {
               ++static_cast<Lender*>(self)->lent;
-              return tenon_allocate(static_cast<Lender*>(self)->stream.get(), bytes, address);
+              return tenon_memory_allocate(static_cast<Lender*>(self)->stream.get(), bytes, 0,
+                                           address);
             },
         .free =
             [](void* self, void* address) {
               ++static_cast<Lender*>(self)->returned;
-              tenon_free(address);
+              tenon_memory_free(address);
             }};
     const Stream guest = wrap_stream(device, native_stream(lender.stream), &allocator);
     const Tensor x = Tensor::from_host(guest, {2, 2}, {1.0F, 3.0F, 4.0F, 8.0F});

@@ -79,7 +79,7 @@ TEST(Limits, EachKernelFitsItsParametersAtAnyRank) {
     Value total = f.constant(0);
     for (int i = 0; i < 60; ++i) {
       const bool is_scalar = i % 3 == 0;
-      total = total + f.input(TENON_F32, is_scalar ? 0 : rank);
+      total = total + (is_scalar ? f.scalar(TENON_F32) : f.input(TENON_F32, rank));
       inputs.push_back(described(Sizes(is_scalar ? 0 : rank, 2), TENON_F32)
                            .permute(dice.order(is_scalar ? 0 : rank))
                            .get());

@@ -49,6 +49,7 @@ inline Twin apply(const char* op, const std::vector<Twin>& operands) {
 struct TwinGraph {
   Twin input(const Tensor& tensor) {
     inputs.push_back(tensor);
+    if (tensor.get().device == nullptr) return {fusion.scalar(tensor.dtype()), tensor};
     return {fusion.input(tensor.dtype(), tensor.rank()), tensor};
   }
   template <Number T>

@@ -1,4 +1,4 @@
-// The casts that tenon_ops_call() inserts.
+// The casts that tenon_op_call_autocast() inserts.
 #include <map>
 #include <set>
 #include <thread>
@@ -70,7 +70,8 @@ TEST_F(Autocast, ADtypeThatIsLeftOffTheEndIsFilledIn) {
   const std::array args = {arg::none(), arg::tensor(halves), arg::integer(0)};
   std::array<tenon_tensor, 4> outputs{};
   outputs[3].rank = 9;
-  check(tenon_ops_infer(ops::find("softmax").get(), s_.get(), args.data(), 3, outputs.data()));
+  check(tenon_op_infer_autocast(ops::find("softmax").get(), s_.get(), args.data(), 3,
+                                outputs.data()));
   EXPECT_EQ(outputs[0].dtype, tenon_dtype{TENON_F32});
   EXPECT_EQ(outputs[3].rank, 9U);
   EXPECT_THAT(read(ops::call_new(ops::find("softmax"), s_, {args[1], args[2]})), Each(0.5));
@@ -177,11 +178,12 @@ TEST_F(Autocast, ARefusedCallCastsNothing) {
 TEST_F(Autocast, NullHandlesAndTooManyArgumentsAreRefused) {
   tenon_op* matmul = ops::find("matmul").get();
   const std::vector<tenon_arg> args(1000, arg::tensor(x_));
-  EXPECT_EQ(tenon_ops_call(nullptr, s_.get(), args.data(), 3), TENON_INVALID_ARGUMENT);
-  EXPECT_EQ(tenon_ops_call(matmul, nullptr, args.data(), 3), TENON_INVALID_ARGUMENT);
-  EXPECT_EQ(tenon_ops_call(matmul, s_.get(), nullptr, 3), TENON_INVALID_ARGUMENT);
-  EXPECT_EQ(tenon_ops_call(matmul, s_.get(), args.data(), 1000), TENON_INVALID_ARGUMENT);
-  EXPECT_EQ(tenon_ops_infer(matmul, s_.get(), args.data(), 3, nullptr), TENON_INVALID_ARGUMENT);
+  EXPECT_EQ(tenon_op_call_autocast(nullptr, s_.get(), args.data(), 3), TENON_INVALID_ARGUMENT);
+  EXPECT_EQ(tenon_op_call_autocast(matmul, nullptr, args.data(), 3), TENON_INVALID_ARGUMENT);
+  EXPECT_EQ(tenon_op_call_autocast(matmul, s_.get(), nullptr, 3), TENON_INVALID_ARGUMENT);
+  EXPECT_EQ(tenon_op_call_autocast(matmul, s_.get(), args.data(), 1000), TENON_INVALID_ARGUMENT);
+  EXPECT_EQ(tenon_op_infer_autocast(matmul, s_.get(), args.data(), 3, nullptr),
+            TENON_INVALID_ARGUMENT);
 }
 
 TEST_F(Autocast, ASnapshotCarriesTheStateToAnotherThread) {

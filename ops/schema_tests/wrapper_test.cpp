@@ -143,9 +143,9 @@ TEST_F(Wrappers, ARangeClosesWithItsScope) {
 TEST_F(Wrappers, AFrameworksStreamAndMemoryAreWrappedAndStayItsOwn) {
   void* stream = nullptr;
   void* memory = nullptr;
-  check(control_->stream->create(self_, 0, &stream));
+  check(control_->stream->create(self_, 0, 0, &stream));
   check(control_->device->allocate(self_, 4, &memory));
-  wrap_context(device_, native_context(device_));
+  check_context(device_, native_context(device_));
   {
     const WrappedMemory wrapped(device_, memory, 4);
     const Stream guest = wrap_stream(device_, stream);

@@ -1,4 +1,5 @@
-// tenon_ops_call() and tenon_ops_infer(): the casts that the core's autocast policy asks for.
+// tenon_op_call_autocast() and tenon_op_infer_autocast(): the casts that the core's autocast policy
+// asks for.
 #include <tenon/ops.h>
 
 #include <algorithm>
@@ -211,8 +212,8 @@ class CastCall {
 }  // namespace
 }  // namespace tenon::ops
 
-tenon_status tenon_ops_call(tenon_op* op, tenon_stream* stream, const tenon_arg* args,
-                            uint32_t count) {
+tenon_status tenon_op_call_autocast(tenon_op* op, tenon_stream* stream, const tenon_arg* args,
+                                    uint32_t count) {
   tenon::ops::Targets targets;
   uint32_t changed = 0;
   const tenon_status status =
@@ -222,8 +223,8 @@ tenon_status tenon_ops_call(tenon_op* op, tenon_stream* stream, const tenon_arg*
                       : tenon::ops::call_cast(op, stream, {args, count}, targets);
 }
 
-tenon_status tenon_ops_infer(tenon_op* op, tenon_stream* stream, const tenon_arg* args,
-                             uint32_t count, tenon_tensor* outputs) {
+tenon_status tenon_op_infer_autocast(tenon_op* op, tenon_stream* stream, const tenon_arg* args,
+                                     uint32_t count, tenon_tensor* outputs) {
   tenon::ops::Targets targets;
   uint32_t changed = 0;
   tenon_device* device = nullptr;

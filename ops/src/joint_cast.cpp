@@ -52,9 +52,10 @@ tenon_status check_pairs(void* /*self*/, const tenon_call* call, tenon_inference
 }
 
 Op define_joint_cast() {
-  const Op op = Op::define({TENON_SIZED(tenon_schema), .name = kJointCastName,
-                            .version = TENON_OPERATORS_VERSION, .params = kJointParams.data(),
-                            .param_count = kJointParams.size(), .check = check_pairs});
+  const Op op =
+      Op::define({TENON_SIZED(tenon_schema), .flags = TENON_SCHEMA_INTERNAL, .name = kJointCastName,
+                  .version = TENON_OPERATORS_VERSION, .params = kJointParams.data(),
+                  .param_count = kJointParams.size(), .check = check_pairs});
   static constexpr portable::Planner kPlanner = {kJointCastName, portable::plan_casts};
   register_portable_kernel(kPlanner);
   return op;

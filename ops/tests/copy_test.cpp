@@ -113,7 +113,7 @@ TEST_P(Copy, PackedElementsAreCopied) {
     view.shape[1] = view.strides[0] = 10;
   }
   const tenon_arg args[] = {{TENON_ARG_TENSOR, 0, {&views[0]}}, {TENON_ARG_TENSOR, 0, {&views[1]}}};
-  require(tenon_ops_call(find_operator("copy"), rig().stream(), args, 2));
+  require(tenon_op_call_autocast(find_operator("copy"), rig().stream(), args, 2));
   report(call.verify());
 }
 

@@ -83,8 +83,8 @@ bool has_room(const Rig& rig, uint64_t bytes) {
 void call_on(const Rig& rig, const char* op, const tenon_tensor& out, const tenon_tensor& in,
              std::vector<tenon_arg> rest = {}) {
   rest.insert(rest.begin(), {{TENON_ARG_TENSOR, 0, {&out}}, {TENON_ARG_TENSOR, 0, {&in}}});
-  require(tenon_ops_call(find_operator(op), rig.stream(), rest.data(),
-                         static_cast<uint32_t>(rest.size())));
+  require(tenon_op_call_autocast(find_operator(op), rig.stream(), rest.data(),
+                                 static_cast<uint32_t>(rest.size())));
 }
 
 TEST_P(Huge, BytesMayBeMoreThan2To31Apart) {

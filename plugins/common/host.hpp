@@ -19,14 +19,6 @@ const tenon_host& host();
 tenon_status fail(tenon_status status, const char* message);
 void log(tenon_log_level level, const std::string& message);
 
-// Throws TENON_UNSUPPORTED if `flags`, those of `what`, have a required bit. This version of the
-// ABI defines none for a launch or a call, so one comes from a newer core.
-inline void refuse_required_flags(uint32_t flags, const char* what) {
-  if ((flags & TENON_REQUIRED_FLAGS) != 0) [[unlikely]] {
-    throw Error(TENON_UNSUPPORTED, std::string(what) + " has flags that this plugin does not know");
-  }
-}
-
 // The body of `get_table`, for a plugin whose tables are all of version 1. `find` gives null for a
 // name that it does not know, and throws to say why a table is missing.
 template <class Device, const void* (*find)(Device&, std::string_view)>

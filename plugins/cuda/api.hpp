@@ -68,7 +68,8 @@ struct Api {
 
   // Events.
   using Event = CUevent;
-  static constexpr uint32_t kEventFlags = TENON_EVENTS_RERECORD | TENON_EVENTS_CROSS_DEVICE;
+  static constexpr uint32_t kEventFlags =
+      TENON_EVENT_TABLE_RERECORD | TENON_EVENT_TABLE_CROSS_DEVICE;
   static constexpr unsigned kUntimed = CU_EVENT_DISABLE_TIMING;
   static constexpr auto create_event = TENON_CALL(cuEventCreate);
   static constexpr auto destroy_event = TENON_CALL(cuEventDestroy);

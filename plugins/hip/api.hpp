@@ -81,7 +81,7 @@ struct Api {
 
   // Events. HIP leaves it undefined what recording a pending one again does.
   using Event = hipEvent_t;
-  static constexpr uint32_t kEventFlags = TENON_EVENTS_CROSS_DEVICE;
+  static constexpr uint32_t kEventFlags = TENON_EVENT_TABLE_CROSS_DEVICE;
   static constexpr unsigned kUntimed = hipEventDisableTiming;
   static constexpr auto create_event = TENON_CALL(hipEventCreateWithFlags);
   static constexpr auto destroy_event = TENON_CALL(hipEventDestroy);

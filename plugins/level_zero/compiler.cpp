@@ -189,7 +189,7 @@ void set_arguments(const Function& function, const tenon_launch_config& config, 
 
 void launch(Device& device, Stream* stream, Function& function, const tenon_launch_config* config,
             void* const* args) {
-  plugin::refuse_required_flags(config->flags, "the launch");
+  refuse_unknown_flags(config->flags, 0, "the launch");
   const uint64_t shared_bytes = uint64_t{function.own_shared_bytes} + config->shared_bytes;
   if (function.takes_shared && shared_bytes > device.info.max_shared_bytes) {
     throw Error(TENON_INVALID_ARGUMENT, "config.shared_bytes: a block may have " +

@@ -13,8 +13,9 @@ struct Event {
   SharedSignal signal;
 };
 
-void create_event(Device& device, uint32_t timed, void** event) {
-  *event = new Event{device.platform, timed != 0};
+void create_event(Device& device, uint32_t flags, void** event) {
+  refuse_unknown_flags(flags, TENON_EVENT_TIMED, "the event");
+  *event = new Event{device.platform, (flags & TENON_EVENT_TIMED) != 0};
 }
 
 void destroy_event(Device& /*device*/, Event* event) { delete event; }
@@ -57,7 +58,7 @@ void elapsed(Device& device, Event& start, Event& end, int64_t* nanoseconds) {
 }  // namespace
 
 constexpr tenon_event_table kEventTable = {
-    TENON_SIZED(tenon_event_table), .flags = TENON_EVENTS_CROSS_DEVICE,
+    TENON_SIZED(tenon_event_table), .flags = TENON_EVENT_TABLE_CROSS_DEVICE,
     .create = slot<create_event>,   .destroy = slot<destroy_event>,
     .record = slot<record>,         .wait = slot<wait>,
     .query = slot<query_event>,     .synchronize = slot<synchronize_event>,

@@ -17,7 +17,8 @@ ze_command_queue_priority_t nearest_priority(int32_t priority) {
                       : ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW;
 }
 
-void create_stream(Device& device, int32_t priority, void** stream) {
+void create_stream(Device& device, int32_t priority, uint32_t flags, void** stream) {
+  refuse_unknown_flags(flags, 0, "the stream");
   *stream = new_stream(device, priority);
 }
 

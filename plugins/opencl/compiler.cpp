@@ -169,7 +169,7 @@ void set_arguments(cl_kernel kernel, const Function& function, uint32_t shared_b
 
 void launch(Device& device, Stream* stream, Function& function, const tenon_launch_config* config,
             void* const* args) {
-  plugin::refuse_required_flags(config->flags, "the launch");
+  refuse_unknown_flags(config->flags, 0, "the launch");
   std::array<size_t, 3> global{};
   std::array<size_t, 3> local{};
   for (size_t axis = 0; axis < 3; ++axis) {

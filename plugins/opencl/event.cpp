@@ -26,7 +26,10 @@ class Event {
   Owned<cl_event> marker_;
 };
 
-void create_event(Device& /*device*/, uint32_t /*timed*/, void** event) { *event = new Event; }
+void create_event(Device& /*device*/, uint32_t flags, void** event) {
+  refuse_unknown_flags(flags, TENON_EVENT_TIMED, "the event");
+  *event = new Event;
+}
 
 void destroy_event(Device& /*device*/, Event* event) { delete event; }
 
@@ -61,7 +64,7 @@ void elapsed(Device& /*device*/, Event& start, Event& end, int64_t* nanoseconds)
 }  // namespace
 
 constexpr tenon_event_table kEventTable = {
-    TENON_SIZED(tenon_event_table), .flags = TENON_EVENTS_RERECORD,
+    TENON_SIZED(tenon_event_table), .flags = TENON_EVENT_TABLE_RERECORD,
     .create = slot<create_event>,   .destroy = slot<destroy_event>,
     .record = slot<record>,         .wait = slot<wait>,
     .query = slot<query_event>,     .synchronize = slot<synchronize_event>,

@@ -16,7 +16,8 @@ namespace {
 // How long a marker may take to pass through a queue that is idle.
 constexpr std::chrono::milliseconds kMarkerTime{1};
 
-void create_stream(Device& device, int32_t priority, void** stream) {
+void create_stream(Device& device, int32_t priority, uint32_t flags, void** stream) {
+  refuse_unknown_flags(flags, 0, "the stream");
   // Any stream may be given a timed event.
   std::vector<cl_queue_properties> properties = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE};
   const std::string extensions = get_text(cl().clGetDeviceInfo, device.id, CL_DEVICE_EXTENSIONS);

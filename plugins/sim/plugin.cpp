@@ -17,7 +17,7 @@ constexpr tenon_autocast_table kGpuAutocast = {TENON_SIZED(tenon_autocast_table)
                                                .dtypes = kHalves.data(), .dtype_count = 2,
                                                .default_dtype = TENON_F16};
 constexpr tenon_autocast_table kNpuAutocast = {
-    TENON_SIZED(tenon_autocast_table), .flags = TENON_AUTOCAST_COMPUTE_IN_HALF,
+    TENON_SIZED(tenon_autocast_table), .flags = TENON_AUTOCAST_TABLE_COMPUTE_IN_HALF,
     .dtypes = kHalves.data(), .dtype_count = 1, .default_dtype = TENON_F16};
 
 void fill_in(Device& device) {
@@ -38,8 +38,8 @@ void fill_in(Device& device) {
       .max_block_threads = 256,
   };
   device.event_table = kEventTable;
-  device.event_table.flags = bit(options.rerecord, TENON_EVENTS_RERECORD) |
-                             bit(options.cross_device, TENON_EVENTS_CROSS_DEVICE);
+  device.event_table.flags = bit(options.rerecord, TENON_EVENT_TABLE_RERECORD) |
+                             bit(options.cross_device, TENON_EVENT_TABLE_CROSS_DEVICE);
   if (!options.timing) device.event_table.elapsed = nullptr;
   device.compiler_identity = "sim " + std::to_string(options.compiler_version);
   device.compiler_table = kCompilerTable;

@@ -26,8 +26,9 @@ struct Graph : Object {
   uint64_t latest_run = 0;
 };
 
-tenon_status create_stream(void* device, int32_t priority, void** result) {
+tenon_status create_stream(void* device, int32_t priority, uint32_t flags, void** result) {
   return enter(device, "stream.create", [&](Call& call) {
+    refuse_unknown_flags(flags, 0, "the stream");
     const uint64_t limit = call.device.options.queues;
     call.require(limit == 0 || call.device.queues < limit, "more streams than `max_queues`");
     auto stream = std::make_shared<Stream>();
@@ -63,10 +64,11 @@ tenon_status synchronize_stream(void* device, void* stream) {
                [&](Call& call) { call.wait(end_of_running_stream(call, stream)); });
 }
 
-tenon_status create_event(void* device, uint32_t timed, void** result) {
+tenon_status create_event(void* device, uint32_t flags, void** result) {
   return enter(device, "event.create", [&](Call& call) {
+    refuse_unknown_flags(flags, TENON_EVENT_TIMED, "the event");
     auto event = std::make_shared<Event>();
-    event->timed = timed != 0;
+    event->timed = (flags & TENON_EVENT_TIMED) != 0;
     *result = call.add(std::move(event), Kind::kEvent);
   });
 }

@@ -16,9 +16,9 @@ DeviceClock::DeviceClock(const tenon_patch_target& target, tenon_draft& draft, T
 void DeviceClock::set_origin() {
   const tenon_event_table& events = *events_.table;
   void* stream = nullptr;
-  usable_ = streams_.table->create(streams_.self, 0, &stream) == TENON_OK;
+  usable_ = streams_.table->create(streams_.self, 0, 0, &stream) == TENON_OK;
   if (!usable_) return;
-  usable_ = events.create(events_.self, 1, &origin_) == TENON_OK &&
+  usable_ = events.create(events_.self, TENON_EVENT_TIMED, &origin_) == TENON_OK &&
             events.record(events_.self, origin_, stream) == TENON_OK &&
             streams_.table->synchronize(streams_.self, stream) == TENON_OK;
   origin_time_ = now();
@@ -32,7 +32,7 @@ void* DeviceClock::stamp(void* stream) {
   if (!spare_.empty()) {
     event = spare_.back();
     spare_.pop_back();
-  } else if (events_.table->create(events_.self, 1, &event) != TENON_OK) {
+  } else if (events_.table->create(events_.self, TENON_EVENT_TIMED, &event) != TENON_OK) {
     return nullptr;
   }
   if (events_.table->record(events_.self, event, stream) == TENON_OK) return event;

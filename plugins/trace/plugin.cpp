@@ -16,8 +16,8 @@ namespace {
 // Null for what is not traced.
 const char* category_of(const tenon_activity& activity) {
   if (activity.kind == TENON_ACTIVITY_FALLBACK) return "fallback";
-  constexpr uint32_t kNotNow =
-      TENON_ACTIVITY_CAPTURED | TENON_ACTIVITY_NESTED | TENON_ACTIVITY_DRIVER_CAPTURE;
+  constexpr uint32_t kNotNow = TENON_ACTIVITY_FLAG_CAPTURED | TENON_ACTIVITY_FLAG_NESTED |
+                               TENON_ACTIVITY_FLAG_DRIVER_CAPTURE;
   if ((activity.flags & kNotNow) != 0) return nullptr;
   switch (activity.kind) {
     case TENON_ACTIVITY_COPY:

@@ -20,15 +20,15 @@ std::string describe(const tenon_activity& activity) {
     case TENON_ACTIVITY_FILL: return "a fill";
     case TENON_ACTIVITY_LAUNCH: return std::string("a launch of ") + activity.name;
     case TENON_ACTIVITY_FREE: return "a second free";
-    case TENON_ACTIVITY_RECORD_STREAM: return "tenon_record_stream";
+    case TENON_ACTIVITY_RECORD_STREAM: return "tenon_memory_record_stream";
     default: return activity.name;
   }
 }
 
 // A kernel's own calls may use scratch memory, which looks like a freed buffer.
 bool is_kernels_work(const tenon_activity& activity) {
-  return (activity.flags & TENON_ACTIVITY_NESTED) != 0 && activity.kind >= TENON_ACTIVITY_COPY &&
-         activity.kind <= TENON_ACTIVITY_FALLBACK;
+  return (activity.flags & TENON_ACTIVITY_FLAG_NESTED) != 0 &&
+         activity.kind >= TENON_ACTIVITY_COPY && activity.kind <= TENON_ACTIVITY_FALLBACK;
 }
 
 }  // namespace
@@ -185,7 +185,7 @@ void Checker::freed(Buffer& buffer) {
     if (safe) continue;
     report("early free: " + buffer.name() + " is freed while " + use.what + " on " +
            use.moment.stream->name +
-           " may be using it. Wait for that stream, or call tenon_record_stream");
+           " may be using it. Wait for that stream, or call tenon_memory_record_stream");
   }
   buffer.freed = true;
   buffer.uses = {};

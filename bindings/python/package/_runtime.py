@@ -26,6 +26,7 @@ def init(
     fallback: Literal["allow", "warn", "error"] | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
     log: Literal["off", "error", "warn", "info", "debug"] | None = None,
+    dependent_launch: Literal["on", "off"] | None = None,
     probe_timeout_ms: int = 0,
 ) -> None:
     """Finds the plugins, and starts no driver. The first call that needs the runtime does this.
@@ -37,7 +38,7 @@ def init(
     global _packages
     texts = dict(
         plugin_path=plugin_path, disable=disable, patches=patches, device=device,
-        fallback=fallback, cache_dir=cache_dir, log=log,
+        fallback=fallback, cache_dir=cache_dir, log=log, dependent_launch=dependent_launch,
     )  # fmt: skip
     options: dict[str, Any] = {name: _encode(name, text) for name, text in texts.items()}
     has_options = any(texts.values()) or probe_timeout_ms != 0 or not default_folders

@@ -148,7 +148,7 @@ class Number(Value):
 
     def __init__(self, numbers: Numbers, place: int, beside: Sequence[DType] = ()) -> None:
         dtype = dtype_of_number(numbers.traced[place], beside)
-        super().__init__(numbers.graph, numbers.graph.input(dtype, []))
+        super().__init__(numbers.graph, numbers.graph.scalar(dtype))
         self.is_number = True
         self.numbers = numbers
         self.place = place

@@ -53,8 +53,12 @@ class Fusion:
         self._is_random = False
 
     def input(self, dtype: DTypeLike, shape: Sequence[int | Size | None] = ()) -> Value:
-        """The next input. None is any size, and a 1 broadcasts. Rank 0 takes a number too."""
+        """The next input. None is any size, and a 1 broadcasts."""
         return Value(self._graph, self._graph.input(DType(dtype), sizes_in(self._graph, shape)))
+
+    def scalar(self, dtype: DTypeLike) -> Value:
+        """The next input, as a number: it widens no tensor of its own category."""
+        return Value(self._graph, self._graph.scalar(DType(dtype)))
 
     def size_input(self) -> Size:
         """The next entry of each run's `sizes`."""

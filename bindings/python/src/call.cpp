@@ -129,7 +129,7 @@ nb::object Call::run() {
     nb::object result = lacks(i) ? nb::none() : nb::borrow(values_[i]);
     if (lacks(i) && described == nullptr) {
       described = operands_.room<tenon_tensor>(count_);
-      check(tenon_ops_infer(op_.op().get(), stream, args_, count_, described));
+      check(tenon_op_infer_autocast(op_.op().get(), stream, args_, count_, described));
     }
     if (lacks(i) && is_inferred(i, described[i])) {
       result = operands_.empty(*stream_, described[i]);
@@ -145,7 +145,7 @@ nb::object Call::run() {
   }
   {
     const WithoutGil unlocked(!is_brief);
-    check(tenon_ops_call(op_.op().get(), stream, args_, count_));
+    check(tenon_op_call_autocast(op_.op().get(), stream, args_, count_));
   }
   return all ? nb::tuple(all) : first;
 }

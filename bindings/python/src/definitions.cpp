@@ -36,11 +36,11 @@ OperatorObject define_operator(const std::string& signature, uint32_t version,
                                const Policy& autocast, const Text& fault) {
   start();
   const OptionalText fault_text("fault", fault);
-  const tenon_ops_definition definition = {
-      TENON_SIZED(tenon_ops_definition), .signature = c_text("`signature`", signature),
+  const tenon_custom_definition definition = {
+      TENON_SIZED(tenon_custom_definition), .signature = c_text("`signature`", signature),
       .version = version, .autocast = policy_of(string_of("autocast", autocast)),
       .fault = fault_text};
-  return nb::borrow(PyOperator::of(Op(detail::fetch<tenon_op*>(tenon_ops_define, &definition))));
+  return nb::borrow(PyOperator::of(Op(detail::fetch<tenon_op*>(tenon_custom_define, &definition))));
 }
 
 void implement(const PyOperator& self, const SourceLike& source, const Text& grid,
@@ -51,8 +51,8 @@ void implement(const PyOperator& self, const SourceLike& source, const Text& gri
   const OptionalText texts[] = {
       {"function", function},         {"language", language}, {"device_type", device_type},
       {"architecture", architecture}, {"where", where},       {"grid", grid}};
-  tenon_ops_implementation implementation = {
-      TENON_SIZED(tenon_ops_implementation),
+  tenon_custom_implementation implementation = {
+      TENON_SIZED(tenon_custom_implementation),
       .source = &read.get(),
       .function = texts[0],
       .language = texts[1],
@@ -63,7 +63,7 @@ void implement(const PyOperator& self, const SourceLike& source, const Text& gri
       .shared_bytes = shared_bytes,
       .launch_flags = dependent ? uint32_t{TENON_LAUNCH_DEPENDENT} : 0};
   read_extent("block", block, implementation.block);
-  check(tenon_ops_implement(self.op().get(), &implementation));
+  check(tenon_custom_implement(self.op().get(), &implementation));
 }
 
 }  // namespace

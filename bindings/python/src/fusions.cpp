@@ -16,6 +16,12 @@ void bind_definers(nb::class_<PyFusion>& type) {
              self.input_dtypes.push_back(dtype.code);
              return value;
            })
+      .def("scalar",
+           [](PyFusion& self, PyDtype dtype) {
+             const ValueId value = self.define(tenon_fusion_scalar, dtype.code);
+             self.input_dtypes.push_back(dtype.code);
+             return value;
+           })
       .def("constant",
            [](PyFusion& self, PyDtype dtype, nb::handle number) {
              Operands operands;

@@ -35,7 +35,7 @@ struct PyFusion {
   }
 
   detail::Owned<tenon_fusion, tenon_fusion_release> handle{
-      detail::fetch<tenon_fusion*>(tenon_fusion_create)};
+      detail::fetch<tenon_fusion*>(tenon_fusion_create, 0U)};
   std::vector<tenon_dtype> input_dtypes;
   uint32_t output_count = 0;
   uint32_t runs = 0;

@@ -8,7 +8,7 @@ namespace {
 class PyGraph {
  public:
   explicit PyGraph(const PyStream& stream) : device_(stream.device()) {
-    check(tenon_capture_begin(stream.get().get()));
+    check(tenon_capture_begin(stream.get().get(), 0));
     loans_.collect();
   }
 

@@ -34,6 +34,7 @@ void start_runtime(const Hinted<"dict[str, typing.Any]">& given) {
                                  .fallback = text("fallback"),
                                  .cache_dir = text("cache_dir"),
                                  .log = text("log"),
+                                 .dependent_launch = text("dependent_launch"),
                                  .probe_timeout_ms = nb::cast<uint32_t>(given["probe_timeout_ms"])};
   const WithoutGil unlocked;
   init(options);

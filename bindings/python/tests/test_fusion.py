@@ -121,6 +121,16 @@ def test_sizes_and_random_values_come_with_each_run(device: tenon.Device) -> Non
     assert again.tolist() == drawn.tolist()
 
 
+def test_a_tensor_of_rank_0_is_promoted_as_it_is_unfused() -> None:
+    def scale(x: Any, factor: Any) -> Any:
+        return x * factor
+
+    x = tenon.ones((), "f16")
+    assert tenon.fuse(scale)(x, 0.5).dtype == scale(x, 0.5).dtype == x.dtype
+    fusion = tenon.Fusion()
+    assert (fusion.input("f16") * fusion.scalar("f64")).dtype == x.dtype
+
+
 def test_what_cannot_be_fused_is_refused() -> None:
     fusion, other = tenon.Fusion(), tenon.Fusion()
     x: Any = fusion.input("i32", [None])
@@ -134,7 +144,7 @@ def test_what_cannot_be_fused_is_refused() -> None:
         ops.cumsum(x)
     with pytest.raises(tenon.InvalidArgumentError, match="`shape`"):
         fusion.input("i32", [-2])
-    fusion.output(x + fusion.input("i32"))
+    fusion.output(x + fusion.scalar("i32"))
     with pytest.raises(TypeError, match="takes 2 inputs"):
         fusion(tenon.ones(2, "i32"))
     with pytest.raises(TypeError, match="a number for i32"):

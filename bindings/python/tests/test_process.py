@@ -22,6 +22,7 @@ def test_importing_starts_nothing_and_options_apply_once() -> None:
                 return str(raised)
 
         assert "fallback" in refused(tenon.InvalidArgumentError, fallback="never")
+        assert "on, off" in refused(tenon.InvalidArgumentError, dependent_launch="maybe")
         assert "null" in refused(tenon.InvalidArgumentError, device="sim\\0")
         tenon.init(device="sim:1")
         assert not any(it["started"] for it in tenon.report(open_devices=False)["plugins"])

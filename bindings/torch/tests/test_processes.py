@@ -36,7 +36,8 @@ def test_memory_counts_as_pinned_before_pytorch_has_used_our_allocator() -> None
         tenon.torch.register(["sim:0"])
         core, address = ctypes.CDLL(f"{tenon.get_library_dir()}/libtenon.so.1"), ctypes.c_void_p()
         device = ctypes.c_void_p(tenon.device("sim:0").handle)
-        assert core.tenon_allocate_pinned(device, ctypes.c_uint64(64), ctypes.byref(address)) == 0
+        size = ctypes.c_uint64(64)
+        assert core.tenon_memory_allocate_pinned(device, size, 0, ctypes.byref(address)) == 0
         memory = (ctypes.c_char * 64).from_address(address.value)
         assert torch.frombuffer(memory, dtype=torch.uint8).is_pinned()
         """

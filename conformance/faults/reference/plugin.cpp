@@ -39,7 +39,10 @@ void destroy(Device&, Object* object) {
 
 tenon_status readiness(const Fence& fence) { return reached(fence) ? TENON_OK : TENON_NOT_READY; }
 
-void create_stream(Device&, int32_t, void** stream) { *stream = new Queue; }
+void create_stream(Device&, int32_t, uint32_t flags, void** stream) {
+  refuse_unknown_flags(flags, 0, "the stream");
+  *stream = new Queue;
+}
 
 void queue_copy(Device&, Queue& queue, void* to, const void* from, uint64_t bytes,
                 tenon_copy_kind kind) {
@@ -58,7 +61,10 @@ void queue_peer_copy(Device&, Queue* queue, Device&, void* to, Device&, const vo
 tenon_status query_stream(Device&, Queue& queue) { return readiness(queue.tail()); }
 void synchronize_stream(Device&, Queue& queue) { queue.tail().wait(); }
 
-void create_event(Device&, uint32_t, void** event) { *event = new Event; }
+void create_event(Device&, uint32_t flags, void** event) {
+  refuse_unknown_flags(flags, TENON_EVENT_TIMED, "the event");
+  *event = new Event;
+}
 void record_event(Device&, Event& event, Queue& queue) {
   event.set(queue.submit([] {}));
 }
@@ -185,7 +191,7 @@ const Plugin& correct() {
                  .fill = slot<queue_fill>, .query = slot<query_stream>,
                  .synchronize = slot<synchronize_stream>},
       .event = {TENON_SIZED(tenon_event_table),
-                .flags = TENON_EVENTS_RERECORD | TENON_EVENTS_CROSS_DEVICE,
+                .flags = TENON_EVENT_TABLE_RERECORD | TENON_EVENT_TABLE_CROSS_DEVICE,
                 .create = slot<create_event>, .destroy = slot<destroy<Event>>,
                 .record = slot<record_event>, .wait = slot<wait_for_event>,
                 .query = slot<query_event>, .synchronize = slot<synchronize_event>,

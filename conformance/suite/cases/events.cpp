@@ -212,7 +212,7 @@ TENON_CASE(Event, MayBeRecordedOnAnotherStreamNext, .rule = "EVT-7") {
 }
 
 TENON_CASE(Event, AWaitKeepsToItsRecord, .rule = "EVT-8", .core_rule = "EVT-12") {
-  Device& device = device_with_event_flag(TENON_EVENTS_RERECORD, "TENON_EVENTS_RERECORD");
+  Device& device = device_with_event_flag(TENON_EVENT_TABLE_RERECORD, "TENON_EVENT_TABLE_RERECORD");
   need_queues(device, 3);
   while_in_flight(device, [&](const Ballast& ballast) {
     const Stream producer(device);
@@ -239,7 +239,7 @@ TENON_CASE(Event, AWaitKeepsToItsRecord, .rule = "EVT-8", .core_rule = "EVT-12")
 }
 
 TENON_CASE(Event, MayBeDestroyedBeforeItsWaitersFinish, .rule = "EVT-8", .core_rule = "EVT-12") {
-  Device& device = device_with_event_flag(TENON_EVENTS_RERECORD, "TENON_EVENTS_RERECORD");
+  Device& device = device_with_event_flag(TENON_EVENT_TABLE_RERECORD, "TENON_EVENT_TABLE_RERECORD");
   need_queues(device, 2);
   while_in_flight(device, [&](const Ballast& ballast) {
     const Stream producer(device);
@@ -264,7 +264,7 @@ TENON_CASE(Event, MayBeDestroyedBeforeItsWaitersFinish, .rule = "EVT-8", .core_r
 }
 
 TENON_CASE(Event, AnOldRecordDoesNotCompleteANewOne, .rule = "EVT-8", .core_rule = "EVT-12") {
-  Device& device = device_with_event_flag(TENON_EVENTS_RERECORD, "TENON_EVENTS_RERECORD");
+  Device& device = device_with_event_flag(TENON_EVENT_TABLE_RERECORD, "TENON_EVENT_TABLE_RERECORD");
   while_in_flight(device, [&](const Ballast& ballast) {
     const Stream stream(device);
     const Parcel parcel(device);
@@ -283,7 +283,8 @@ TENON_CASE(Event, AnOldRecordDoesNotCompleteANewOne, .rule = "EVT-8", .core_rule
 }
 
 TENON_CASE(Event, AnotherDeviceMayWait, .rule = "EVT-9", .core_rule = "EVT-12") {
-  Device& device = device_with_event_flag(TENON_EVENTS_CROSS_DEVICE, "TENON_EVENTS_CROSS_DEVICE");
+  Device& device =
+      device_with_event_flag(TENON_EVENT_TABLE_CROSS_DEVICE, "TENON_EVENT_TABLE_CROSS_DEVICE");
   Device& other = second_device();
   if (!other.tables.event.wait) skip(other.id + " has no events");
   while_in_flight(device, [&](const Ballast& ballast) {

@@ -112,8 +112,8 @@ TENON_CASE(Autocast, AProductRunsInTheDefaultDtype, .rule = "AUT-3", .route = kC
     optest::Boxed boxed = call.box();
     for (size_t i = 0; i < wide.size(); ++i) boxed.views[i + 1] = runner.rig().view(wide[i]);
     optest::require(tenon_autocast_push(core_handle(device), 1, TENON_NO_DTYPE));
-    optest::require(tenon_ops_call(optest::find_operator("matmul"), runner.rig().stream(),
-                                   boxed.args.data(), 3));
+    optest::require(tenon_op_call_autocast(optest::find_operator("matmul"), runner.rig().stream(),
+                                           boxed.args.data(), 3));
     optest::require(tenon_autocast_pop());
   });
 }

@@ -141,6 +141,35 @@ TENON_CASE(Version, AKernelRefusesAnUnknownRequiredFlag, .rule = "VER-5") {
   }
 }
 
+// Makes an object of `table` with `flags`, and destroys it if that works.
+template <class Table, class... Args>
+void expect_creation(const Table& table, tenon_status expected, uint32_t flags, Args... before) {
+  if (!table.create) skip(absl::StrCat("the device has no \"", Table::kName, "\" table"));
+  const std::string what =
+      absl::StrCat(Table::kName, ".create with the unknown flag 0x", absl::Hex(flags));
+  void* made = nullptr;
+  const Answer answer =
+      attempt(what.c_str(), [&] { return table.create(before..., flags, &made); });
+  if (answer.ok()) must("destroy", [&] { return table.destroy(made); });
+  expect_status(what, expected, answer);
+}
+
+TENON_CASE(Version, AStreamRefusesAnUnknownRequiredFlag, .rule = "VER-5") {
+  expect_creation(own_device().tables.stream, TENON_UNSUPPORTED, kUnknownRequiredFlag, 0);
+}
+
+TENON_CASE(Version, AnEventRefusesAnUnknownRequiredFlag, .rule = "VER-5") {
+  expect_creation(own_device().tables.event, TENON_UNSUPPORTED, kUnknownRequiredFlag);
+}
+
+TENON_CASE(Version, AStreamIgnoresAnUnknownHint, .rule = "VER-6", .broad = true) {
+  expect_creation(own_device().tables.stream, TENON_OK, kUnknownHintFlag, 0);
+}
+
+TENON_CASE(Version, AnEventIgnoresAnUnknownHint, .rule = "VER-6", .broad = true) {
+  expect_creation(own_device().tables.event, TENON_OK, kUnknownHintFlag);
+}
+
 TENON_CASE(Version, ALaunchIgnoresAnUnknownHint, .rule = "VER-6", .broad = true) {
   Adder(device_with_dialect()).expect_to_work("a launch with an unknown hint", kUnknownHintFlag);
 }

@@ -3,6 +3,9 @@
 //
 // Failures are thrown as tenon::Error, and no destructor throws or waits for a device. Every
 // wrapper gives its C handle through get(), so the two APIs mix freely.
+//
+// Source that uses these headers builds with every later 1.x. Their types have no stable layout, so
+// between libraries that are built apart, pass C handles and statuses. `detail` is private.
 #pragma once
 
 #include <tenon/cpp/autocast.hpp>

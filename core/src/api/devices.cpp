@@ -1,6 +1,8 @@
 // The entry points of tenon/core/runtime.h and tenon/core/device.h.
 #include <absl/container/flat_hash_map.h>
 
+#include <cstring>
+
 #include "core/src/activity.hpp"
 #include "core/src/api/entry.hpp"
 #include "core/src/runtime.hpp"
@@ -35,6 +37,12 @@ tenon_status tenon_fail(tenon_status status, const char* message) {
 }
 
 const char* tenon_version() { return TENON_VERSION; }
+
+uint32_t tenon_abi_version() { return TENON_ABI_VERSION; }
+
+tenon_status tenon_log_set_handler(tenon_log_fn handler, void* context) {
+  return api([&] { set_log_handler(handler, context); });
+}
 
 tenon_status tenon_init(const tenon_options* options) {
   return api([&] {
@@ -107,8 +115,8 @@ tenon_status tenon_device_vendor_table(tenon_device* device, const char* name, u
     non_null(table, "table");
     non_null(self, "self");
     // The plugin's own "stream" table would be a way around emulations and patches.
-    if (find_submodule(opened, name) != nullptr) {
-      refuse("name", "a vendor's table", absl::StrCat("Tenon's own \"", name, "\""));
+    if (std::strchr(non_null(name, "name"), '.') == nullptr) {
+      refuse("name", "a vendor's table, whose name has a dot", absl::StrCat("\"", name, "\""));
     }
     const void* found = opened.vendor_table(name, version);
     if (found == nullptr) {

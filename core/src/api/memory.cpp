@@ -52,16 +52,20 @@ void* export_native(Device& device, tenon_native_kind kind, void* object) {
 
 }  // namespace
 
-tenon_status tenon_allocate(tenon_stream* stream, uint64_t bytes, void** address) {
+tenon_status tenon_memory_allocate(tenon_stream* stream, uint64_t bytes, uint32_t flags,
+                                   void** address) {
   return api([&] {
+    loader::check_flags(flags, 0, "`flags`");
     void*& out = result(address, "address");
     Stream& on = stream_of(stream);
     allocate(on.device(), &on, bytes, out, [&] { return on.allocate(bytes); });
   });
 }
 
-tenon_status tenon_allocate_pinned(tenon_device* device, uint64_t bytes, void** address) {
+tenon_status tenon_memory_allocate_pinned(tenon_device* device, uint64_t bytes, uint32_t flags,
+                                          void** address) {
   return api([&] {
+    loader::check_flags(flags, 0, "`flags`");
     void*& out = result(address, "address");
     Device& opened = device_of(device);
     Allocator& allocator = opened.allocator();
@@ -70,7 +74,7 @@ tenon_status tenon_allocate_pinned(tenon_device* device, uint64_t bytes, void** 
   });
 }
 
-tenon_status tenon_free(void* address) {
+tenon_status tenon_memory_free(void* address) {
   return api([&] {
     if (address == nullptr) return;
     any_observer.load(std::memory_order_relaxed) ? free_observed(address) : free_memory(address);
@@ -95,7 +99,7 @@ tenon_status tenon_scratch_free(tenon_stream* stream, void* address) {
   });
 }
 
-tenon_status tenon_record_stream(const void* address, tenon_stream* stream) {
+tenon_status tenon_memory_record_stream(const void* address, tenon_stream* stream) {
   return api([&] {
     const Stream& user = stream_of(stream);
     const Region region = region_around(address);
@@ -110,12 +114,12 @@ tenon_status tenon_record_stream(const void* address, tenon_stream* stream) {
   });
 }
 
-tenon_status tenon_pointer_query(const void* address, tenon_pointer_info* info) {
+tenon_status tenon_memory_query(const void* address, tenon_memory_info* info) {
   return api([&] {
     non_null(info, "info");
     const Region region = region_around(address);
     Pool::Span span{region.address, region.bytes};
-    tenon_pointer_info found{.kind = TENON_MEMORY_WRAPPED};
+    tenon_memory_info found{.kind = TENON_MEMORY_WRAPPED};
     if (region.pool != nullptr) {
       if (region.device->abandoned()) region.device->ready();
       span = region.pool->find(number_of(address));
@@ -200,7 +204,7 @@ tenon_status tenon_memory_export(tenon_device* device, void* address, void** nat
   });
 }
 
-tenon_status tenon_context_wrap(tenon_device* device, void* native) {
+tenon_status tenon_device_check_context(tenon_device* device, void* native) {
   return api([&] {
     Device& opened = device_of(device);
     void* unused = nullptr;
@@ -210,8 +214,10 @@ tenon_status tenon_context_wrap(tenon_device* device, void* native) {
 }
 
 tenon_status tenon_stream_wrap(tenon_device* device, void* native,
-                               const tenon_scratch_allocator* scratch, tenon_stream** stream) {
+                               const tenon_scratch_allocator* scratch, uint32_t flags,
+                               tenon_stream** stream) {
   return api([&] {
+    loader::check_flags(flags, 0, "`flags`");
     tenon_stream*& out = result(stream, "stream");
     std::optional<tenon_scratch_allocator> allocator;
     if (scratch != nullptr) {
@@ -227,8 +233,10 @@ tenon_status tenon_stream_wrap(tenon_device* device, void* native,
   });
 }
 
-tenon_status tenon_memory_wrap(tenon_device* device, void* native, uint64_t bytes, void** address) {
+tenon_status tenon_memory_wrap(tenon_device* device, void* native, uint64_t bytes, uint32_t flags,
+                               void** address) {
   return api([&] {
+    loader::check_flags(flags, 0, "`flags`");
     void*& out = result(address, "address");
     Device& opened = device_of(device);
     if (bytes == 0 || bytes > kMaxBytes) refuse("bytes", absl::StrCat("1 to ", kMaxBytes), bytes);

@@ -19,14 +19,14 @@ Request request_for(tenon_op* op, tenon_device* device, Purpose purpose) {
 
 }  // namespace
 
-tenon_status tenon_register_schema(const tenon_schema* schema, tenon_op** op) {
+tenon_status tenon_schema_register(const tenon_schema* schema, tenon_op** op) {
   return api([&] {
     tenon_op* handle = register_schema(schema).handle();
     if (op != nullptr) *op = handle;
   });
 }
 
-tenon_status tenon_register_kernel(const tenon_kernel* kernel) {
+tenon_status tenon_kernel_register(const tenon_kernel* kernel) {
   return api([&] { register_kernel(kernel); });
 }
 
@@ -130,14 +130,14 @@ tenon_status tenon_autocast_get_upcast(tenon_device* device, uint32_t* enabled) 
   });
 }
 
-tenon_status tenon_autocast_save(tenon_autocast_snapshot** snapshot) {
+tenon_status tenon_autocast_snapshot_create(tenon_autocast_snapshot** snapshot) {
   return api([&] {
     tenon_autocast_snapshot*& out = result(snapshot, "snapshot");
     out = make_handle<tenon_autocast_snapshot>(std::make_shared<AutocastState>(current_autocast()));
   });
 }
 
-tenon_status tenon_autocast_release(tenon_autocast_snapshot* snapshot) {
+tenon_status tenon_autocast_snapshot_release(tenon_autocast_snapshot* snapshot) {
   return api([&] {
     if (snapshot != nullptr) take_object(snapshot, "snapshot");
   });

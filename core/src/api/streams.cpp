@@ -5,8 +5,10 @@
 #include "core/src/event.hpp"
 #include "core/src/graph.hpp"
 #include "core/src/program.hpp"
+#include "loader/sized.hpp"
 
 using namespace tenon::core;
+namespace loader = tenon::loader;
 
 namespace {
 
@@ -73,8 +75,10 @@ tenon_status order(tenon_activity_kind kind, tenon_event* handle, tenon_stream* 
 
 }  // namespace
 
-tenon_status tenon_stream_create(tenon_device* device, int32_t priority, tenon_stream** stream) {
+tenon_status tenon_stream_create(tenon_device* device, int32_t priority, uint32_t flags,
+                                 tenon_stream** stream) {
   return api([&] {
+    loader::check_flags(flags, 0, "`flags`");
     tenon_stream*& out = result(stream, "stream");
     out = device_of(device).streams().create(priority)->handle();
   });
@@ -161,8 +165,11 @@ tenon_status tenon_event_elapsed(tenon_event* start, tenon_event* end, int64_t* 
   });
 }
 
-tenon_status tenon_capture_begin(tenon_stream* stream) {
-  return api([&] { Capture::begin(stream_of(stream)); });
+tenon_status tenon_capture_begin(tenon_stream* stream, uint32_t flags) {
+  return api([&] {
+    loader::check_flags(flags, 0, "`flags`");
+    Capture::begin(stream_of(stream));
+  });
 }
 
 tenon_status tenon_capture_end(tenon_stream* stream, tenon_graph** graph) {

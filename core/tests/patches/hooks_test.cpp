@@ -384,7 +384,7 @@ STARTUP_TEST(Patches, AnUnpatchedCallReachesThePluginWithNothingInBetween) {
   Dl_info caller{};
   const tenon_kernel kernel = {TENON_SIZED(tenon_kernel), .op = "test::direct", .op_version = 1,
                                .self = &caller, .run = find_caller};
-  ok(tenon_register_kernel(&kernel));
+  ok(tenon_kernel_register(&kernel));
   ok(call(define_op("test::direct", {}), stream, {}));
   EXPECT_THAT(caller.dli_fname, HasSubstr("libtenon.so"));
   for (const auto& state : report_on("sim").value("submodules", nlohmann::json())) {

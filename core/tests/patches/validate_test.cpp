@@ -42,8 +42,8 @@ STARTUP_TEST(Validate, ACorrectProgramHasNoFinding, VALIDATED_KINDS) {
                          order(stream, other);
                          ok(add(stream, column(0), half, half));
                          ok(add(other, column(1), half, half));
-                         ok(tenon_record_stream(x.address, other));
-                         ok(tenon_free(x.address));
+                         ok(tenon_memory_record_stream(x.address, other));
+                         ok(tenon_memory_free(x.address));
                          // A wait on a stream, on an event, or on the device.
                          if (round == 0) order(other, stream);
                          if (round == 1) ok(tenon_event_synchronize(mark(other)));
@@ -52,7 +52,7 @@ STARTUP_TEST(Validate, ACorrectProgramHasNoFinding, VALIDATED_KINDS) {
                          ok(tenon_graph_launch(graph, other));
                          ok(tenon_graph_launch(graph, stream));
                          EXPECT_EQ(download_tensor(stream, y), (Floats{8, 8, 16, 16}));
-                         ok(tenon_free(y.address));
+                         ok(tenon_memory_free(y.address));
                          ok(tenon_graph_launch(graph, other));
                          ok(tenon_graph_release(graph));
                        }
@@ -64,7 +64,7 @@ STARTUP_TEST(Validate, ACorrectProgramHasNoFinding, VALIDATED_KINDS) {
 STARTUP_TEST(Validate, AUseAfterFreeIsReportedAndRefused, VALIDATED_KINDS) {
   const std::string log = findings(*this, [&] {
     const tenon_tensor x = upload_tensor(stream, {1, 2});
-    ok(tenon_free(x.address));
+    ok(tenon_memory_free(x.address));
     fails(add(stream, x, x, x), TENON_INVALID_ARGUMENT, {"use after free"});
     fails(add(stream, x, x, x), TENON_INVALID_ARGUMENT, {"use after free"});
   });
@@ -76,7 +76,7 @@ STARTUP_TEST(Validate, ACopyOrATensorThatLeavesItsBufferIsReportedAndRefused, ""
     return findings(*this, [&] {
       uint32_t* words = allocate(stream, 16);
       fails(misuse(words), TENON_INVALID_ARGUMENT, {"out of bounds"});
-      ok(tenon_free(words));
+      ok(tenon_memory_free(words));
     });
   };
   const Words source(4);
@@ -94,7 +94,7 @@ STARTUP_TEST(Validate, ACopyOrATensorThatLeavesItsBufferIsReportedAndRefused, ""
 STARTUP_TEST(Validate, ALeakIsReportedAtExitButNotWhatAGlobalFrees) {
   const std::string log = findings(*this, [&] {
     static uint32_t* global = allocate(stream, 4);
-    std::atexit([] { tenon_free(global); });
+    std::atexit([] { tenon_memory_free(global); });
     device_named("sim:1");  // Its exit handler runs before that one.
     allocate(stream, 100);
     allocate_pinned(device, 20);
@@ -110,7 +110,7 @@ STARTUP_TEST(Validate, TwoStreamsWithNoWaitBetweenThemAreReported, VALIDATED_KIN
       sync(stream);
       misuse(new_stream(device), x);
       ok(tenon_device_synchronize(device));
-      ok(tenon_free(x.address));
+      ok(tenon_memory_free(x.address));
     });
   };
   const std::string expected = "race: buffer 1 [^\n]* is used by a fill on stream 1 of " + id +
@@ -143,7 +143,7 @@ STARTUP_TEST(Validate, AFreeWhileAnotherStreamUsesTheBufferIsReported, VALIDATED
     tenon_stream* other = new_stream(device);
     order(stream, other);
     ok(add(other, x, x, x));
-    ok(tenon_free(x.address));
+    ok(tenon_memory_free(x.address));
   });
   expect_one_finding(log, "early free: buffer 1 [^\n]* while add on stream 2");
 }
@@ -155,7 +155,7 @@ STARTUP_TEST(Validate, LaunchesThatMayRaceAreReportedAsPossible, "lazy=on") {
     ok(program.iota(stream, words, 0, kBlock));
     ok(program.iota(new_stream(device), words, 0, kBlock));
     ok(tenon_device_synchronize(device));
-    ok(tenon_free(words));
+    ok(tenon_memory_free(words));
   });
   expect_one_finding(log, "possible race: buffer 1 [^\n]* a launch of ");
 }
@@ -166,7 +166,7 @@ STARTUP_TEST(Validate, ItChainsWithTheTracerInEitherOrder, "trace,validate:", "v
   start_patched(*this, config.substr(0, config.size() - 1).c_str());
   uint32_t* word = upload(stream, {7});
   EXPECT_EQ(download(stream, word, 1), Words{7});
-  ok(tenon_free(word));
+  ok(tenon_memory_free(word));
   fails(tenon_fill(stream, word, 0, 4), TENON_INVALID_ARGUMENT, {"use after free"});
   EXPECT_EQ(report_on("sim")["patches"].size(), 2);
   finish();
@@ -183,7 +183,7 @@ STARTUP_TEST(Validate, WorkOfAReleasedStreamIsStillFollowed) {
       if (wait) ok(tenon_device_synchronize(device));
       ok(tenon_fill(stream, word, 1, 4));
     }
-    ok(tenon_free(word));
+    ok(tenon_memory_free(word));
   });
   expect_one_finding(log, "race: [^\n]* a fill on stream 3 ");
 }

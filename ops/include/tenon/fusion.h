@@ -1,9 +1,9 @@
 // Fusion: define a small graph once, then run it on any device and any sizes. It is part of
 // libtenon_ops.so. tenon/fusion.hpp has a C++ builder, and docs/fusion.md the manual.
 //
-// A fusion means what the operators of tenon/operators.h give one by one, except that some
-// intermediate roundings may be left out. Autocast does not apply: dtypes are fixed as it is
-// defined.
+// A fusion means what version 1 of the operators in tenon/operators.h gives one by one, except that
+// some intermediate roundings may be left out. Autocast does not apply: dtypes are fixed as it is
+// defined. The rules in tenon/tenon.h hold, but a released fusion or plan is not recognized as one.
 #ifndef TENON_FUSION_H_
 #define TENON_FUSION_H_
 
@@ -25,7 +25,7 @@ typedef int32_t tenon_fusion_value;
 typedef int64_t tenon_fusion_size;
 #define TENON_FUSION_ANY (-1)  // Only for an input: whatever size it has.
 
-TENON_API tenon_status tenon_fusion_create(tenon_fusion** fusion);
+TENON_API tenon_status tenon_fusion_create(uint32_t flags, tenon_fusion** fusion);
 
 // Queued runs and captured graphs do not need the fusion. Null is allowed.
 TENON_API tenon_status tenon_fusion_release(tenon_fusion* fusion);
@@ -35,12 +35,16 @@ TENON_API tenon_status tenon_fusion_release(tenon_fusion* fusion);
 // Dtypes are the ten standard ones. A negative axis counts from the end.
 
 // The next input. A run must give each entry of `shape` that is not TENON_FUSION_ANY, so a 1 marks
-// an axis that is known to broadcast. An input of rank 0 is a run-time scalar: each run may give it
-// on the device or as a host scalar. Either way it is promoted as a host scalar, and so is a
-// constant.
+// an axis that is known to broadcast. A run may give an input of rank 0 on the device or as a host
+// scalar. Either way it is promoted as a tensor on the device.
 TENON_API tenon_status tenon_fusion_input(tenon_fusion* fusion, tenon_dtype dtype,
                                           const tenon_fusion_size* shape, uint32_t rank,
                                           tenon_fusion_value* value);
+
+// The next input, as a number: it has rank 0, and is promoted as a host scalar wherever a run gives
+// it. So it widens nothing of its own category.
+TENON_API tenon_status tenon_fusion_scalar(tenon_fusion* fusion, tenon_dtype dtype,
+                                           tenon_fusion_value* value);
 
 // A symbol for the next entry of each run's `sizes`.
 TENON_API tenon_status tenon_fusion_size_input(tenon_fusion* fusion, tenon_fusion_size* size);
@@ -49,7 +53,8 @@ TENON_API tenon_status tenon_fusion_size_input(tenon_fusion* fusion, tenon_fusio
 TENON_API tenon_status tenon_fusion_size_of(tenon_fusion* fusion, tenon_fusion_value in,
                                             int64_t axis, tenon_fusion_size* size);
 
-// A value of rank 0, from the one element of `dtype` at `element`, which is read now.
+// A value of rank 0, from the one element of `dtype` at `element`, which is read now. It is
+// promoted as a host scalar.
 TENON_API tenon_status tenon_fusion_constant(tenon_fusion* fusion, tenon_dtype dtype,
                                              const void* element, tenon_fusion_value* value);
 
@@ -114,9 +119,11 @@ TENON_API tenon_status tenon_fusion_describe(const tenon_fusion* fusion, tenon_f
 // What a run is given, in the order of definition. All of it is borrowed for the call.
 typedef struct tenon_fusion_args {
   uint32_t size;
+  uint32_t flags;
   uint32_t input_count;
   uint32_t output_count;
   uint32_t size_count;
+  uint32_t reserved;
   const tenon_tensor* inputs;
   const tenon_tensor* outputs;
   const int64_t* sizes;
@@ -128,12 +135,12 @@ typedef struct tenon_fusion_args {
 TENON_API tenon_status tenon_fusion_infer(const tenon_fusion* fusion, tenon_device* device,
                                           const tenon_fusion_args* args, tenon_tensor* outputs);
 
-// Queues a run. It is one call of the registered operator "fusion", so all that tenon_op_call()
-// says of strides, overlap, plans and the host fallback holds.
+// Queues a run. It is one call of the internal operator "fusion", so all that tenon_op_call() says
+// of strides, overlap, plans and the host fallback holds.
 TENON_API tenon_status tenon_fusion_run(const tenon_fusion* fusion, tenon_stream* stream,
                                         const tenon_fusion_args* args);
 
-// ---- Plans. ----
+// ---- Plans. How a graph is split, and the text here, may change with any release. ----
 
 // An operand of the `matmul` that a segment calls: a[m, k], b[k, n] or out[m, n]. It never grows.
 typedef struct tenon_fusion_matrix {
@@ -147,7 +154,7 @@ typedef struct tenon_fusion_matrix {
 typedef struct tenon_fusion_segment {
   uint32_t size;
   uint32_t kernels;        // More than 1 for a matmul with work before or after the product.
-  const char* kind;        // "pointwise", "reduction", "matmul" or "random".
+  const char* kind;        // "pointwise", "reduction", "matmul" or "random". More may come.
   const char* operators;   // For people: "mul, add, relu".
   uint64_t scratch_bytes;  // What it writes that is no output, the host's tiles included.
   // The rest is for a matmul. Each size is the product of the axes that have that role.

@@ -13,7 +13,7 @@
 #include <ostream>
 #include <tenon/tenon.hpp>
 
-namespace tenon::fusion {
+namespace tenon::fusion::inline TENON_CPP_NAMESPACE {
 
 inline constexpr tenon_fusion_size kAny = TENON_FUSION_ANY;
 
@@ -181,20 +181,20 @@ class Plan {
   tenon::detail::Owned<const tenon_fusion_plan, tenon_fusion_plan_release> plan_;
 };
 
-// A list of tensors, for parameters: {x, y, Tensor::scalar(0.5)}, or a vector. It holds only their
-// views, so one that is kept must not outlive them.
+// A list of tensors: {x, y, Tensor::scalar(0.5)}, or a vector. It keeps them alive. Plain views are
+// only borrowed.
 class Tensors : public std::vector<tenon_tensor> {
  public:
   Tensors() = default;
-  Tensors(std::initializer_list<Tensor> tensors) { add(tensors); }
-  Tensors(const std::vector<Tensor>& tensors) { add(tensors); }
+  Tensors(std::initializer_list<Tensor> tensors) : Tensors(std::vector<Tensor>(tensors)) {}
+  Tensors(std::vector<Tensor> tensors) : owners_(std::move(tensors)) {
+    reserve(owners_.size());
+    for (const Tensor& tensor : owners_) push_back(tensor.get());
+  }
   Tensors(std::vector<tenon_tensor> views) : std::vector<tenon_tensor>(std::move(views)) {}
 
  private:
-  void add(const auto& tensors) {
-    reserve(tensors.size());
-    for (const Tensor& tensor : tensors) push_back(tensor.get());
-  }
+  std::vector<Tensor> owners_;
 };
 
 // What only some fusions need: {.sizes = {m, n}, .state = state}.
@@ -205,7 +205,7 @@ struct Extras {
 
 class Fusion {
  public:
-  Fusion() : fusion_(tenon::detail::fetch<tenon_fusion*>(tenon_fusion_create)) {}
+  Fusion() : fusion_(tenon::detail::fetch<tenon_fusion*>(tenon_fusion_create, 0U)) {}
 
   tenon_fusion* get() const { return fusion_.get(); }
 
@@ -216,7 +216,8 @@ class Fusion {
   Value input_of(tenon_dtype dtype, Ints shape) {
     return Value::define(tenon_fusion_input, get(), dtype, shape.data(), Value::count(shape));
   }
-  Value scalar(tenon_dtype dtype) { return input(dtype, 0); }
+  // An input of rank 0 that is promoted as a number, not as a tensor.
+  Value scalar(tenon_dtype dtype) { return Value::define(tenon_fusion_scalar, get(), dtype); }
   tenon_fusion_size size_input() {
     return tenon::detail::fetch<tenon_fusion_size>(tenon_fusion_size_input, get());
   }
@@ -298,4 +299,4 @@ class Fusion {
   size_t outputs_ = 0;
 };
 
-}  // namespace tenon::fusion
+}  // namespace tenon::fusion::inline TENON_CPP_NAMESPACE

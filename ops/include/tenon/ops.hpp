@@ -16,7 +16,7 @@
 #include <tenon/ops/call.hpp>
 #include <tenon/tenon.hpp>
 
-namespace tenon::ops {
+namespace tenon::ops::inline TENON_CPP_NAMESPACE {
 
 // ---- Copying and creating. ----
 
@@ -205,4 +205,4 @@ inline void scatter_rows(const Stream& stream, const Tensor& table, const Operan
 #undef TENON_DEFINE
 #undef TENON_LIST
 
-}  // namespace tenon::ops
+}  // namespace tenon::ops::inline TENON_CPP_NAMESPACE

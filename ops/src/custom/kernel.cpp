@@ -1,4 +1,4 @@
-// tenon_ops_implement(): a user's program as a kernel in the registry.
+// tenon_custom_implement(): a user's program as a kernel in the registry.
 #include <tenon/ops/custom.h>
 
 #include <memory>
@@ -71,7 +71,7 @@ void* dense_address(const tenon_call& call, const tenon_tensor& tensor, bool is_
 
 class CustomKernel {
  public:
-  CustomKernel(const tenon_schema& schema, const tenon_ops_implementation& given)
+  CustomKernel(const tenon_schema& schema, const tenon_custom_implementation& given)
       : signature_(signature_of(schema)),
         reports_faults_(schema.fault != nullptr),
         programs_(signature_, given.source,
@@ -198,7 +198,7 @@ class CustomKernel {
   std::optional<Grid> grid_;
 };
 
-void implement(const tenon_schema& schema, const tenon_ops_implementation& given) {
+void implement(const tenon_schema& schema, const tenon_custom_implementation& given) {
   constexpr std::array kNames = {"portable", "native", "binary"};
   auto made = std::make_unique<CustomKernel>(schema, given);
   register_kernel({
@@ -230,7 +230,8 @@ void implement(const tenon_schema& schema, const tenon_ops_implementation& given
 }  // namespace
 }  // namespace tenon::ops::custom
 
-tenon_status tenon_ops_implement(tenon_op* op, const tenon_ops_implementation* implementation) {
+tenon_status tenon_custom_implement(tenon_op* op,
+                                    const tenon_custom_implementation* implementation) {
   namespace custom = tenon::ops::custom;
   return tenon::guard(tenon_fail, [&] {
     tenon::check(tenon_ops_register());  // Views go through `copy`.

@@ -15,7 +15,7 @@ namespace tenon::ops::custom {
 
 class Programs {
  public:
-  // Copies the source. The function's parameters are those of tenon_ops_implementation.
+  // Copies the source. The function's parameters are those of tenon_custom_implementation.
   Programs(const Signature& signature, const tenon_program_source* source, std::string function,
            bool reports_faults);
 

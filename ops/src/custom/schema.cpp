@@ -47,7 +47,7 @@ tenon_param param_of(const Signature& signature, const Parameter& parameter) {
   return param;
 }
 
-tenon_op* define(const tenon_ops_definition& definition) {
+tenon_op* define(const tenon_custom_definition& definition) {
   if (definition.autocast == TENON_AUTOCAST_FP32_UNLESS_DTYPE) {
     refuse_given("definition.autocast", "a policy that needs no dtype argument",
                  "TENON_AUTOCAST_FP32_UNLESS_DTYPE");
@@ -66,7 +66,7 @@ tenon_op* define(const tenon_ops_definition& definition) {
                                .fault = definition.fault,
                                .self = signature.get(),
                                .check = check_call};
-  auto* op = tenon::detail::fetch<tenon_op*>(tenon_register_schema, &schema);
+  auto* op = tenon::detail::fetch<tenon_op*>(tenon_schema_register, &schema);
   std::ignore = signature.release();  // Nothing is ever unregistered.
   return op;
 }
@@ -150,13 +150,13 @@ std::vector<tenon_dtype> Binding::dtypes() const {
 }
 
 const Signature& signature_of(const tenon_schema& schema) {
-  if (schema.check != check_call) refuse_given("op", "one from tenon_ops_define()", schema.name);
+  if (schema.check != check_call) refuse_given("op", "one from tenon_custom_define()", schema.name);
   return *static_cast<const Signature*>(schema.self);
 }
 
 }  // namespace tenon::ops::custom
 
-tenon_status tenon_ops_define(const tenon_ops_definition* definition, tenon_op** op) {
+tenon_status tenon_custom_define(const tenon_custom_definition* definition, tenon_op** op) {
   namespace custom = tenon::ops::custom;
   return tenon::guard(tenon_fail, [&] {
     if (op == nullptr) custom::refuse_given("op", "a place for the result", "null");

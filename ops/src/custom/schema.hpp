@@ -33,7 +33,7 @@ class Binding {
   std::deque<match::Dtype> dtypes_;
 };
 
-// Refuses an operator that tenon_ops_define() did not make.
+// Refuses an operator that tenon_custom_define() did not make.
 const Signature& signature_of(const tenon_schema& schema);
 
 }  // namespace tenon::ops::custom

@@ -56,8 +56,9 @@ tenon_status define_size(const char* what, tenon_fusion* fusion, tenon_fusion_si
 using namespace tenon::ops::fusion;
 using tenon::detail::refuse;
 
-tenon_status tenon_fusion_create(tenon_fusion** fusion) {
+tenon_status tenon_fusion_create(uint32_t flags, tenon_fusion** fusion) {
   return tenon::guard(tenon_fail, [&] {
+    tenon::refuse_unknown_flags(flags, 0, "the fusion");
     tenon_fusion*& result = non_null(fusion, "`fusion`");
     result = new tenon_fusion;
   });
@@ -73,6 +74,13 @@ tenon_status tenon_fusion_input(tenon_fusion* fusion, tenon_dtype dtype,
                                 tenon_fusion_value* value) {
   return define("input", fusion, value, [&](const Graph&) {
     return Node{{.kind = NodeKind::kInput, .dtype = dtype}, list_of(shape, rank, "`shape`")};
+  });
+}
+
+tenon_status tenon_fusion_scalar(tenon_fusion* fusion, tenon_dtype dtype,
+                                 tenon_fusion_value* value) {
+  return define("scalar", fusion, value, [&](const Graph&) {
+    return Node{{.kind = NodeKind::kInput, .op = kAsNumber, .dtype = dtype}};
   });
 }
 

@@ -17,6 +17,7 @@ Arguments arguments_of(const tenon_fusion* fusion, const tenon_fusion_args* give
     detail::refuse("`args`", "its size stamped with TENON_SIZED",
                    "size " + std::to_string(args.size));
   }
+  refuse_unknown_flags(args.flags, 0, "`args`");
   return {{{TENON_ARG_TENSORS, args.output_count, {.tensor = args.outputs}},
            {TENON_ARG_TENSORS, args.input_count, {.tensor = args.inputs}},
            {TENON_ARG_INTS, args.size_count, {.integers = args.sizes}},

@@ -176,8 +176,8 @@ PointwiseDtypes Graph::dtypes_of(const Node& node, uint32_t call_flags) const {
   for (size_t i = node.name() == "where" ? 1 : 0; i < promoted.size(); ++i) {
     if (node.operands[i] == TENON_FUSION_NONE) continue;
     const Node& operand = nodes_[node.operands[i]];
-    const bool is_scalar = operand.rank == 0 && (operand.kind == NodeKind::kInput ||
-                                                 operand.kind == NodeKind::kConstant);
+    const bool is_scalar = operand.kind == NodeKind::kConstant ||
+                           (operand.kind == NodeKind::kInput && operand.op == kAsNumber);
     tensors[i] = {
         .device = is_scalar ? nullptr : device, .dtype = operand.dtype, .rank = operand.rank};
     promoted[i] = &tensors[i];

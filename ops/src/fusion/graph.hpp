@@ -41,8 +41,10 @@ inline constexpr std::array<std::string_view, 5> kReducers = {"sum", "mean", "ma
                                                               "argmax"};
 inline constexpr std::array<std::string_view, 2> kDistributions = {"uniform", "normal"};
 
+inline constexpr uint8_t kAsNumber = 1;
+
 enum class NodeKind : uint8_t {
-  kInput,      // shape
+  kInput,      // shape, and op kAsNumber if it is promoted as one
   kSizeInput,  //
   kSizeOf,     // operand, one axis
   kConstant,   // bits[0]

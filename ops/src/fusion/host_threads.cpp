@@ -33,7 +33,8 @@ tenon_op* part_operator() {
         job->task(job->context, part);
       });
     };
-    const Op defined = Op::define({TENON_SIZED(tenon_schema), .name = kName, .version = 1});
+    const Op defined = Op::define(
+        {TENON_SIZED(tenon_schema), .flags = TENON_SCHEMA_INTERNAL, .name = kName, .version = 1});
     register_kernel({TENON_SIZED(tenon_kernel), .flags = TENON_KERNEL_NO_CAPTURE, .op = kName,
                      .op_version = 1, .run = run, .source = "tenon_ops"});
     return defined.get();

@@ -43,7 +43,7 @@ void register_portable_kernel(const Planner& planner) {
                                .run = run,
                                .release = release,
                                .source = "tenon_ops"};
-  const tenon_status status = tenon_register_kernel(&kernel);
+  const tenon_status status = tenon_kernel_register(&kernel);
   if (status != TENON_OK) throw Error(status, tenon_last_error());
 }
 

@@ -75,7 +75,7 @@ void define(const Schema& schema, std::initializer_list<tenon_param> params) {
                                    .fault = schema.fault,
                                    .self = &definition,
                                    .check = run_check};
-  check(tenon_register_schema(&registered, nullptr));
+  check(tenon_schema_register(&registered, nullptr));
 }
 
 }  // namespace tenon::ops::schemas

@@ -64,9 +64,8 @@ struct tenon_call {
 };
 
 enum {
-  TENON_PARAM_IN = 1 << 0,  // A tensor that is read.
-  TENON_PARAM_OUT =
-      1 << 1,  // A tensor whose every element is written. With IN: one that is edited.
+  TENON_PARAM_IN = 1 << 0,   // A tensor that is read.
+  TENON_PARAM_OUT = 1 << 1,  // A tensor whose every element is written. With IN: an edited one.
   TENON_PARAM_OPTIONAL = 1 << 2,
   TENON_PARAM_HOST_SCALAR = 1 << 3,  // An input that may be a rank-0 tensor in host memory.
   TENON_PARAM_IN_PLACE = 1 << 4,     // An input that kernels accept as the very view of an output.
@@ -104,15 +103,24 @@ typedef struct tenon_inference {
   tenon_tensor* outputs;
 } tenon_inference;
 
+enum {
+  // The operator is a private part of the library that defines it, and its parameters may change in
+  // any release. It is left out of the list of operators. Write no kernel for another's.
+  TENON_SCHEMA_INTERNAL = 1 << 16,
+};
+
 // The *signature* of a call is its device and flags, its attributes, and for each tensor the dtype,
 // shape, strides, whether it is a host scalar, and the alignment of its address up to 16 bytes.
 // `check` and `prepare` must depend on nothing else: the core remembers their answers by signature.
 // So a value that changes from call to call is better passed as a host scalar than as an attribute.
 typedef struct tenon_schema {
   uint32_t size;
-  uint32_t flags;
-  const char* name;  // Give names of your own a prefix: "acme::scan".
-  uint32_t version;  // From 1. Other parameters or another meaning need another version.
+  uint32_t flags;  // TENON_SCHEMA_*
+  // Names with no "::" are kept for Tenon's operators. Give your own a prefix: "acme::scan".
+  const char* name;
+  // From 1. Other parameters, more dtypes or another meaning need another version, as a kernel
+  // trusts the schema to pass only the calls that its author knew of.
+  uint32_t version;
   tenon_autocast_policy autocast;
   const tenon_param* params;
   uint32_t param_count;
@@ -122,7 +130,8 @@ typedef struct tenon_schema {
 
   // Optional. Refuses a wrong call with TENON_INVALID_ARGUMENT, and describes its outputs. The core
   // has checked the kinds, the devices and that each tensor is well formed. Outputs that are not
-  // also inputs are TENON_ARG_NONE when the caller is only asking for their shapes.
+  // also inputs are TENON_ARG_NONE when the caller is only asking for their shapes. Several threads
+  // may be here at once.
   tenon_status (*check)(void* self, const tenon_call* call, tenon_inference* inference);
 } tenon_schema;
 
@@ -159,7 +168,8 @@ typedef struct tenon_kernel {
   // call. Several threads may be here at once with the same `state`, on a thread-safe device.
   tenon_status (*run)(void* self, void* state, const tenon_call* call);
 
-  // Optional. Frees what `prepare` made. Work that `run` queued may not have finished.
+  // Optional. Frees what `prepare` made, on any thread, once no `run` can use it. Work that `run`
+  // queued may not have finished. At exit it may never be called.
   void (*release)(void* self, void* state);
 
   // For people: the library that it comes from. Default: "application". A plugin's kernels always

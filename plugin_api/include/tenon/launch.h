@@ -4,7 +4,8 @@
 
 #include <tenon/base.h>
 
-// A function's parameter: a device address, or a value of so many bytes.
+// A function's parameter: a device address, or a value of so many bytes. Numbers above
+// TENON_MAX_FUNCTION_BYTES are kept for later kinds.
 typedef uint32_t tenon_value_kind;
 #define TENON_VALUE_ADDRESS 0U
 #define TENON_VALUE_BYTES(bytes) ((tenon_value_kind)(bytes))

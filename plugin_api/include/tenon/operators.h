@@ -13,7 +13,7 @@
 #ifndef TENON_OPERATORS_H_
 #define TENON_OPERATORS_H_
 
-#define TENON_OPERATORS_VERSION 1
+#define TENON_OPERATORS_VERSION 1  // In every 1.x: a later version gets a macro of its own.
 
 // ---- Copying and creating. The caller chooses the dtype and shape of `out`. ----
 //
@@ -34,7 +34,7 @@
 
 // ---- Pointwise. Inputs broadcast, are cast to their promoted dtype, and may be host scalars. ----
 //
-// The lists hold X(name, rule). The rule says which promoted dtypes are allowed, and the result:
+// The lists, which never grow, hold X(name, rule). The rule gives the promoted dtypes allowed:
 //   ANY       all, and the result has that dtype
 //   NUMBER    all but bool, likewise
 //   INTEGER   bool and integers, likewise

@@ -10,6 +10,7 @@
 //  - Any thread may call it. There is no current device: if the driver keeps a per-thread context,
 //    set it and put the caller's back.
 //  - The core has checked the arguments: no handle or result pointer is null, and no size is zero.
+//  - What the core hands to it is borrowed until it returns, unless the comment says otherwise.
 //  - What it hands to the core (tables, descriptions, their strings) stays valid for the life of
 //    the process. A plugin is never unloaded, and a device is never closed: the process may exit
 //    with objects alive and work queued.
@@ -58,13 +59,11 @@ typedef struct tenon_device_table {
                        tenon_copy_kind kind);
 } tenon_device_table;
 
-typedef uint32_t tenon_log_level;
-enum { TENON_LOG_ERROR = 1, TENON_LOG_WARN = 2, TENON_LOG_INFO = 3, TENON_LOG_DEBUG = 4 };
-
 typedef struct tenon_call tenon_call;  // See tenon/kernel.h.
 
-// What the core does for a plugin. It lives as long as the process. Its first three fields keep
-// their place in every major version.
+// What the core does for a plugin. It lives as long as the process, and its first three fields keep
+// their place in every major version. Any thread may call, the plugin's own too, but the functions
+// that take a `call` are only for the thread that was given it.
 typedef struct tenon_host {
   uint32_t size;
   uint16_t abi_major;
@@ -115,7 +114,7 @@ typedef struct tenon_plugin {
   // Optional. Sets `*table` to the table called `name` for an opened device, or leaves it null.
   // To tell the user why a table is missing, fail with the reason: the core emulates it all the
   // same. `version` is 1 for all of Tenon's tables. Give none for a version that you do not know.
-  // Name your own like "acme.counters".
+  // Names with no dot are Tenon's: name your own like "acme.counters".
   tenon_status (*get_table)(void* self, void* device, const char* name, uint32_t version,
                             const void** table);
 

@@ -39,7 +39,7 @@ enum {
 // A view of memory that someone else owns. This struct never grows, so it is safe in arrays.
 //
 // A size may be zero. A stride may be zero, negative or leave gaps. Elements of less than a byte
-// are packed, and such a tensor must be dense and row-major.
+// are packed, the first in the lowest bits, and such a tensor must be dense and row-major.
 //
 // A rank-0 tensor in host memory can be an operand on any device, where the schema allows a "host
 // scalar". Its value is read during the call. Give it a null device: with the host device's, it is

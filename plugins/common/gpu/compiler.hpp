@@ -65,7 +65,7 @@ struct Compiler {
 
   static void launch(Device& device, void* stream, Function function,
                      const tenon_launch_config* config, void* const* args) {
-    refuse_required_flags(config->flags, "the launch");
+    refuse_unknown_flags(config->flags, 0, "the launch");
     Api::launch(device, typename Api::Stream(stream != nullptr ? stream : device.transfers),
                 function, *config, const_cast<void**>(args));
     if (stream != nullptr) return;

@@ -16,10 +16,11 @@ struct Events {
   using Stream = Api::Stream;
   using Event = Api::Event;
 
-  static void create(Device& device, uint32_t timed, void** created) {
+  static void create(Device& device, uint32_t flags, void** created) {
+    refuse_unknown_flags(flags, TENON_EVENT_TIMED, "the event");
     const RelaxedScope<Api> scope(device);
     Event event = nullptr;
-    Api::create_event(&event, timed != 0 ? 0U : Api::kUntimed);
+    Api::create_event(&event, (flags & TENON_EVENT_TIMED) != 0 ? 0U : Api::kUntimed);
     *created = event;
   }
 

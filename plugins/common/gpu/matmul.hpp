@@ -89,7 +89,7 @@ class Matmul {
   }
 
   static void prepare(Matmul& matmul, const tenon_call* call, void** state) {
-    refuse_required_flags(call->flags, "the call");
+    refuse_unknown_flags(call->flags, 0, "the call");
     decline_if_switched_off();
     const Gemm gemm = Lt::adapt(describe_gemm(*call));
     if (matmul.device_.rtc != nullptr && is_decoding_step(gemm)) {

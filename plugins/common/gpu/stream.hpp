@@ -15,7 +15,8 @@ struct Streams {
   using Device = Api::Device;
   using Stream = Api::Stream;
 
-  static void create(Device& device, int32_t priority, void** created) {
+  static void create(Device& device, int32_t priority, uint32_t flags, void** created) {
+    refuse_unknown_flags(flags, 0, "the stream");
     const RelaxedScope<Api> scope(device);
     int least = 0;
     int greatest = 0;  // To the driver, lower numbers run sooner.

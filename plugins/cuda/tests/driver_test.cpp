@@ -47,7 +47,7 @@ TEST_P(Cuda, TheCallersOwnContextIsRestoredAndCannotBeWrapped) {
   CUstream stream = nullptr;
   ASSERT_CUDA(cuStreamCreateWithPriority(&stream, CU_STREAM_DEFAULT, 0));
   const auto refused = Fails(TENON_INVALID_ARGUMENT, HasSubstr("primary context"));
-  EXPECT_THAT([&] { wrap_context(open_first(), own); }, refused);
+  EXPECT_THAT([&] { check_context(open_first(), own); }, refused);
   EXPECT_THAT([&] { wrap_stream(open_first(), stream); }, refused);
   ASSERT_CUDA(cuStreamDestroy(stream));
   EXPECT_EQ(cuCtxDestroy(own), CUDA_SUCCESS);

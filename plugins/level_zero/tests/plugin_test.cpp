@@ -155,7 +155,7 @@ TEST(LevelZeroInterop, WhatIsNotTheDevicesOwnIsRefused) {
   const auto refused = [](const char* why) {
     return Fails(TENON_INVALID_ARGUMENT, HasSubstr(why));
   };
-  EXPECT_THAT([&] { wrap_context(device, stranger.context); }, refused("context"));
+  EXPECT_THAT([&] { check_context(device, stranger.context); }, refused("context"));
   EXPECT_THAT([&] { wrap_stream(device, stranger.list()); }, refused("context"));
   EXPECT_THAT([&] { wrap_stream(other, guest.list()); }, refused("this device"));
   EXPECT_THAT([&] { wrap_stream(device, regular); }, refused("immediate"));

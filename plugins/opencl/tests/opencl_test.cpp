@@ -167,7 +167,7 @@ TEST_F(Opencl, AnotherContextAndItsQueuesAreRefused) {
                                     nullptr, nullptr);
   const auto queue = queue_in(other.get());
   const auto refused = Fails(TENON_INVALID_ARGUMENT, HasSubstr("context"));
-  EXPECT_THAT([&] { wrap_context(device_, other.get()); }, refused);
+  EXPECT_THAT([&] { check_context(device_, other.get()); }, refused);
   EXPECT_THAT([&] { wrap_stream(device_, queue.get()); }, refused);
   EXPECT_THAT([&] { wrap_stream(device_, nullptr); },
               Fails(TENON_UNSUPPORTED, HasSubstr("default")));

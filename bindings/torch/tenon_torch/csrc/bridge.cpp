@@ -43,8 +43,8 @@ class Hooks final : public at::PrivateUse1HooksInterface {
     resize_storage(storage, bytes);
   }
   c10::Device getDeviceFromPtr(void* address) const override {
-    tenon_pointer_info info = {TENON_SIZED(tenon_pointer_info)};
-    check(tenon_pointer_query(address, &info));
+    tenon_memory_info info = {TENON_SIZED(tenon_memory_info)};
+    check(tenon_memory_query(address, &info));
     TORCH_CHECK(info.device != nullptr, "The address ", address, " is on no tenon device");
     return {kTenon, add_device(info.device)};
   }

@@ -80,7 +80,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     const std::lock_guard lock(slots_mutex);
     StreamPool& pool = slot.pools[priority];
     tenon_stream*& stream = pool.streams[pool.next++ % pool.streams.size()];
-    if (stream == nullptr) check(tenon_stream_create(slot.device, priority, &stream));
+    if (stream == nullptr) check(tenon_stream_create(slot.device, priority, 0, &stream));
     return torch_stream(device.index(), stream);
   }
   c10::Stream exchangeStream(c10::Stream stream) const override {
@@ -98,7 +98,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     check(tenon_stream_synchronize(stream_of(stream)));
   }
   void recordDataPtrOnStream(const c10::DataPtr& data, const c10::Stream& stream) const override {
-    if (data) check(tenon_record_stream(data.get(), stream_of(stream)));
+    if (data) check(tenon_memory_record_stream(data.get(), stream_of(stream)));
   }
 
   // An event is made when it is first recorded, and is null until then.

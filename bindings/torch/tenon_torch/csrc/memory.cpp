@@ -7,7 +7,7 @@
 namespace tenon::bridge {
 namespace {
 
-void free_memory(void* address) { tenon_free(address); }
+void free_memory(void* address) { tenon_memory_free(address); }
 
 tenon_memory_stats stats_of(c10::DeviceIndex index) {
   tenon_memory_stats stats = {TENON_SIZED(tenon_memory_stats)};
@@ -17,7 +17,7 @@ tenon_memory_stats stats_of(c10::DeviceIndex index) {
 
 class CachingAllocator final : public c10::DeviceAllocator {
   c10::DataPtr allocate(size_t bytes) override {
-    void* address = fetch<void*>(tenon_allocate, current_stream(), bytes);
+    void* address = fetch<void*>(tenon_memory_allocate, current_stream(), bytes, 0U);
     return {address, address, free_memory, {kTenon, checked_index(-1)}};
   }
   c10::DeleterFnPtr raw_deleter() const override { return free_memory; }
@@ -26,7 +26,7 @@ class CachingAllocator final : public c10::DeviceAllocator {
   }
   bool initialized() override { return true; }
   void recordStream(const c10::DataPtr& data, c10::Stream stream) override {
-    if (data) check(tenon_record_stream(data.get(), stream_of(stream)));
+    if (data) check(tenon_memory_record_stream(data.get(), stream_of(stream)));
   }
   void emptyCache(c10::MempoolId_t /*pool*/) override {
     for (c10::DeviceIndex index = 0; index < device_count(); ++index) {
@@ -82,7 +82,7 @@ class CachingAllocator final : public c10::DeviceAllocator {
 
 class PinnedAllocator final : public c10::Allocator {
   c10::DataPtr allocate(size_t bytes) override {
-    void* address = fetch<void*>(tenon_allocate_pinned, device_at(), bytes);
+    void* address = fetch<void*>(tenon_memory_allocate_pinned, device_at(), bytes, 0U);
     return {address, address, free_memory, c10::kCPU};
   }
   c10::DeleterFnPtr raw_deleter() const override { return free_memory; }
@@ -105,8 +105,8 @@ c10::Allocator* pinned_allocator() {
 }
 
 bool is_pinned(const void* address) {
-  tenon_pointer_info info = {TENON_SIZED(tenon_pointer_info)};
-  return tenon_pointer_query(address, &info) == TENON_OK && info.kind == TENON_MEMORY_PINNED;
+  tenon_memory_info info = {TENON_SIZED(tenon_memory_info)};
+  return tenon_memory_query(address, &info) == TENON_OK && info.kind == TENON_MEMORY_PINNED;
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {

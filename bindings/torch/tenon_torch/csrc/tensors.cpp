@@ -85,7 +85,7 @@ Tensor& set_empty(Tensor& self) {
 
 void record_stream(Tensor& self, c10::Stream stream) {
   const void* address = self.storage().data();
-  if (address != nullptr) check(tenon_record_stream(address, stream_of(stream)));
+  if (address != nullptr) check(tenon_memory_record_stream(address, stream_of(stream)));
 }
 
 // Whether `self.data = from` is allowed. PyTorch's own list lacks the out-of-tree device, so

@@ -1,5 +1,5 @@
 // Autocast: the state and the policy. It is kept per thread and per device type, which is the
-// plugin. tenon_ops_call() inserts the casts.
+// plugin. tenon_op_call_autocast() inserts the casts.
 #ifndef TENON_CORE_AUTOCAST_H_
 #define TENON_CORE_AUTOCAST_H_
 
@@ -40,8 +40,8 @@ TENON_API tenon_status tenon_autocast_get_upcast(tenon_device* device, uint32_t*
 
 // This thread's state for all device types, to be carried to another thread or a later time.
 typedef struct tenon_autocast_snapshot tenon_autocast_snapshot;
-TENON_API tenon_status tenon_autocast_save(tenon_autocast_snapshot** snapshot);
-TENON_API tenon_status tenon_autocast_release(tenon_autocast_snapshot* snapshot);
+TENON_API tenon_status tenon_autocast_snapshot_create(tenon_autocast_snapshot** snapshot);
+TENON_API tenon_status tenon_autocast_snapshot_release(tenon_autocast_snapshot* snapshot);
 
 // Opens a scope in which the state is exactly the snapshot's. tenon_autocast_pop() closes it.
 TENON_API tenon_status tenon_autocast_push_snapshot(tenon_autocast_snapshot* snapshot);

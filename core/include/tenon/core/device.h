@@ -20,8 +20,7 @@ TENON_API tenon_status tenon_device_get(const char* id, tenon_device** device);
 TENON_API tenon_status tenon_device_current(tenon_device** device);
 TENON_API tenon_status tenon_device_set_current(tenon_device* device);
 
-// "cuda:0". Null gives "host memory", and anything else that is no device gives "an unknown
-// device".
+// "cuda:0". Null gives "host memory", and any other non-device "an unknown device".
 TENON_API const char* tenon_device_id(const tenon_device* device);
 
 // The device's description, valid for the life of the process. It does not open the device.
@@ -39,8 +38,9 @@ enum {
 TENON_API tenon_status tenon_device_submodule(tenon_device* device, const char* name,
                                               tenon_submodule_state* state);
 
-// Fetches a table that the vendor defines, and the `self` that its slots take. TENON_NOT_FOUND if
-// the plugin has none of that name and version.
+// Fetches a table that the vendor defines, whose name has a dot, and the `self` that its slots
+// take. TENON_NOT_FOUND if the plugin has none of that name and version. Calls of its slots go
+// straight to the plugin: the core neither patches nor serializes them.
 TENON_API tenon_status tenon_device_vendor_table(tenon_device* device, const char* name,
                                                  uint32_t version, const void** table, void** self);
 

@@ -3,15 +3,12 @@
 #define TENON_CORE_EVENT_H_
 
 #include <tenon/base.h>
+#include <tenon/event_flags.h>
 
 typedef struct tenon_event tenon_event;
 
-enum {
-  // For tenon_event_elapsed(). TENON_UNSUPPORTED on a device that has no timing.
-  TENON_EVENT_TIMED = 1 << 0,
-};
-
-// An event that has never been recorded is complete.
+// An event that has never been recorded is complete. `flags` may have TENON_EVENT_TIMED, for
+// tenon_event_elapsed(). That is TENON_UNSUPPORTED on a device that has no timing.
 TENON_API tenon_status tenon_event_create(tenon_device* device, uint32_t flags,
                                           tenon_event** event);
 

@@ -18,7 +18,7 @@ typedef struct tenon_graph tenon_graph;
 //
 // Attributes, host scalars, launch arguments and copies from unpinned host memory keep the values
 // that they have now. What is to change between replays belongs in device or pinned memory.
-TENON_API tenon_status tenon_capture_begin(tenon_stream* stream);
+TENON_API tenon_status tenon_capture_begin(tenon_stream* stream, uint32_t flags);
 
 // Ends the capture that began on `stream`, also when it fails. A null `graph` abandons it.
 //
@@ -29,7 +29,9 @@ TENON_API tenon_status tenon_capture_end(tenon_stream* stream, tenon_graph** gra
 // 1 if Tenon is capturing on the stream, and otherwise 0.
 TENON_API tenon_status tenon_capture_active(tenon_stream* stream, uint32_t* active);
 
-// Queues the recorded work on any stream of its device. Launches of one graph never overlap.
+// Queues the recorded work on any stream of its device. Launches of one graph never overlap. So
+// from inside a kernel, on a device that is not thread-safe, this is TENON_INVALID_STATE while
+// another thread is launching the graph.
 TENON_API tenon_status tenon_graph_launch(tenon_graph* graph, tenon_stream* stream);
 
 // A launch may be pending.

@@ -14,10 +14,11 @@ TENON_API tenon_status tenon_stream_export(tenon_stream* stream, void** native);
 TENON_API tenon_status tenon_memory_export(tenon_device* device, void* address, void** native);
 
 // Checks that `device` works in the framework's context, so that its objects can be wrapped.
-TENON_API tenon_status tenon_context_wrap(tenon_device* device, void* native);
+TENON_API tenon_status tenon_device_check_context(tenon_device* device, void* native);
 
 // Where kernels on a wrapped stream get scratch memory. `free` is called as soon as the work is
-// queued, so the allocator must be ordered on that stream.
+// queued, so the allocator must be ordered on that stream. Both run on the thread that queues the
+// work, and `self` must stay valid until the stream is released.
 typedef struct tenon_scratch_allocator {
   uint32_t size;
   uint32_t flags;
@@ -36,13 +37,13 @@ typedef struct tenon_scratch_allocator {
 // that Tenon allocates on the stream meanwhile is never reused, as it is not told when that graph
 // dies.
 TENON_API tenon_status tenon_stream_wrap(tenon_device* device, void* native,
-                                         const tenon_scratch_allocator* scratch,
+                                         const tenon_scratch_allocator* scratch, uint32_t flags,
                                          tenon_stream** stream);
 
-// Gives an address to the framework's memory, and makes it known to tenon_pointer_query().
+// Gives an address to the framework's memory, and makes it known to tenon_memory_query().
 // The memory stays the framework's. Unwrap it once no queued work uses it.
 TENON_API tenon_status tenon_memory_wrap(tenon_device* device, void* native, uint64_t bytes,
-                                         void** address);
+                                         uint32_t flags, void** address);
 TENON_API tenon_status tenon_memory_unwrap(void* address);
 
 #endif  // TENON_CORE_INTEROP_H_

@@ -9,15 +9,17 @@
 // Allocates on the stream's device, for work on that stream. Earlier work on the stream may still
 // be using the memory, so another stream must wait for this one before it does. 0 bytes give null.
 // Cached memory goes back to the driver before this reports TENON_OUT_OF_MEMORY.
-TENON_API tenon_status tenon_allocate(tenon_stream* stream, uint64_t bytes, void** address);
+TENON_API tenon_status tenon_memory_allocate(tenon_stream* stream, uint64_t bytes, uint32_t flags,
+                                             void** address);
 
 // Allocates host memory that `device` copies to and from at full speed. Copies are tracked, so it
 // may be freed while one is pending.
-TENON_API tenon_status tenon_allocate_pinned(tenon_device* device, uint64_t bytes, void** address);
+TENON_API tenon_status tenon_memory_allocate_pinned(tenon_device* device, uint64_t bytes,
+                                                    uint32_t flags, void** address);
 
 // Frees either kind, by the address that it was given out at. Work already queued on the stream of
 // its allocation may go on using it.
-TENON_API tenon_status tenon_free(void* address);
+TENON_API tenon_status tenon_memory_free(void* address);
 
 // Temporary memory for work that is queued on `stream` between these two calls. It comes from the
 // stream's scratch allocator, if it was wrapped with one.
@@ -26,8 +28,9 @@ TENON_API tenon_status tenon_scratch_free(tenon_stream* stream, void* address);
 
 // Says that `stream` uses the allocation around `address` too. Once freed, it is not reused until
 // the work then queued on that stream has finished.
-TENON_API tenon_status tenon_record_stream(const void* address, tenon_stream* stream);
+TENON_API tenon_status tenon_memory_record_stream(const void* address, tenon_stream* stream);
 
+// More kinds may come.
 typedef uint32_t tenon_memory_kind;
 enum {
   TENON_MEMORY_UNKNOWN = 0,  // Not ours, or freed. The other fields are zero.
@@ -36,16 +39,16 @@ enum {
   TENON_MEMORY_WRAPPED = 3,  // See tenon_memory_wrap().
 };
 
-typedef struct tenon_pointer_info {
+typedef struct tenon_memory_info {
   uint32_t size;  // Set by the caller.
   tenon_memory_kind kind;
   tenon_device* device;
   void* base;
   uint64_t bytes;  // As asked for.
-} tenon_pointer_info;
+} tenon_memory_info;
 
 // Describes the allocation around any address.
-TENON_API tenon_status tenon_pointer_query(const void* address, tenon_pointer_info* info);
+TENON_API tenon_status tenon_memory_query(const void* address, tenon_memory_info* info);
 
 // Queues a copy between ranges that do not overlap. A null device means host memory. The stream is
 // on the device of either side, or on any device if both are host memory.

@@ -53,7 +53,7 @@ TENON_API tenon_status tenon_program_compile(tenon_device* device,
 // Releases the program's functions too. Launches may be pending.
 TENON_API tenon_status tenon_program_release(tenon_program* program);
 
-// Finds a function, and declares its parameters. The handle belongs to the program.
+// Finds a function, and declares its parameters. The handle ends with the program.
 TENON_API tenon_status tenon_program_function(tenon_program* program, const char* name,
                                               const tenon_value_kind* kinds, uint32_t count,
                                               tenon_function** function);

@@ -9,20 +9,24 @@
 typedef struct tenon_op tenon_op;
 
 // Both copy the struct and what it points to, but for `self`. A kernel may come before its schema,
-// and takes part in every call from then on. `op` may be null.
-TENON_API tenon_status tenon_register_schema(const tenon_schema* schema, tenon_op** op);
-TENON_API tenon_status tenon_register_kernel(const tenon_kernel* kernel);
+// and takes part in every call from then on. `op` may be null. `self` and the functions must stay
+// valid for the life of the process, so never unload the library that holds them.
+TENON_API tenon_status tenon_schema_register(const tenon_schema* schema, tenon_op** op);
+TENON_API tenon_status tenon_kernel_register(const tenon_kernel* kernel);
 
-// Version 0 finds the newest.
+// Version 0 finds the newest, whose parameters may change with the next release. That is for tools
+// which read the schema. A caller that knows the parameters names their version.
 TENON_API tenon_status tenon_op_find(const char* name, uint32_t version, tenon_op** op);
 
-// Lists the operators by name and version, as tenon_device_list() does devices.
+// Lists the operators by name and version, as tenon_device_list() does devices. Those with
+// TENON_SCHEMA_INTERNAL are left out.
 TENON_API tenon_status tenon_op_list(tenon_op** ops, uint32_t capacity, uint32_t* count);
 
+// The core's copy of the schema. Its size is the core's, which may be older than the caller.
 TENON_API tenon_status tenon_op_schema(tenon_op* op, const tenon_schema** schema);
 
 // Checks a call, and queues it on `stream`. Optional arguments at the end may be left off. It
-// applies no autocast: tenon_ops_call() does.
+// applies no autocast: tenon_op_call_autocast() does.
 //
 // Kernels are tried by priority until one does not decline. If the device has none, the call runs
 // on the host, as TENON_FALLBACK allows. Addresses need no alignment, and an output may overlap an

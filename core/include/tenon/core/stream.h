@@ -6,11 +6,11 @@
 #include <tenon/base.h>
 
 // A higher `priority` runs sooner, where the device has priorities. 0 is normal.
-TENON_API tenon_status tenon_stream_create(tenon_device* device, int32_t priority,
+TENON_API tenon_status tenon_stream_create(tenon_device* device, int32_t priority, uint32_t flags,
                                            tenon_stream** stream);
 
 // Work already queued still runs, and memory allocated on the stream stays valid. A capture on it
-// is abandoned. The default stream cannot be released.
+// is abandoned. The default stream cannot be released, nor can one that is lent to a kernel.
 TENON_API tenon_status tenon_stream_release(tenon_stream* stream);
 
 // The stream that every device has. It is an ordinary one, and waits for no other.

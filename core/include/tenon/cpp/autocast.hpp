@@ -5,7 +5,7 @@
 #include <tenon/cpp/check.hpp>
 #include <tenon/cpp/device.hpp>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 struct AutocastState {
   bool enabled;
@@ -34,8 +34,8 @@ class AutocastSnapshot {
 
  private:
   AutocastSnapshot()
-      : handle_(detail::fetch<tenon_autocast_snapshot*>(tenon_autocast_save),
-                detail::Releaser<tenon_autocast_release>()) {}
+      : handle_(detail::fetch<tenon_autocast_snapshot*>(tenon_autocast_snapshot_create),
+                detail::Releaser<tenon_autocast_snapshot_release>()) {}
 
   std::shared_ptr<tenon_autocast_snapshot> handle_;
 };
@@ -75,4 +75,4 @@ class [[nodiscard]] UpcastScope {
   UpcastScope& operator=(const UpcastScope&) = delete;
 };
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

@@ -4,7 +4,7 @@
 #include <tenon/cpp/check.hpp>
 #include <tenon/cpp/stream.hpp>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // One allocation, on a device or pinned on the host. It may be destroyed with work still queued on
 // the stream that it was allocated for, and on those given to record_stream().
@@ -14,11 +14,13 @@ class Buffer {
 
   // Device memory for work on `stream`.
   Buffer(const Stream& stream, uint64_t bytes)
-      : Buffer(detail::fetch<void*>(tenon_allocate, stream.get(), bytes), bytes, stream.device()) {}
+      : Buffer(detail::fetch<void*>(tenon_memory_allocate, stream.get(), bytes, 0U), bytes,
+               stream.device()) {}
 
   // Host memory that `device` copies to and from at full speed.
   static Buffer pinned(Device device, uint64_t bytes) {
-    return {detail::fetch<void*>(tenon_allocate_pinned, device.get(), bytes), bytes, Device()};
+    return {detail::fetch<void*>(tenon_memory_allocate_pinned, device.get(), bytes, 0U), bytes,
+            Device()};
   }
 
   // Null for 0 bytes. The host can read it only if the buffer is pinned.
@@ -35,23 +37,23 @@ class Buffer {
 
   // Says that another stream uses the memory too, so that it is not reused too soon.
   void record_stream(const Stream& stream) const {
-    if (address_) check(tenon_record_stream(get(), stream.get()));
+    if (address_) check(tenon_memory_record_stream(get(), stream.get()));
   }
 
  private:
   Buffer(void* address, uint64_t bytes, Device device)
       : address_(address), bytes_(bytes), device_(device) {}
 
-  detail::Owned<void, tenon_free> address_;
+  detail::Owned<void, tenon_memory_free> address_;
   uint64_t bytes_ = 0;
   Device device_;
 };
 
 // Describes the allocation around any address.
-inline tenon_pointer_info query_pointer(const void* address) {
-  tenon_pointer_info info = {TENON_SIZED(tenon_pointer_info)};
-  check(tenon_pointer_query(address, &info));
+inline tenon_memory_info query_pointer(const void* address) {
+  tenon_memory_info info = {TENON_SIZED(tenon_memory_info)};
+  check(tenon_memory_query(address, &info));
   return info;
 }
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

@@ -9,7 +9,7 @@
 #include <tenon/helpers/guard.hpp>
 #include <vector>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 namespace detail {
 
@@ -71,4 +71,4 @@ std::vector<Wrapper> fetch_list(tenon_status (*list)(Handle**, uint32_t, uint32_
 
 }  // namespace detail
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

@@ -7,7 +7,7 @@
 #include <tenon/cpp/check.hpp>
 #include <vector>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // A plain handle, as a device lives as long as the process. Device() stands for host memory.
 class Device {
@@ -65,4 +65,4 @@ class Device {
   tenon_device* handle_ = nullptr;
 };
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

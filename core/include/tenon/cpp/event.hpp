@@ -4,7 +4,7 @@
 #include <tenon/cpp/check.hpp>
 #include <tenon/cpp/stream.hpp>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // A point in a stream. It is complete until it is first recorded.
 class Event {
@@ -36,4 +36,4 @@ class Event {
   detail::Owned<tenon_event, tenon_event_release> handle_;
 };
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

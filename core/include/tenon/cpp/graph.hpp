@@ -5,7 +5,7 @@
 #include <tenon/cpp/stream.hpp>
 #include <utility>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // Recorded work. It keeps alive the buffers and programs that it uses.
 class Graph {
@@ -17,7 +17,7 @@ class Graph {
   // abandoned and the stream works again.
   template <class Body>
   static Graph capture(const Stream& stream, Body&& body) {
-    check(tenon_capture_begin(stream.get()));
+    check(tenon_capture_begin(stream.get(), 0));
     try {
       std::forward<Body>(body)();
     } catch (...) {
@@ -39,4 +39,4 @@ class Graph {
   detail::Owned<tenon_graph, tenon_graph_release> handle_;
 };
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

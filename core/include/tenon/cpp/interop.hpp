@@ -4,7 +4,7 @@
 #include <tenon/cpp/check.hpp>
 #include <tenon/cpp/stream.hpp>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // These handles stay Tenon's.
 inline void* native_device(Device device) {
@@ -21,8 +21,8 @@ inline void* native_memory(Device device, void* address) {
 }
 
 // Checks that `device` works in the framework's context.
-inline void wrap_context(Device device, void* native) {
-  check(tenon_context_wrap(device.get(), native));
+inline void check_context(Device device, void* native) {
+  check(tenon_device_check_context(device.get(), native));
 }
 
 // The framework's stream, or its default one if `native` is null. It must outlive the result, whose
@@ -30,14 +30,14 @@ inline void wrap_context(Device device, void* native) {
 inline Stream wrap_stream(Device device, void* native,
                           const tenon_scratch_allocator* scratch = nullptr) {
   return Stream::adopt(
-      detail::fetch<tenon_stream*>(tenon_stream_wrap, device.get(), native, scratch));
+      detail::fetch<tenon_stream*>(tenon_stream_wrap, device.get(), native, scratch, 0U));
 }
 
 // An address for memory that stays the framework's. Destroy it once no queued work uses it.
 class WrappedMemory {
  public:
   WrappedMemory(Device device, void* native, uint64_t bytes)
-      : address_(detail::fetch<void*>(tenon_memory_wrap, device.get(), native, bytes)) {}
+      : address_(detail::fetch<void*>(tenon_memory_wrap, device.get(), native, bytes, 0U)) {}
 
   void* get() const { return address_.get(); }
 
@@ -45,4 +45,4 @@ class WrappedMemory {
   detail::Owned<void, tenon_memory_unwrap> address_;
 };
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

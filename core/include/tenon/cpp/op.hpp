@@ -10,7 +10,7 @@
 #include <tenon/cpp/tensor.hpp>
 #include <vector>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // One maker for each kind of argument. What an argument points to is borrowed.
 namespace arg {
@@ -66,7 +66,7 @@ class Op {
       : handle_(detail::fetch<tenon_op*>(tenon_op_find, name.c_str(), version)) {}
 
   static Op define(const tenon_schema& schema) {
-    return Op(detail::fetch<tenon_op*>(tenon_register_schema, &schema));
+    return Op(detail::fetch<tenon_op*>(tenon_schema_register, &schema));
   }
   static std::vector<Op> list() { return detail::fetch_list<Op>(tenon_op_list); }
 
@@ -107,6 +107,6 @@ class Op {
   tenon_op* handle_;
 };
 
-inline void register_kernel(const tenon_kernel& kernel) { check(tenon_register_kernel(&kernel)); }
+inline void register_kernel(const tenon_kernel& kernel) { check(tenon_kernel_register(&kernel)); }
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // The size of a grid or a block.
 struct Extent {
@@ -127,4 +127,4 @@ inline void set_dependent_launch(Device device, bool enabled) {
   check(tenon_device_set_dependent_launch(device.get(), enabled ? 1 : 0));
 }
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

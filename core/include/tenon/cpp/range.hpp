@@ -4,7 +4,7 @@
 #include <tenon/cpp/check.hpp>
 #include <tenon/cpp/device.hpp>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // Open on this thread until it is destroyed.
 class [[nodiscard]] Range {
@@ -20,4 +20,4 @@ class [[nodiscard]] Range {
   Device device_;
 };
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

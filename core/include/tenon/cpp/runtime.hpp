@@ -4,7 +4,7 @@
 #include <string>
 #include <tenon/cpp/check.hpp>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // Optional: init({.device = "cuda:1", .fallback = "error"}). The size is stamped here.
 inline void init(tenon_options options) {
@@ -21,4 +21,4 @@ inline std::string load_report(uint32_t flags = 0) {
   return json;
 }
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

@@ -5,14 +5,15 @@
 #include <tenon/cpp/check.hpp>
 #include <tenon/cpp/device.hpp>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // An in-order queue of work on one device. Copies share the stream, and the last one releases it.
 class Stream {
  public:
   // A new stream. A higher `priority` runs sooner.
   explicit Stream(Device device, int32_t priority = 0)
-      : Stream(adopt(detail::fetch<tenon_stream*>(tenon_stream_create, device.get(), priority))) {}
+      : Stream(
+            adopt(detail::fetch<tenon_stream*>(tenon_stream_create, device.get(), priority, 0U))) {}
 
   // Takes over a handle, or uses one that stays the caller's.
   static Stream adopt(tenon_stream* handle) {
@@ -77,4 +78,4 @@ class Stream {
   Device device_;
 };
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // What can be a host scalar.
 template <class T>
@@ -256,4 +256,4 @@ class Tensor {
   const Buffer* buffer_ = nullptr;  // What `owner_` holds, if the memory came from empty().
 };
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

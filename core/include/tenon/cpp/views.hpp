@@ -10,7 +10,7 @@
 #include <tenon/helpers/dtype.hpp>
 #include <tenon/helpers/layout.hpp>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // A borrowed list of sizes, strides or axes, for parameters: {2, 3}, a vector, or another's shape.
 struct Ints : std::span<const int64_t> {
@@ -214,4 +214,4 @@ inline void reshape(tenon_tensor& view, Ints shape) {
 
 }  // namespace detail
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <tenon/tenon.hpp>
 
-namespace tenon::ops {
+namespace tenon::ops::inline TENON_CPP_NAMESPACE {
 
 // An input of an operator: a tensor, a C++ number, or {} for one that is left out. It borrows, so
 // it is only for parameters.
@@ -45,7 +45,7 @@ class Operand {
 
 // Queues a call, under this thread's autocast state.
 inline void call(Op op, const Stream& stream, Args args) {
-  check(tenon_ops_call(op.get(), stream.get(), args.data(), args.count()));
+  check(tenon_op_call_autocast(op.get(), stream.get(), args.data(), args.count()));
 }
 
 // The same for an operator whose first argument is its one output, which is allocated and returned.
@@ -60,7 +60,7 @@ inline Tensor call_new(Op op, const Stream& stream, Args inputs) {
   const uint32_t count = inputs.count() + 1;
   args[0] = arg::none();
   std::copy(inputs.begin(), inputs.end(), args.begin() + 1);
-  check(tenon_ops_infer(op.get(), stream.get(), args.data(), count, outputs.data()));
+  check(tenon_op_infer_autocast(op.get(), stream.get(), args.data(), count, outputs.data()));
   if (outputs[0].dtype == TENON_NO_DTYPE) {
     tenon::detail::refuse("`op`", "one whose output follows from its inputs", op.schema().name);
   }
@@ -90,4 +90,4 @@ Op standard() {
   return op;
 }
 
-}  // namespace tenon::ops
+}  // namespace tenon::ops::inline TENON_CPP_NAMESPACE

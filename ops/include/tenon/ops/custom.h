@@ -1,7 +1,7 @@
 // Operators of your own, from a signature and the source of a kernel. docs/kernels.md is the guide.
 //
-// They are ordinary operators: call them with tenon_ops_call(). For what a signature cannot say,
-// write the schema and the kernel of tenon/kernel.h yourself.
+// They are ordinary operators: call them with tenon_op_call_autocast(). For what a signature cannot
+// say, write the schema and the kernel of tenon/kernel.h yourself.
 #ifndef TENON_OPS_CUSTOM_H_
 #define TENON_OPS_CUSTOM_H_
 
@@ -18,18 +18,19 @@
 // that must agree wherever it stands, or once in a tensor `name...`, for any number of axes. A
 // dtype is a standard one or a variable. A parameter with no brackets is a number, given as a host
 // scalar.
-typedef struct tenon_ops_definition {
+typedef struct tenon_custom_definition {
   uint32_t size;
   uint32_t flags;
   const char* signature;
   uint32_t version;                // 0 means 1.
   tenon_autocast_policy autocast;  // It applies to the inputs whose dtype is a variable.
   const char* fault;               // What it means if the kernel reports a fault. Optional.
-} tenon_ops_definition;
+} tenon_custom_definition;
 
 // Registers a schema that checks calls against the signature, and infers each output whose sizes
 // and dtype follow from the inputs. It copies what it needs. Any thread may call.
-TENON_API tenon_status tenon_ops_define(const tenon_ops_definition* definition, tenon_op** op);
+TENON_API tenon_status tenon_custom_define(const tenon_custom_definition* definition,
+                                           tenon_op** op);
 
 // The function's parameters are, in this order:
 //  - those of the signature: the address of each tensor, and the value of each number;
@@ -40,7 +41,7 @@ TENON_API tenon_status tenon_ops_define(const tenon_ops_definition* definition, 
 // For a variable T, source is given the macros T_IS_F16, T_IS_F32 and so on, each 0 or 1. Portable
 // source also gets the types T, as it is stored, and T_value, which is f32 for a half and otherwise
 // T. T_load(stored) and T_store(value) convert between them.
-typedef struct tenon_ops_implementation {
+typedef struct tenon_custom_implementation {
   uint32_t size;
   uint32_t flags;
   const tenon_program_source* source;
@@ -60,13 +61,13 @@ typedef struct tenon_ops_implementation {
   uint32_t shared_bytes;
   uint32_t launch_flags;  // TENON_LAUNCH_*
   uint32_t reserved;
-} tenon_ops_implementation;
+} tenon_custom_implementation;
 
-// Adds a kernel to an operator from tenon_ops_define(), and copies what it needs. Native source and
-// binaries are tried before portable source, and otherwise the latest first. A program is built by
-// the first call that needs it, for that device and those dtypes, and that call gets the compiler's
-// log if it fails. A device with no compiler is passed over. Any thread may call.
-TENON_API tenon_status tenon_ops_implement(tenon_op* op,
-                                           const tenon_ops_implementation* implementation);
+// Adds a kernel to an operator from tenon_custom_define(), and copies what it needs. Native source
+// and binaries are tried before portable source, and otherwise the latest first. A program is built
+// by the first call that needs it, for that device and those dtypes, and that call gets the
+// compiler's log if it fails. A device with no compiler is passed over. Any thread may call.
+TENON_API tenon_status tenon_custom_implement(tenon_op* op,
+                                              const tenon_custom_implementation* implementation);
 
 #endif  // TENON_OPS_CUSTOM_H_

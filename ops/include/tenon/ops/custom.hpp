@@ -11,9 +11,9 @@
 #include <tenon/ops/call.hpp>
 #include <vector>
 
-namespace tenon::ops {
+namespace tenon::ops::inline TENON_CPP_NAMESPACE {
 
-// As tenon_ops_implementation. It borrows its text.
+// As tenon_custom_implementation. It borrows its text.
 struct Implementation {
   std::string_view source;
   tenon_program_format format = TENON_PROGRAM_PORTABLE;
@@ -35,10 +35,11 @@ class CustomOp {
   explicit CustomOp(const char* signature,
                     tenon_autocast_policy autocast = TENON_AUTOCAST_UNTOUCHED,
                     const char* fault = nullptr)
-      : CustomOp(tenon_ops_definition{TENON_SIZED(tenon_ops_definition), .signature = signature,
-                                      .autocast = autocast, .fault = fault}) {}
-  explicit CustomOp(const tenon_ops_definition& definition)
-      : op_(tenon::detail::fetch<tenon_op*>(tenon_ops_define, &definition)) {}
+      : CustomOp(tenon_custom_definition{TENON_SIZED(tenon_custom_definition),
+                                         .signature = signature, .autocast = autocast,
+                                         .fault = fault}) {}
+  explicit CustomOp(const tenon_custom_definition& definition)
+      : op_(tenon::detail::fetch<tenon_op*>(tenon_custom_define, &definition)) {}
 
   Op op() const { return op_; }
 
@@ -46,18 +47,18 @@ class CustomOp {
     const tenon_program_source source =
         Program::describe(given.source, given.format, given.options);
     const auto& [x, y, z] = given.block.sizes;
-    const tenon_ops_implementation implementation = {TENON_SIZED(tenon_ops_implementation),
-                                                     .source = &source,
-                                                     .function = given.function,
-                                                     .language = given.language,
-                                                     .device_type = given.device_type,
-                                                     .architecture = given.architecture,
-                                                     .where = given.where,
-                                                     .grid = given.grid,
-                                                     .block = {x, y, z},
-                                                     .shared_bytes = given.shared_bytes,
-                                                     .launch_flags = given.launch_flags};
-    check(tenon_ops_implement(op_.get(), &implementation));
+    const tenon_custom_implementation implementation = {TENON_SIZED(tenon_custom_implementation),
+                                                        .source = &source,
+                                                        .function = given.function,
+                                                        .language = given.language,
+                                                        .device_type = given.device_type,
+                                                        .architecture = given.architecture,
+                                                        .where = given.where,
+                                                        .grid = given.grid,
+                                                        .block = {x, y, z},
+                                                        .shared_bytes = given.shared_bytes,
+                                                        .launch_flags = given.launch_flags};
+    check(tenon_custom_implement(op_.get(), &implementation));
   }
 
   // Queues a call with all its tensors and numbers, under this thread's autocast state.
@@ -76,4 +77,4 @@ class CustomOp {
   Op op_;
 };
 
-}  // namespace tenon::ops
+}  // namespace tenon::ops::inline TENON_CPP_NAMESPACE

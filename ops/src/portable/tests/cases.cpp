@@ -35,7 +35,7 @@ bool register_pretenders() {
                                  .name = "pretender",
                                  .self = const_cast<Planner*>(planner),
                                  .run = run_pretending};
-    require(tenon_register_kernel(&kernel));
+    require(tenon_kernel_register(&kernel));
   }
   return true;
 }

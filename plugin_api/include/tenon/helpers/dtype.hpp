@@ -13,7 +13,7 @@
 #include <string_view>
 #include <type_traits>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 inline constexpr std::array<tenon_dtype, 10> kStandardDtypes = {
     TENON_BOOL, TENON_U8,  TENON_I8,   TENON_I16, TENON_I32,
@@ -199,4 +199,4 @@ To load_as(const void* address, tenon_dtype dtype) {
   });
 }
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

@@ -9,7 +9,7 @@
 #include <string>
 #include <type_traits>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // A status other than TENON_OK, with its cause.
 class Error : public std::runtime_error {
@@ -47,9 +47,16 @@ tenon_status guard(FailFn fail, const Body& body) noexcept {
   }
 }
 
+// Throws TENON_UNSUPPORTED if `flags`, those of `what`, have a required bit that is not in `known`.
+inline void refuse_unknown_flags(uint32_t flags, uint32_t known, const char* what) {
+  if ((flags & TENON_REQUIRED_FLAGS & ~known) != 0) [[unlikely]] {
+    throw Error(TENON_UNSUPPORTED, std::string(what) + " has flags of a later version of Tenon");
+  }
+}
+
 // A tenon_write_fn whose context is a std::string.
 inline void append_to_string(void* context, const void* data, uint64_t bytes) {
   static_cast<std::string*>(context)->append(static_cast<const char*>(data), bytes);
 }
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

@@ -10,7 +10,7 @@
 #include <span>
 #include <string>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 constexpr std::span<const int64_t> shape_of(const tenon_tensor& tensor) {
   return {tensor.shape, tensor.rank};
@@ -140,4 +140,4 @@ struct Loops {
   }
 };
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

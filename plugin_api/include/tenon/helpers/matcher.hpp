@@ -27,7 +27,7 @@
 #include <tenon/helpers/layout.hpp>
 #include <tenon/helpers/symbols.hpp>
 
-namespace tenon::match {
+namespace tenon::match::inline TENON_CPP_NAMESPACE {
 
 inline constexpr std::array<tenon_dtype, 4> kFloats = {TENON_F16, TENON_BF16, TENON_F32, TENON_F64};
 inline constexpr std::array<tenon_dtype, 2> kIndices = {TENON_I32, TENON_I64};
@@ -273,4 +273,4 @@ inline TensorMatch Matcher::operator()(const char* argument, const tenon_arg& ar
   return (*this)(argument, *arg.as.tensor);
 }
 
-}  // namespace tenon::match
+}  // namespace tenon::match::inline TENON_CPP_NAMESPACE

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <span>
 
-namespace tenon {
+namespace tenon::inline TENON_CPP_NAMESPACE {
 
 // Spelled as in the operator lists, so that X(name, rule) can say PointwiseRule::rule.
 enum class PointwiseRule : uint8_t { ANY, NUMBER, INTEGER, FLOAT, PREDICATE };
@@ -66,4 +66,4 @@ constexpr PointwiseDtypes pointwise_dtypes(PointwiseRule rule, const tenon_call&
   return pointwise_dtypes(rule, promote_on(call.device, operands), call.flags);
 }
 
-}  // namespace tenon
+}  // namespace tenon::inline TENON_CPP_NAMESPACE

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <tenon/helpers/guard.hpp>
 
-namespace tenon::match {
+namespace tenon::match::inline TENON_CPP_NAMESPACE {
 
 // Where a symbol got its value.
 struct Origin {
@@ -137,4 +137,4 @@ struct Entry {
   bool is_run = false;
 };
 
-}  // namespace tenon::match
+}  // namespace tenon::match::inline TENON_CPP_NAMESPACE

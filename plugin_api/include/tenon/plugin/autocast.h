@@ -10,12 +10,12 @@
 
 enum {
   // Halves are computed in their own precision, not in fp32.
-  TENON_AUTOCAST_COMPUTE_IN_HALF = 1 << 0,
+  TENON_AUTOCAST_TABLE_COMPUTE_IN_HALF = 1 << 0,
 };
 
 typedef struct tenon_autocast_table {
   uint32_t size;
-  uint32_t flags;             // TENON_AUTOCAST_COMPUTE_IN_HALF
+  uint32_t flags;             // TENON_AUTOCAST_TABLE_COMPUTE_IN_HALF
   const tenon_dtype* dtypes;  // What a scope may ask for: floats of the device. At least one.
   uint32_t dtype_count;
   tenon_dtype default_dtype;  // One of them.

@@ -3,6 +3,7 @@
 #ifndef TENON_PLUGIN_EVENT_H_
 #define TENON_PLUGIN_EVENT_H_
 
+#include <tenon/event_flags.h>
 #include <tenon/plugin.h>
 
 #define TENON_EVENT_TABLE "event"
@@ -11,21 +12,22 @@ enum {
   // An event may be recorded again while it is pending, and waits already queued keep to the
   // earlier record. Without it the core records an event again only when it and all its waiters
   // have finished.
-  TENON_EVENTS_RERECORD = 1 << 16,
+  TENON_EVENT_TABLE_RERECORD = 1 << 16,
   // `wait` accepts an event of another device of this plugin. Without it the core blocks.
-  TENON_EVENTS_CROSS_DEVICE = 1 << 17,
+  TENON_EVENT_TABLE_CROSS_DEVICE = 1 << 17,
 };
 
 // Every slot but `elapsed` is required. `wait`, `query`, `synchronize` and `elapsed` get only
 // events that have been recorded.
 typedef struct tenon_event_table {
   uint32_t size;
-  uint32_t flags;  // TENON_EVENTS_*
+  uint32_t flags;  // TENON_EVENT_TABLE_*
 
-  // `timed` is 1 if the event may be given to `elapsed`. The core pools events.
-  tenon_status (*create)(void* device, uint32_t timed, void** event);
+  // `flags` has TENON_EVENT_TIMED if the event may be given to `elapsed`. Answer TENON_UNSUPPORTED
+  // to any other of TENON_REQUIRED_FLAGS. The core pools events.
+  tenon_status (*create)(void* device, uint32_t flags, void** event);
 
-  // The event has finished. So have its waiters, unless the table has TENON_EVENTS_RERECORD.
+  // The event has finished. So have its waiters, unless TENON_EVENT_TABLE_RERECORD is set.
   tenon_status (*destroy)(void* device, void* event);
 
   // Makes the event pending until the work now queued on `stream` has finished.

@@ -10,8 +10,9 @@
 //
 // The core records the user's calls itself. When the user has finished, it captures them here in
 // one go, from one thread, on a stream that nothing else uses. So between `begin` and `end` that
-// stream sees only copies (with pinned or device memory), fills, launches and kernels. Memory may
-// be allocated meanwhile, and other threads go on using other streams.
+// stream sees only copies (with pinned or device memory), fills, launches, kernels, and the work of
+// any later table whose header says so. Memory may be allocated meanwhile, and other threads go on
+// using other streams.
 typedef struct tenon_graph_table {
   uint32_t size;
   uint32_t flags;

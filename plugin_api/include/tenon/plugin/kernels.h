@@ -8,7 +8,8 @@
 
 #define TENON_KERNELS_TABLE "kernels"
 
-// Valid until `list` returns. Both functions copy the struct and its strings.
+// Valid until `list` returns, on its thread. Both functions copy the struct and its strings. One
+// that is refused, say for a flag that this core does not know, is left out, and `list` may go on.
 typedef struct tenon_registrar tenon_registrar;
 struct tenon_registrar {
   uint32_t size;

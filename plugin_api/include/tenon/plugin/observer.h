@@ -57,20 +57,19 @@ typedef struct tenon_access {
 
 enum {
   // The work goes into graph `capture`, and runs at each launch of that. An event recorded in a
-  // capture
-  // orders nothing outside it.
-  TENON_ACTIVITY_CAPTURED = 1 << 16,
+  // capture orders nothing outside it.
+  TENON_ACTIVITY_FLAG_CAPTURED = 1 << 16,
   // A kernel is doing this for an operator. It may touch scratch memory, which is not reported.
-  TENON_ACTIVITY_NESTED = 1 << 17,
+  TENON_ACTIVITY_FLAG_NESTED = 1 << 17,
   // The driver is capturing on `native_stream`, so nothing queued there runs now.
-  TENON_ACTIVITY_DRIVER_CAPTURE = 1 << 18,
+  TENON_ACTIVITY_FLAG_DRIVER_CAPTURE = 1 << 18,
 };
 
 // Valid from `begin` until `end` returns. What does not apply is null or 0, but `name` and `detail`
 // are "".
 typedef struct tenon_activity {
   uint32_t size;
-  uint32_t flags;  // TENON_ACTIVITY_*
+  uint32_t flags;  // TENON_ACTIVITY_FLAG_*
   tenon_activity_kind kind;
   uint32_t access_count;
   const tenon_access* accesses;
@@ -84,7 +83,8 @@ typedef struct tenon_activity {
 } tenon_activity;
 
 // Both slots are required. They run on the user's thread, around the call. Where `original` gives
-// an earlier observer, pass each call on to it.
+// an earlier observer, pass each call on to it. Several threads may be in them at once, whether or
+// not the device is thread-safe.
 typedef struct tenon_observer_table {
   uint32_t size;
   uint32_t flags;

@@ -6,6 +6,10 @@
 // listed hooks in their order, each wrapping what came before. Nobody can reach a slot or a kernel
 // until it has been through all of them, so no call escapes a patch.
 //
+// A slot that wraps another passes on its handles (streams, events, addresses and so on) and its
+// flags unchanged. Slots and tables that the patch does not know, such as those of a later version,
+// get the same handles.
+//
 // A hook edits a draft. If it fails the whole draft is dropped, its plugin is rejected, and its
 // hooks are not called again. So is a plugin whose table is malformed, or which fails when asked
 // for it.
@@ -36,8 +40,8 @@ struct tenon_draft {
 
   // Gives the table as it is now, and the `self` that its slots take. Both stay valid for the life
   // of the process, and later patches do not change them: call the original through these. `*table`
-  // is null if the device has no such table. Of "device" there are the three slots that take a
-  // device.
+  // is null if the device has no such table. Its size is the core's, which may be older than the
+  // patch. Of "device" there are the three slots that take a device.
   tenon_status (*original)(tenon_draft* draft, const char* name, const void** table, void** self);
 
   // Replaces the slots that `table` fills, and leaves the others and the table's data. They will be

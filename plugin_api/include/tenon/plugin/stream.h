@@ -13,8 +13,9 @@ typedef struct tenon_stream_table {
   uint32_t flags;
 
   // Makes a stream, which must not be null. A higher `priority` runs sooner and 0 is normal: use
-  // the nearest that the device has.
-  tenon_status (*create)(void* device, int32_t priority, void** stream);
+  // the nearest that the device has. No `flags` are defined yet, so answer TENON_UNSUPPORTED to any
+  // of TENON_REQUIRED_FLAGS.
+  tenon_status (*create)(void* device, int32_t priority, uint32_t flags, void** stream);
 
   // The stream has finished all its work.
   tenon_status (*destroy)(void* device, void* stream);
