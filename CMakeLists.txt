@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tenon VERSION 1.0.0 LANGUAGES C CXX)
+include(cmake/Version.cmake)
+project(Tenon VERSION ${tenon_version} LANGUAGES C CXX)
 
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
