@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "rig.hpp"
+#include "testing/devices.hpp"
 
 namespace tenon::testing {
 namespace {
@@ -59,16 +60,7 @@ TEST_P(Device, Keeps) {
 }
 INSTANTIATE_TEST_SUITE_P(, Device, ::testing::ValuesIn(pairs()), name_of);
 
-// A driver that is there but unusable must not pass for a machine that has none.
-TEST(Devices, CudaIsAmongThem) {
-  tenon_device* device = nullptr;
-  const tenon_status status = tenon_device_get("cuda:0", &device);
-  if (status == TENON_NOT_FOUND) {
-    GTEST_SKIP() << "No NVIDIA GPU, so nothing ran on cuda:0: " << tenon_last_error();
-  }
-  ok(status);
-  EXPECT_EQ(std::ranges::count(device_ids(), "cuda:0"), 1);
-}
+TEST(Devices, CudaIsAmongThem) { expect_cuda_among(device_ids()); }
 
 }  // namespace
 

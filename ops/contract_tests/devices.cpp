@@ -4,7 +4,6 @@
 
 #include <cstdlib>
 #include <numeric>
-#include <set>
 
 #include "testing/paths.hpp"
 
@@ -21,9 +20,7 @@ std::vector<std::string> start_and_list() {
   const tenon_options options = {TENON_SIZED(tenon_options), .plugin_path = path.c_str(),
                                  .patches = "counter", .fallback = "allow"};
   check(tenon_init(&options));
-  std::set<std::string> ids = {"host:0", "minimal:0", "opencl:0", "sim:0", "sim:1"};
-  for (const Device device : Device::list()) ids.insert(device.id());
-  return {ids.begin(), ids.end()};
+  return tested_devices({"sim:0", "sim:1"});
 }
 
 }  // namespace
@@ -49,12 +46,6 @@ driver_counts counts_in(const std::function<void()>& body) {
   const driver_counts after = read();
   return {after.copies - before.copies, after.builds - before.builds,
           after.launches - before.launches, after.dependent_launches - before.dependent_launches};
-}
-
-std::string OnDevice::name(const ::testing::TestParamInfo<std::string>& info) {
-  std::string text = info.param;
-  std::ranges::replace(text, ':', '_');
-  return text;
 }
 
 Tensor OnDevice::counting(Ints shape, double first, tenon_dtype dtype) const {

@@ -8,6 +8,7 @@
 
 #include "ops/contract_tests/counter.h"
 #include "ops/schema_tests/fixture.hpp"
+#include "testing/devices.hpp"
 
 namespace tenon::testing {
 
@@ -20,9 +21,6 @@ std::vector<std::string> compiling_devices();
 driver_counts counts_in(const std::function<void()>& body);
 
 class OnDevice : public ::testing::TestWithParam<std::string> {
- public:
-  static std::string name(const ::testing::TestParamInfo<std::string>& info);
-
  protected:
   Tensor values(Ints shape, const std::vector<double>& list, tenon_dtype dtype = TENON_F32) const {
     return Tensor::from_host(s_, shape, list, dtype);
@@ -40,5 +38,5 @@ class OnDevice : public ::testing::TestWithParam<std::string> {
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name.
 #define TENON_SUITE_ON(Suite, devices) \
   struct Suite : OnDevice {};          \
-  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(devices), OnDevice::name)
+  TENON_RUN_ON(Suite, devices)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -21,9 +21,9 @@ struct Casting : OnDevice {
   }
   Tensor half(const Tensor& x) const { return ops::cast(s_, x, TENON_F16); }
 };
-INSTANTIATE_TEST_SUITE_P(, Casting, ::testing::ValuesIn(every_device()), OnDevice::name);
+TENON_RUN_ON(Casting, every_device());
 struct JointCasting : Casting {};
-INSTANTIATE_TEST_SUITE_P(, JointCasting, ::testing::ValuesIn(compiling_devices()), OnDevice::name);
+TENON_RUN_ON(JointCasting, compiling_devices());
 
 TEST_P(Casting, OperandsOfAnySizeDtypeAndLayoutAreRoundedAsByCopy) {
   const Tensor long_rows = inexact({3, 301});

@@ -24,7 +24,7 @@ struct Matmuls : DeviceTest {
 
   static Tensor times(const Tensor& a, const Tensor& b) { return ops::matmul(host(), a, b); }
 };
-INSTANTIATE_TEST_SUITE_P(, Matmuls, ::testing::ValuesIn(device_ids()), DeviceTest::name);
+TENON_RUN_ON(Matmuls, tested_devices());
 
 // "f16 row-major", or "f16 row-major staged".
 std::string text(const tenon_fusion_matrix& matrix) {

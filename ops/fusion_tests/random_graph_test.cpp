@@ -127,7 +127,7 @@ class RandomGraph : public TwinGraph {
 };
 
 struct RandomGraphs : TwinTest {};
-INSTANTIATE_TEST_SUITE_P(, RandomGraphs, ::testing::ValuesIn(device_ids()), DeviceTest::name);
+TENON_RUN_ON(RandomGraphs, tested_devices());
 
 TEST_P(RandomGraphs, GiveTheSameResultsFusedAndUnfused) {
   std::vector<tenon_dtype> dtypes(kStandardDtypes.begin(), kStandardDtypes.end());

@@ -143,7 +143,7 @@ struct Respellings : TwinTest {
                                                                     : kPlanned;
   }
 };
-INSTANTIATE_TEST_SUITE_P(, Respellings, ::testing::ValuesIn(device_ids()), DeviceTest::name);
+TENON_RUN_ON(Respellings, tested_devices());
 
 TEST_P(Respellings, EachIsOneMatmulSegment) {
   const UpcastScope upcast(device, true);

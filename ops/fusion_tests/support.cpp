@@ -2,28 +2,13 @@
 
 #include <cmath>
 #include <numeric>
-#include <set>
 
 namespace tenon::fusion {
 namespace {
 
-TEST(Devices, CudaIsAmongThoseTested) {
-  tenon_device* device = nullptr;
-  if (tenon_device_get("cuda:0", &device) != TENON_OK) {
-    GTEST_SKIP() << "No NVIDIA GPU, so no fusion was tested on cuda: " << tenon_last_error();
-  }
-  EXPECT_THAT(device_ids(), ::testing::Contains("cuda:0"));
-}
+TEST(Devices, CudaIsAmongThoseTested) { testing::expect_cuda_among(tested_devices()); }
 
 }  // namespace
-
-std::vector<std::string> device_ids() {
-  // The minimal plugin runs everything on the host, and need not say so each time.
-  setenv("TENON_FALLBACK", "allow", 0);
-  std::set<std::string> ids = {"host:0", "minimal:0", "opencl:0"};
-  for (const Device& device : Device::list()) ids.insert(device.id());
-  return {ids.begin(), ids.end()};
-}
 
 const Stream& host() {
   static const Stream stream(Device("host:0"));
@@ -40,16 +25,6 @@ std::string kinds(const Plan& plan) {
   std::string text;
   for (size_t i = 0; i < plan.size(); ++i) text += std::string(i == 0 ? "" : " ") + plan[i].kind;
   return text;
-}
-
-std::string refusal(const std::function<void()>& body) {
-  try {
-    body();
-  } catch (const Error& error) {
-    return error.status() == TENON_INVALID_ARGUMENT ? error.what()
-                                                    : tenon_status_name(error.status());
-  }
-  return "accepted";
 }
 
 Sizes Dice::order(size_t count) {
@@ -72,12 +47,6 @@ Tensor Dice::tensor(const Sizes& shape, tenon_dtype dtype) {
   const Tensor result =
       Tensor::from_host(host(), {extent}, values, dtype).as_strided(shape, strides);
   return !shape.empty() && one_in(8) ? result.flip(0) : result;
-}
-
-std::string DeviceTest::name(const ::testing::TestParamInfo<std::string>& info) {
-  std::string text = info.param;
-  std::ranges::replace(text, ':', '_');
-  return text;
 }
 
 void DeviceTest::TearDown() {

@@ -9,13 +9,16 @@
 #include <tenon/fusion.hpp>
 #include <tenon/ops.hpp>
 
+#include "testing/devices.hpp"
+#include "testing/refusals.hpp"
+
 namespace tenon::fusion {
 
 using Sizes = std::vector<int64_t>;
 using Reals = std::vector<double>;
 
-// The listed devices, and those that every machine must have.
-std::vector<std::string> device_ids();
+using testing::refusal;
+using testing::tested_devices;
 const Stream& host();
 
 // A dense tensor on the host with no memory, for plans.
@@ -23,9 +26,6 @@ Tensor described(Ints shape, tenon_dtype dtype);
 
 // "reduction pointwise": the kind of each segment.
 std::string kinds(const Plan& plan);
-
-// The message of the TENON_INVALID_ARGUMENT that `body` throws, or what happened instead.
-std::string refusal(const std::function<void()>& body);
 
 // Seeded choices that are the same on every machine.
 class Dice {
@@ -52,9 +52,6 @@ class Dice {
 
 // Runs a suite on every device. The device ends each test's name.
 class DeviceTest : public ::testing::TestWithParam<std::string> {
- public:
-  static std::string name(const ::testing::TestParamInfo<std::string>& info);
-
  protected:
   // Fails if a device that has a compiler left anything to the host.
   void TearDown() override;
@@ -88,5 +85,5 @@ class DeviceTest : public ::testing::TestWithParam<std::string> {
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define TENON_FUSION_SUITE(Suite) \
   struct Suite : DeviceTest {};   \
-  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(device_ids()), DeviceTest::name)
+  TENON_RUN_ON(Suite, tested_devices())
 // NOLINTEND(bugprone-macro-parentheses)

@@ -3,9 +3,10 @@
 
 #include <gmock/gmock.h>
 
-#include <functional>
 #include <string>
 #include <tenon/ops.hpp>
+
+#include "testing/refusals.hpp"
 
 namespace tenon::testing {
 
@@ -16,21 +17,6 @@ using ::testing::HasSubstr;
 
 inline constexpr tenon_dtype kFp8 = TENON_DTYPE(10U, 8U, 1U);
 inline constexpr tenon_dtype kFp4 = TENON_DTYPE(17U, 4U, 1U);
-
-// The message of the error that `body` throws, which must have `status`.
-inline std::string refusal(const std::function<void()>& body,
-                           tenon_status status = TENON_INVALID_ARGUMENT) {
-  try {
-    body();
-  } catch (const Error& error) {
-    EXPECT_EQ(error.status(), status) << error.what();
-    return error.what();
-  }
-  return "accepted";
-}
-
-#define EXPECT_REFUSED(statement, message) \
-  EXPECT_THAT(::tenon::testing::refusal([&] { statement; }), ::testing::HasSubstr(message))
 
 // "f32[2, 3]"
 inline std::string type_of(const Tensor& tensor) {

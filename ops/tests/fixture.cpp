@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <set>
 #include <string_view>
 
 namespace tenon::optest {
@@ -16,45 +15,14 @@ uint64_t fallbacks(tenon_device* device) {
   return count;
 }
 
-std::vector<std::string> list_devices() {
-  // The minimal plugin runs everything on the host, and need not say so each time.
-  setenv("TENON_FALLBACK", "allow", 0);
-  // If listing fails, the tests of these three fail with the cause.
-  std::set<std::string> ids = {"host:0", "minimal:0", "opencl:0"};
-  uint32_t count = 0;
-  tenon_device_list(nullptr, 0, &count);
-  std::vector<tenon_device*> devices(count);
-  if (tenon_device_list(devices.data(), count, &count) == TENON_OK) {
-    for (tenon_device* device : devices) ids.insert(tenon_device_id(device));
-  }
-  return {ids.begin(), ids.end()};
-}
-
-TEST(Devices, CudaIsAmongThoseTested) {
-  tenon_device* device = nullptr;
-  if (tenon_device_get("cuda:0", &device) != TENON_OK) {
-    GTEST_SKIP() << "No NVIDIA GPU, so no operator was tested on cuda: " << tenon_last_error();
-  }
-  EXPECT_EQ(std::ranges::count(device_ids(), "cuda:0"), 1);
-}
+TEST(Devices, CudaIsAmongThoseTested) { testing::expect_cuda_among(tested_devices()); }
 
 }  // namespace
-
-std::vector<std::string> device_ids() {
-  static const std::vector<std::string> ids = list_devices();
-  return ids;
-}
 
 tenon_device* open_device(const std::string& id) {
   tenon_device* device = nullptr;
   require(tenon_device_get(id.c_str(), &device));
   return device;
-}
-
-std::string DeviceTest::name(const ::testing::TestParamInfo<std::string>& info) {
-  std::string text = info.param;
-  std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  return text;
 }
 
 void DeviceTest::SetUp() {

@@ -1,5 +1,4 @@
-// Runs a suite on every device. The device ends each test's name, so --gtest_filter='*/cuda_0'
-// picks one.
+// Holds operators against the reference, on every device.
 //
 // A CPU behind OpenCL takes up to a second to build each variant of a kernel, so it runs a slice of
 // the grid that still has every operator, dtype and layout. TENON_TEST_FULL_GRID=1 runs all of it.
@@ -13,6 +12,7 @@
 
 #include "conformance/reference/call.hpp"
 #include "conformance/reference/samples.hpp"
+#include "testing/devices.hpp"
 
 namespace tenon::optest {
 
@@ -23,14 +23,11 @@ inline constexpr Dtype kComplex128 = TENON_DTYPE(5, 128, 1);
 // Around the widths of vectors and lanes.
 inline const Ints kLaneSizes = {1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65};
 
-// The listed devices, and those that every machine must have.
-std::vector<std::string> device_ids();
+using testing::tested_devices;
+
 tenon_device* open_device(const std::string& id);
 
 class DeviceTest : public ::testing::TestWithParam<std::string>, protected Samples {
- public:
-  static std::string name(const ::testing::TestParamInfo<std::string>& info);
-
  protected:
   void SetUp() override;
   // Fails if a device that has a compiler left a call to the host.
@@ -65,5 +62,5 @@ class DeviceTest : public ::testing::TestWithParam<std::string>, protected Sampl
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define TENON_DEVICE_SUITE(Suite) \
   struct Suite : DeviceTest {};   \
-  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(device_ids()), DeviceTest::name)
+  TENON_RUN_ON(Suite, tested_devices())
 // NOLINTEND(bugprone-macro-parentheses)

@@ -4,15 +4,8 @@ target_link_libraries(tenon_portable_cases PUBLIC tenon_portable tenon_fusion te
                       GTest::gtest)
 target_compile_options(tenon_portable_cases PRIVATE -O0)
 
-tenon_add_test(portable_test SOURCES plans_test.cpp LIBRARIES tenon_portable_cases NEEDS tenon_host
-               COST 100)
-# A missing SDK may leave the plugin out, and that is known only once its folder has been read.
-function(tenon_portable_test_needs_opencl)
-  if(TARGET tenon_opencl)
-    add_dependencies(portable_test tenon_opencl)
-  endif()
-endfunction()
-cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL tenon_portable_test_needs_opencl)
+tenon_add_test(portable_test SOURCES plans_test.cpp LIBRARIES tenon_portable_cases
+               NEEDS tenon_host tenon_opencl COST 100)
 
 find_library(TENON_NVRTC_LIBRARY nvrtc HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH
              PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES lib64 lib)
