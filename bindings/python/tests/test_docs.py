@@ -16,12 +16,10 @@ MANUAL = Path(__file__).parents[3] / "docs/python.md"
 
 
 def examples() -> list[str]:
-    """Those that need no other framework."""
-    blocks = re.findall(r"^```python\n(.*?)^```", MANUAL.read_text(), re.M | re.S)
-    return [block for block in blocks if "torch" not in block and "cupy" not in block]
+    return re.findall(r"^```python\n(.*?)^```", MANUAL.read_text(), re.M | re.S)
 
 
-def test_the_manuals_examples_run(compiling_device: tenon.Device) -> None:
+def test_the_manuals_examples_run_with_no_fallback(compiling_device: tenon.Device) -> None:
     assert len(examples()) >= 5
     run_python("\n".join(examples()), TENON_DEVICE=compiling_device.id, TENON_FALLBACK="error")
 

@@ -110,6 +110,16 @@ def test_a_guests_call_is_part_of_their_graph(their_stream: Any, size: int) -> N
     assert tenon.device().memory_stats()["used_bytes"] == used
 
 
+def test_the_manuals_example_of_a_graph() -> None:
+    open_gpu()
+    x, weight = torch.randn(8, 4096, device="cuda"), torch.ones(4096, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = ops.rms_norm(x * 2, weight)  # A torch.Tensor.
+    graph.replay()
+    torch.testing.assert_close(y, torch.nn.functional.rms_norm(x * 2, (4096,), weight, 1e-5))
+
+
 def test_a_wrapped_stream_is_part_of_their_graph(their_stream: Any) -> None:
     x, graph = torch.ones(4, device="cuda"), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph), tenon.Stream.wrap(torch.cuda.current_stream()):
