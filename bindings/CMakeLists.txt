@@ -4,6 +4,7 @@ if(TENON_SANITIZE)
 endif()
 
 add_subdirectory(python)
+set(TENON_PYTHON ${TENON_PYTHON} PARENT_SCOPE)  # For the manual's tests.
 # The bridge is compiled when it is first used, so here it has only tests.
 if(TENON_BUILD_TESTS)
   add_subdirectory(torch)

@@ -75,7 +75,7 @@ install_sdks() {
   install_python python
   scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
   install_packages intel-opencl-icd # For ocloc, and the Level Zero driver.
-  install_packages ocl-icd-opencl-dev # The guide for vendors links OpenCL.
+  install_packages ocl-icd-opencl-dev pkgconf # For the manual's snippets.
   install_packages abigail-tools # For the checks in abi/.
   scripts/conda-env.sh level_zero level-zero=1.21.2 pocl-cpu=7.1
   install_pytorch

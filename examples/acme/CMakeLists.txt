@@ -10,17 +10,12 @@ if(NOT TENON_BUILD_TESTS OR NOT TARGET tenon_opencl)
   return()
 endif()
 
-# For the project's warnings and linters. The test builds them as a vendor does.
+# For the project's warnings and linters. The manual's tests build them as a vendor does.
 add_library(tenon_acme_sources OBJECT ${sources})
 set_target_properties(tenon_acme_sources PROPERTIES UNITY_BUILD OFF)
 target_include_directories(tenon_acme_sources SYSTEM PRIVATE ${TENON_OPENCL_INCLUDE_DIR})
 target_link_libraries(tenon_acme_sources PRIVATE tenon_template_sources)
 tenon_embed(tenon_acme_sources ${prelude})
-
-add_test(NAME guide COMMAND python3 ${PROJECT_SOURCE_DIR}/testing/follow_guide.py
-         ${PROJECT_SOURCE_DIR}/docs/writing-a-plugin.md --build ${PROJECT_BINARY_DIR})
-set_tests_properties(guide PROPERTIES COST 40 TIMEOUT 1200
-  ENVIRONMENT "TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache;POCL_WORK_GROUP_SPECIALIZATION=0")
 
 # A script has no language enabled, as if its project named only C.
 file(CONFIGURE OUTPUT cpp_in_c.cmake @ONLY CONTENT [[
