@@ -79,6 +79,7 @@ class Reader {
       key_ = value;
       key_offset_ = offset();
     }
+    if (key_ == "format" && event != Event::key) check_format(event, value);
     if (key_ != "name" && key_ != "library") return;
     std::string& field = key_ == "name" ? manifest_.name : manifest_.library;
     if (!field.empty()) refuse_value("given twice");
@@ -90,6 +91,13 @@ class Reader {
     } else if (field.empty() || field.size() >= PATH_MAX || field.find('\0') != std::string::npos) {
       refuse_value("expected a path of 1 to 4095 bytes, none of them zero");
     }
+  }
+
+  void check_format(Event event, const Json& value) {
+    if (!value.is_number()) refuse_value("expected a number, given " + kind_of(event, value));
+    if (value == kManifestFormat) return;
+    refuse_value("expected " + std::to_string(kManifestFormat) + ", given " + value.dump() +
+                 (value > kManifestFormat ? ", which needs a later release of Tenon" : ""));
   }
 
   static std::string kind_of(Event event, const Json& value) {

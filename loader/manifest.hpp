@@ -8,6 +8,8 @@
 
 namespace tenon::loader {
 
+// What the optional key "format" must be. It rises only for a key that no reader may ignore.
+inline constexpr int kManifestFormat = 1;
 inline constexpr size_t kMaxManifestBytes = size_t{1} << 20;
 inline constexpr size_t kMaxManifestDepth = 64;
 
