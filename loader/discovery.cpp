@@ -119,12 +119,8 @@ std::vector<Location> search_locations(const Options& options) {
 
 // What is at `location`, whose note says why if that is nothing.
 std::vector<Plugin> list(Location& location) {
-  std::vector<fs::path> files;
   std::error_code error;
-  for (fs::directory_iterator at(location.path, error), end; !error && at != end;
-       at.increment(error)) {
-    files.push_back(at->path());
-  }
+  std::vector<fs::path> files = list_folder(location.path, error);
   if (error) {
     const bool missing = error == std::errc::no_such_file_or_directory;
     const bool is_file = error == std::errc::not_a_directory && file_id(location.path);
