@@ -17,11 +17,13 @@ add_library(tenon SHARED
   src/dispatch.cpp
   src/emulation.cpp
   src/event.cpp
+  src/event_pool.cpp
   src/footprint.cpp
   src/frame.cpp
   src/graph.cpp
   src/handles.cpp
   src/host_copy.cpp
+  src/mark.cpp
   src/overlap.cpp
   src/patching.cpp
   src/plan.cpp

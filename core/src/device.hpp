@@ -87,6 +87,10 @@ class Device {
   }
   // For clean-up, which has nobody to throw to: logs the failure.
   bool tolerate(tenon_status status, const char* what) noexcept;
+  // Likewise: whether a query, or a wait, says that the work has finished.
+  bool finished(tenon_status status) noexcept {
+    return status != TENON_NOT_READY && tolerate(status, "wait for released work");
+  }
 
   // Held around a kernel. It is empty on a thread-safe device.
   std::unique_lock<std::recursive_mutex> serialize() const {

@@ -37,7 +37,7 @@ void Event::hold_back(Stream& stream) {
   std::unique_lock lock(mutex_);
   if (mark_ != nullptr && &stream.device() == &device_ && device_.tables().event.native())
       [[likely]] {
-    return stream.queue()->wait(*mark_);
+    return mark_->hold_back(*stream.queue());
   }
   hold_back_unlocked(stream, lock);
 }
@@ -56,7 +56,7 @@ void Event::hold_back_unlocked(Stream& stream, std::unique_lock<SpinLock>& lock)
     // This wait may block, and another thread must be able to record meanwhile.
     const Borrowed record{*this, mark_};
     lock.unlock();
-    stream.queue()->wait(*record.mark);
+    record.mark->hold_back(*stream.queue());
   }
 }
 

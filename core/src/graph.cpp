@@ -102,7 +102,7 @@ void Graph::replay(Stream& stream) {
   if (last_ != queue) {
     must_follow_.push_back(Mark::on(last_));
     for (const auto& mark : must_follow_) {
-      if (mark != nullptr) queue->wait(*mark);
+      if (mark != nullptr) mark->hold_back(*queue);
     }
     must_follow_.clear();
     last_ = queue;

@@ -14,7 +14,7 @@
 #include <set>
 #include <vector>
 
-#include "core/src/queue.hpp"
+#include "core/src/mark.hpp"
 #include "core/src/spin_lock.hpp"
 
 namespace tenon::core {

@@ -1,19 +1,12 @@
-// A plugin's streams and events, owned so that it never sees one destroyed or reused too early.
+// A plugin's stream, owned so that the plugin never sees it destroyed too early.
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <functional>
 #include <memory>
-#include <mutex>
-#include <vector>
 
-#include "core/src/backlog.hpp"
 #include "core/src/device.hpp"
 
 namespace tenon::core {
-
-class Mark;
 
 // A native stream. It is destroyed once nothing refers to it and it is idle.
 class Queue : public std::enable_shared_from_this<Queue> {
@@ -42,9 +35,6 @@ class Queue : public std::enable_shared_from_this<Queue> {
   uint64_t take_ticket() { return ++tickets_; }
   bool passed(uint64_t ticket) const { return ticket != 0 && ticket <= passed_; }
   void pass(uint64_t ticket) const;
-
-  // Makes later work wait for `mark`, which may be of any device.
-  void wait(Mark& mark);
 
   // Gives the native stream up: a wrapped one to its owner, after waiting for it, and one of our
   // own, on which nothing was ever run, to the plugin. From then on the queue counts as idle.
@@ -77,97 +67,6 @@ class Queue : public std::enable_shared_from_this<Queue> {
   mutable std::atomic<uint32_t> holds_{0};
   std::atomic<uint64_t> tickets_{0};
   mutable std::atomic<uint64_t> passed_{0};
-};
-
-using Marks = std::vector<std::shared_ptr<Mark>>;
-
-// Queues that have had work on something. It keeps none alive: a released stream holds its queue
-// until its work has finished, so one that is gone has nothing pending.
-class QueueRefs {
- public:
-  bool empty() const { return queues_.empty(); }
-  void add(const std::shared_ptr<Queue>& queue);
-  // They follow the work now queued on each, but for `except`.
-  Marks marks(const Queue* except = nullptr) const;
-
- private:
-  std::vector<std::weak_ptr<Queue>> queues_;
-};
-
-// A point in a queue: one record of a native event.
-class Mark {
- public:
-  // Records an event, or throws.
-  Mark(std::shared_ptr<Queue> queue, bool timed);
-  ~Mark();
-  Mark(const Mark&) = delete;
-  Mark& operator=(const Mark&) = delete;
-
-  // For the core's own use, which cannot fail: where no event can be recorded, the mark is complete
-  // when the queue is idle. Null stands for a mark that is complete already.
-  static std::shared_ptr<Mark> on(const std::shared_ptr<Queue>& queue);
-
-  // Moves the mark, which nothing else refers to. False if the plugin cannot record an event twice.
-  bool try_move(const std::shared_ptr<Queue>& queue);
-
-  bool complete() const;
-  [[gnu::noinline]] void synchronize() const;
-  // complete(), after waiting if `block` is set. A failure counts as "not yet".
-  bool settle(bool block) const noexcept;
-
-  void* native() const { return native_; }
-
- private:
-  friend class Queue;
-  explicit Mark(std::shared_ptr<Queue> queue)
-      : queue_(std::move(queue)), ticket_(queue_->take_ticket()) {}
-
-  void record(void* event, Queue& queue);
-  [[gnu::noinline]] void refuse_if_captured(const char* what) const;
-
-  // An emulated event is its stream, and so must not be asked after that has been handed back.
-  bool follows_queue() const;
-  [[gnu::noinline]] void add_waiter(Queue& waiter);
-
-  std::shared_ptr<Queue> queue_;
-  void* native_ = nullptr;
-  uint64_t ticket_ = 0;  // 0 with a native event.
-  bool timed_ = false;
-  bool captured_ = false;  // Recorded in the graph of a wrapped stream's owner, so never pending.
-  std::mutex mutex_;
-  QueueRefs waiters_;  // Kept only where the event cannot be re-recorded.
-};
-
-// Runs `action` once all the marks, of which any may be null, are complete.
-void after(Backlog& backlog, Marks marks, std::function<void()> action);
-
-// A device's native events that are free to be recorded.
-class EventPool {
- public:
-  explicit EventPool(Device& device) : device_(device) {}
-
-  bool can_rerecord() const {
-    return (device_.tables().event.abi.flags & TENON_EVENT_TABLE_RERECORD) != 0;
-  }
-
-  void* take(bool timed);
-  // For an event that is not pending.
-  void put(void* event, bool timed);
-  // For one that may be, with the marks that follow its waiters.
-  void retire(void* event, bool timed, Marks waiters);
-
-  void sweep() { pending_.sweep(false); }
-
- private:
-  static constexpr size_t kMaxFree = 1024;
-
-  bool try_put(void* event, bool timed);
-  void* try_take(bool timed);
-
-  Device& device_;
-  std::mutex mutex_;
-  std::array<std::vector<void*>, 2> free_;  // By whether they are timed.
-  Backlog pending_;
 };
 
 }  // namespace tenon::core

@@ -5,6 +5,7 @@
 
 #include "core/src/allocator.hpp"
 #include "core/src/capture.hpp"
+#include "core/src/event_pool.hpp"
 #include "core/src/registry.hpp"
 #include "loader/failure.hpp"
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/src/queue.hpp"
+#include "core/src/mark.hpp"
 
 namespace tenon::core {
 

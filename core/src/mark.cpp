@@ -1,0 +1,154 @@
+#include "core/src/mark.hpp"
+
+#include "core/src/event_pool.hpp"
+
+namespace tenon::core {
+
+void QueueRefs::add(const std::shared_ptr<Queue>& queue) {
+  std::erase_if(queues_, [&](const auto& known) {
+    return known.expired() || (!known.owner_before(queue) && !queue.owner_before(known));
+  });
+  queues_.push_back(queue);
+}
+
+Marks QueueRefs::marks(const Queue* except) const {
+  Marks marks;
+  for (const auto& known : queues_) {
+    if (const auto queue = known.lock(); queue.get() != except) marks.push_back(Mark::on(queue));
+  }
+  return marks;
+}
+
+Mark::Mark(std::shared_ptr<Queue> queue, bool timed) : queue_(std::move(queue)), timed_(timed) {
+  Device& device = queue_->device();
+  void* event = device.events().take(timed);
+  try {
+    record(event, *queue_);
+  } catch (...) {
+    device.events().put(event, timed);
+    throw;
+  }
+  native_ = event;
+}
+
+void Mark::record(void* event, Queue& queue) {
+  Device& device = queue.device();
+  const bool captured = queue.wrapped() && queue.capturing();
+  device.check(device.tables().event.record(event, queue.native()), "record an event");
+  captured_ = captured;
+  if (!device.tables().event.native()) ticket_ = queue.take_ticket();
+}
+
+void Mark::refuse_if_captured(const char* what) const {
+  if (!captured_) return;
+  fail(TENON_INVALID_STATE, "cannot ", what,
+       " an event that was recorded while the stream's owner was capturing a graph");
+}
+
+Mark::~Mark() {
+  Device& device = queue_->device();
+  if (native_ == nullptr || device.abandoned()) return;
+  if (captured_ || device.gone()) {
+    device.events().put(native_, timed_);
+    return;
+  }
+  device.events().retire(native_, timed_, waiters_.marks());
+}
+
+std::shared_ptr<Mark> Mark::on(const std::shared_ptr<Queue>& queue) {
+  if (queue == nullptr || queue->immediate()) return nullptr;
+  const Queue::Hold hold(*queue);
+  if (hold.detached() || (queue->device().gone() && !exiting)) return nullptr;
+  try {
+    if (!exiting && !hold.closing() && !queue->capturing()) {
+      return std::make_shared<Mark>(queue, false);
+    }
+  } catch (const Error& error) {
+    log(TENON_LOG_DEBUG, error.what());
+  }
+  return std::shared_ptr<Mark>(new Mark(queue));
+}
+
+bool Mark::try_move(const std::shared_ptr<Queue>& queue) {
+  Device& device = queue->device();
+  if (!device.events().can_rerecord()) return false;
+  record(native_, *queue);
+  if (queue_ != queue) queue_ = queue;
+  return true;
+}
+
+bool Mark::follows_queue() const {
+  return native_ == nullptr || (queue_->wrapped() && !queue_->device().tables().event.native());
+}
+
+void Mark::add_waiter(Queue& waiter) {
+  const std::lock_guard lock(mutex_);
+  waiters_.add(waiter.shared_from_this());
+}
+
+void Mark::hold_back(Queue& waiter) {
+  if (queue_.get() == &waiter || queue_->passed(ticket_)) return;
+  if (!captured_) {
+    if (waiter.wrapped()) waiter.refuse_if_capturing("wait for an event from outside the graph");
+  } else if (!waiter.wrapped()) {
+    refuse_if_captured("make one of Tenon's own streams wait for");
+  }
+  Device& producer = queue_->device().ready();
+  Device& consumer = waiter.device();
+  const loader::EventTable& table = consumer.tables().event;
+  const bool reachable =
+      &producer == &consumer ||
+      (&producer.driver() == &consumer.driver() && producer.tables().event.native() &&
+       (table.abi.flags & TENON_EVENT_TABLE_CROSS_DEVICE) != 0);
+  if (!reachable || follows_queue()) return synchronize();
+  if (!producer.events().can_rerecord()) add_waiter(waiter);
+  consumer.check(table.wait(waiter.native(), native_), "wait for an event");
+  queue_->pass(ticket_);  // An emulated wait blocks.
+}
+
+bool Mark::complete() const {
+  refuse_if_captured("query");
+  if (queue_->passed(ticket_)) return true;
+  if (follows_queue()) return queue_->idle();
+  Device& device = queue_->device();
+  if (!device.check_ready(device.tables().event.query(native_), "query an event")) return false;
+  queue_->pass(ticket_);
+  return true;
+}
+
+void Mark::synchronize() const {
+  refuse_if_captured("wait for");
+  if (queue_->passed(ticket_)) return;
+  if (follows_queue()) return queue_->synchronize();
+  Device& device = queue_->device();
+  device.check(device.tables().event.synchronize(native_), "synchronize an event");
+  queue_->pass(ticket_);
+}
+
+bool Mark::settle(bool block) const noexcept {
+  // While the process exits the driver is left alone, so nothing is known to have finished.
+  if (queue_->device().gone()) return !exiting;
+  try {
+    if (!block) return complete();
+    synchronize();
+    return true;
+  } catch (const std::exception& error) {
+    log(TENON_LOG_DEBUG, error.what());
+    return false;
+  }
+}
+
+bool all_settled(Marks& marks, bool block) {
+  std::erase_if(marks, [&](const auto& mark) { return mark == nullptr || mark->settle(block); });
+  return marks.empty();
+}
+
+void after(Backlog& backlog, Marks marks, std::function<void()> action) {
+  backlog.add([marks = std::move(marks), action = std::move(action)](bool block) mutable {
+    if (!all_settled(marks, block)) return false;
+    action();
+    return true;
+  });
+}
+
+}  // namespace tenon::core
