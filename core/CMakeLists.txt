@@ -18,11 +18,13 @@ add_library(tenon SHARED
   src/emulation.cpp
   src/event.cpp
   src/event_pool.cpp
+  src/faults.cpp
   src/footprint.cpp
   src/frame.cpp
   src/graph.cpp
   src/handles.cpp
   src/host_copy.cpp
+  src/launch.cpp
   src/mark.cpp
   src/overlap.cpp
   src/patching.cpp
@@ -38,6 +40,7 @@ add_library(tenon SHARED
   src/settings.cpp
   src/staging.cpp
   src/stream.cpp
+  src/stream_set.cpp
   src/transfer.cpp)
 add_library(Tenon::core ALIAS tenon)
 target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -80,7 +80,21 @@ void* Allocator::allocate_cold(Pool& pool, uint64_t bytes) {
   fail_out_of_memory(pool.pinned(), bytes, cause);
 }
 
-void* Allocator::allocate_unpooled(uint64_t bytes) {
+std::shared_ptr<void> Allocator::allocate_word() {
+  return {take_word(), [this](void* word) {
+            if (device_.abandoned()) return;
+            const std::lock_guard lock(mutex_);
+            spare_words_.push_back(word);
+          }};
+}
+
+void* Allocator::take_word() {
+  if (const std::lock_guard lock(mutex_); !spare_words_.empty()) {
+    void* word = spare_words_.back();
+    spare_words_.pop_back();
+    return word;
+  }
+  const uint64_t bytes = sizeof(uint32_t);
   std::string cause;
   if (void* address = ask_plugin(false, bytes, cause)) return address;
   trim();

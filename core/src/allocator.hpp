@@ -24,8 +24,8 @@ class Allocator {
 
   // `bytes` is not 0.
   void* allocate(Pool& pool, uint64_t bytes);
-  // Straight from the plugin, for the core's own words. It is never freed.
-  void* allocate_unpooled(uint64_t bytes);
+  // Four bytes for the core's own use, in no pool.
+  std::shared_ptr<void> allocate_word();
 
   void trim();
   tenon_memory_stats stats();
@@ -37,6 +37,7 @@ class Allocator {
 
  private:
   std::vector<Pool*> pools();
+  void* take_word();
   void* allocate_cold(Pool& pool, uint64_t bytes);
   // Null, with the plugin's words in `cause`, if it is out of memory.
   void* ask_plugin(bool pinned, uint64_t bytes, std::string& cause);
@@ -51,6 +52,7 @@ class Allocator {
   Pool staging_;
   std::mutex mutex_;
   std::vector<Pool*> pools_;
+  std::vector<void*> spare_words_;  // Never freed: on many drivers a free waits for the device.
 };
 
 // tenon_memory_free(), for an address that is not null.

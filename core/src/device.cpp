@@ -7,7 +7,7 @@
 #include "core/src/patching.hpp"
 #include "core/src/registry.hpp"
 #include "core/src/runtime.hpp"
-#include "core/src/stream.hpp"
+#include "core/src/stream_set.hpp"
 #include "loader/failure.hpp"
 
 namespace tenon::core {

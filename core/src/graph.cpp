@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "core/src/stream_set.hpp"
 #include "core/src/thread_state.hpp"
 #include "loader/failure.hpp"
 
@@ -110,7 +111,7 @@ void Graph::replay(Stream& stream) {
   for (const Body::Part& part : body_->parts) {
     if (part.native) {
       device_.check(device_.tables().graph.launch(stream.native(), part.graph), "launch a graph");
-      stream.watch_faults_of(*body_->stream);
+      stream.faults().watch(body_->stream->faults());
     } else {
       for (const Step& step : part.steps) step.run(stream);
     }

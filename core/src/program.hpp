@@ -1,4 +1,4 @@
-// Programs: building source through the disk cache, and launching what was built.
+// Programs: building source through the disk cache, and finding the functions in it.
 #pragma once
 
 #include <deque>
@@ -7,9 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "core/src/stream.hpp"
+#include "core/src/device.hpp"
 
 namespace tenon::core {
+
+inline uint32_t bytes_of(tenon_value_kind kind) {
+  return kind == TENON_VALUE_ADDRESS ? sizeof(void*) : kind;
+}
 
 struct Function {
   Program& program;
@@ -48,9 +52,5 @@ class Program : public std::enable_shared_from_this<Program> {
 const loader::CompilerTable& compiler_of(const Device& device);
 // Throws unless it has a prelude too.
 uint32_t dialect_of(const Device& device);
-
-// tenon_launch().
-void launch(Stream& stream, const Function& function, const tenon_launch_config* config,
-            void* const* args);
 
 }  // namespace tenon::core

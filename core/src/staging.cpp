@@ -8,6 +8,7 @@
 #include "core/src/dispatch.hpp"
 #include "core/src/frame.hpp"
 #include "core/src/runtime.hpp"
+#include "core/src/stream_set.hpp"
 #include "core/src/thread_state.hpp"
 #include "core/src/transfer.hpp"
 
@@ -171,10 +172,10 @@ void run_on_host(const Plan& plan, Stream& stream, Args args) {
   try {
     call_derived(plan.request.op, host, staged.get(), plan.request.flags | TENON_CALL_FALLBACK);
   } catch (const Error&) {
-    host.take_fault();  // It is this call's, and must not reach the next stream.
+    host.faults().take();  // It is this call's, and must not reach the next stream.
     throw;
   }
-  stream.add_fault(host.take_fault());
+  stream.faults().add(host.faults().take());
   for (const Operand& operand : plan.operands) {
     if (!operand.writes()) continue;
     write_back(device, operand, operand.in(args), staged.tensor(operand).address, scratch);

@@ -7,29 +7,13 @@
 #include <optional>
 #include <vector>
 
+#include "core/src/faults.hpp"
 #include "core/src/mark.hpp"
 
 namespace tenon::core {
 
 class Capture;
 class Pool;
-
-// Four bytes of device memory in which kernels report bad data.
-class FaultWord {
- public:
-  explicit FaultWord(Device& device);
-  ~FaultWord();
-
-  void* address() const { return address_; }
-  // Reads and clears it. The work that may write it has finished.
-  uint32_t take();
-
- private:
-  void clear();
-
-  Device& device_;
-  void* address_ = nullptr;
-};
 
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
@@ -46,7 +30,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   Device& device() const { return device_; }
   const std::shared_ptr<Queue>& queue() const { return queue_; }
   void* native() const { return native_; }
-  Pool& pool() const { return pool_; }
+  Faults& faults() { return faults_; }
 
   // `bytes` is not 0.
   void* allocate(uint64_t bytes);
@@ -63,16 +47,6 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // These two refuse a capturing stream.
   bool query();
   void synchronize();
-
-  // The word that this stream's kernels write. The first call allocates it.
-  std::shared_ptr<FaultWord> fault_word();
-  // Has the next synchronize read `word`, or the word of a graph's stream.
-  [[gnu::noinline]] void watch(const std::shared_ptr<FaultWord>& word);
-  void watch_faults_of(Stream& graph_stream);
-  // Has the next synchronize report `code`, if it is not 0.
-  void add_fault(uint32_t code);
-  // Waits, and gives the first fault since the last time, or 0.
-  uint32_t take_fault();
 
   // Null unless calls on this stream are being recorded.
   std::shared_ptr<Capture> capture() const {
@@ -110,50 +84,12 @@ class Stream : public std::enable_shared_from_this<Stream> {
   tenon_stream* handle_ = nullptr;
   const std::shared_ptr<Queue> queue_;
   Pool& pool_;
+  Faults faults_;
   std::vector<std::shared_ptr<const void>> retained_;
 
   mutable std::mutex mutex_;  // No plugin is called under it.
   std::shared_ptr<Capture> capture_;
-  std::shared_ptr<FaultWord> own_word_;
-  std::vector<std::shared_ptr<FaultWord>> watched_;
-  uint32_t fault_ = 0;
   std::vector<void*> lent_;  // By the scratch allocator.
-};
-
-// Makes and lists the streams of one device.
-class StreamSet {
- public:
-  explicit StreamSet(Device& device) : device_(device) {}
-
-  // Past the device's `max_queues` the stream shares the default stream's queue, which keeps it in
-  // order.
-  std::shared_ptr<Stream> create(int32_t priority, Stream::Role role = Stream::Role::kUser);
-  // A stream with a queue of its own, or null if the device has none to spare.
-  std::shared_ptr<Stream> create_for_graph();
-  std::shared_ptr<Stream> wrap(void* native);
-
-  Stream& default_stream();
-  bool is_default(const Stream& stream) const { return &stream == default_; }
-
-  // tenon_device_synchronize().
-  void synchronize();
-
- private:
-  friend class FaultWord;
-
-  // Null past `max_queues`, of which one is kept for the default stream.
-  std::shared_ptr<Queue> create_queue(int32_t priority, bool for_default);
-  std::shared_ptr<Stream> publish(std::shared_ptr<Queue> queue, Stream::Role role);
-
-  Device& device_;
-  std::atomic<uint32_t> queue_count_{0};
-  std::atomic<uint32_t> default_queue_count_{0};
-  std::atomic<Stream*> default_{nullptr};
-  std::mutex default_mutex_;
-
-  std::mutex mutex_;
-  std::vector<std::weak_ptr<Stream>> users_;
-  std::vector<void*> spare_words_;  // Never freed: on many drivers a free waits for the device.
 };
 
 // The stream behind a handle, on a device that is usable.

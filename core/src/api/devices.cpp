@@ -6,7 +6,7 @@
 #include "core/src/activity.hpp"
 #include "core/src/api/entry.hpp"
 #include "core/src/runtime.hpp"
-#include "core/src/stream.hpp"
+#include "core/src/stream_set.hpp"
 #include "loader/sized.hpp"
 
 using namespace tenon::core;

@@ -2,6 +2,7 @@
 #include "core/src/addresses.hpp"
 #include "core/src/allocator.hpp"
 #include "core/src/api/entry.hpp"
+#include "core/src/stream_set.hpp"
 #include "core/src/transfer.hpp"
 #include "loader/sized.hpp"
 

@@ -4,7 +4,8 @@
 #include "core/src/api/entry.hpp"
 #include "core/src/event.hpp"
 #include "core/src/graph.hpp"
-#include "core/src/program.hpp"
+#include "core/src/launch.hpp"
+#include "core/src/stream_set.hpp"
 #include "loader/sized.hpp"
 
 using namespace tenon::core;

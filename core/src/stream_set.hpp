@@ -1,0 +1,40 @@
+// Makes and lists the streams of one device.
+#pragma once
+
+#include "core/src/stream.hpp"
+
+namespace tenon::core {
+
+class StreamSet {
+ public:
+  explicit StreamSet(Device& device) : device_(device) {}
+
+  // Past the device's `max_queues` the stream shares the default stream's queue, which keeps it in
+  // order.
+  std::shared_ptr<Stream> create(int32_t priority, Stream::Role role = Stream::Role::kUser);
+  // A stream with a queue of its own, or null if the device has none to spare.
+  std::shared_ptr<Stream> create_for_graph();
+  std::shared_ptr<Stream> wrap(void* native);
+
+  Stream& default_stream();
+  bool is_default(const Stream& stream) const { return &stream == default_; }
+
+  // tenon_device_synchronize().
+  void synchronize();
+
+ private:
+  // Null past `max_queues`, of which one is kept for the default stream.
+  std::shared_ptr<Queue> create_queue(int32_t priority, bool for_default);
+  std::shared_ptr<Stream> publish(std::shared_ptr<Queue> queue, Stream::Role role);
+
+  Device& device_;
+  std::atomic<uint32_t> queue_count_{0};
+  std::atomic<uint32_t> default_queue_count_{0};
+  std::atomic<Stream*> default_{nullptr};
+  std::mutex default_mutex_;
+
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<Stream>> users_;
+};
+
+}  // namespace tenon::core
