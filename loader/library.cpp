@@ -35,8 +35,7 @@ tenon_status call_plugin(const char* what, const Call& call) {
 }
 
 tenon_plugin read_descriptor(const tenon_plugin* given) {
-  const tenon_plugin descriptor = read_sized(given, "tenon_plugin");
-  check_flags(descriptor.flags, TENON_PLUGIN_HOST, "tenon_plugin");
+  const tenon_plugin descriptor = read_checked(given, TENON_PLUGIN_HOST, "tenon_plugin");
   require(descriptor.name != nullptr, "tenon_plugin.name: expected a name, given null");
   require(is_plugin_name(descriptor.name), "tenon_plugin.name: ", bad_name(descriptor.name));
   require(descriptor.device != nullptr || descriptor.get_plugin_table != nullptr,
@@ -47,8 +46,7 @@ tenon_plugin read_descriptor(const tenon_plugin* given) {
 }
 
 tenon_device_table read_device_table(const tenon_device_table* given) {
-  const tenon_device_table table = read_sized(given, "tenon_device_table");
-  check_flags(table.flags, 0, "tenon_device_table");
+  const tenon_device_table table = read_checked(given, 0, "tenon_device_table");
   std::string missing;
   const auto need = [&](auto slot, const char* name) {
     if (slot == nullptr) missing.append(missing.empty() ? "" : ", ").append(name);

@@ -105,8 +105,7 @@ class Draft : public tenon_draft {
       provide(table, Provider::kNative, whole, self);
       replaced_.emplace_back(Table::kName);
     } else {
-      const auto abi = read_sized(static_cast<const typename Table::Abi*>(given), "the table");
-      check_flags(abi.flags, 0, "the table");
+      const auto abi = read_checked(static_cast<const typename Table::Abi*>(given), 0, "the table");
       const size_t before = replaced_.size();
       Table::each_slot([&]<auto Function, auto>(const char* slot, bool) {
         if (abi.*Function != nullptr) replaced_.push_back(absl::StrCat(Table::kName, ".", slot));
@@ -140,8 +139,7 @@ std::optional<Hooks> Hooks::of(const Plugin& plugin) {
   });
   if (given == nullptr) return std::nullopt;
   const std::string what = "its \"patches\" table";
-  const auto abi = read_sized(static_cast<const tenon_patches_table*>(given), what);
-  check_flags(abi.flags, 0, what);
+  const auto abi = read_checked(static_cast<const tenon_patches_table*>(given), 0, what);
   require(abi.patch_device != nullptr || abi.patch_kernel != nullptr, what,
           " has neither `patch_device` nor `patch_kernel`");
   return Hooks(abi, descriptor.self);
@@ -168,8 +166,8 @@ std::optional<tenon_kernel> Hooks::patch_kernel(const tenon_patch_target& target
     const tenon_kernel* replacement = nullptr;
     const tenon_status status = abi_.patch_kernel(self_, &target, &original, &replacement);
     if (status != TENON_OK || replacement == nullptr) return status;
-    const tenon_kernel given = read_sized(replacement, "the replacement");
-    check_flags(given.flags, TENON_KERNEL_NO_CAPTURE, "the replacement");
+    const tenon_kernel given =
+        read_checked(replacement, TENON_KERNEL_NO_CAPTURE, "the replacement");
     require(given.run != nullptr, "the replacement lacks `run`");
     patched = given;
     return status;

@@ -60,4 +60,12 @@ inline void check_flags(uint32_t flags, uint32_t known, std::string_view what) {
   }
 }
 
+// read_sized() and check_flags() together.
+template <class Struct>
+Struct read_checked(const Struct* given, uint32_t known_flags, std::string_view what) {
+  const Struct copy = read_sized(given, what);
+  check_flags(copy.flags, known_flags, what);
+  return copy;
+}
+
 }  // namespace tenon::loader

@@ -148,8 +148,8 @@ void check_fields(const tenon_autocast_table& abi);
 // This version's copy of a plugin's table. Throws unless it is whole.
 template <class Table>
 typename Table::Abi validate(const void* given) {
-  const auto abi = read_sized(static_cast<const typename Table::Abi*>(given), "the table");
-  check_flags(abi.flags, Table::kKnownFlags, "the table");
+  const auto abi =
+      read_checked(static_cast<const typename Table::Abi*>(given), Table::kKnownFlags, "the table");
   std::string missing;
   Table::each_slot([&]<auto Function, auto>(const char* name, bool required) {
     if (required && abi.*Function == nullptr) {

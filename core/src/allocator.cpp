@@ -19,8 +19,8 @@ thread_local Pool* last_pool = nullptr;
     given += ", which is not Tenon's, or was freed already";
   } else if (region.pool == nullptr) {
     given += ", which is wrapped memory";
-  } else if (const Pool::Span span = region.pool->find(number_of(address)); span.base != 0) {
-    absl::StrAppend(&given, ", which is ", number_of(address) - span.base, " bytes inside one");
+  } else if (const Span span = region.pool->find(number_of(address)); span.address != 0) {
+    absl::StrAppend(&given, ", which is ", number_of(address) - span.address, " bytes inside one");
   } else {
     given += ", which was freed already (a double free)";
   }

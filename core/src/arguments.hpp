@@ -66,6 +66,7 @@ struct Operand : TensorPlace {
 
   bool reads() const { return (flags & TENON_PARAM_IN) != 0; }
   bool writes() const { return (flags & TENON_PARAM_OUT) != 0; }
+  uintptr_t first_byte(Args args) const { return number_of(in(args).address) + extent.begin; }
 };
 
 enum class Purpose {
@@ -82,7 +83,7 @@ std::vector<Operand> check_arguments(const Op& op, const Device& device, Args ar
 // "`b`", or "`inputs[2]`" within a list.
 std::string argument_name(const Op& op, uint32_t arg, uint32_t item);
 
-// Throws "add: `b`: expected ..., given ...".
+// Throws "OPERATOR: `b`: expected ..., given ...".
 [[noreturn]] void refuse_argument(const Op& op, uint32_t arg, uint32_t item,
                                   const std::string& expected, const std::string& given);
 

@@ -43,9 +43,7 @@ class OverlapCheck {
   };
 
   const tenon_tensor& tensor(size_t i) const { return operands_[i].in(args_); }
-  uint64_t begin(size_t i) const {
-    return number_of(tensor(i).address) + operands_[i].extent.begin;
-  }
+  uint64_t begin(size_t i) const { return operands_[i].first_byte(args_); }
   uint64_t end(size_t i) const { return begin(i) + operands_[i].extent.bytes(); }
   bool meet(size_t a, size_t b) const { return begin(a) < end(b) && begin(b) < end(a); }
 
@@ -70,19 +68,10 @@ class OverlapCheck {
     });
   }
 
-  // A cluster is a chain of operands whose extents intersect.
   [[gnu::noinline]] void compare_by_clusters() {
-    std::vector<size_t> order(operands_.size());
-    std::iota(order.begin(), order.end(), size_t{0});
-    std::ranges::sort(order, {}, [&](size_t i) { return begin(i); });
-    for (auto first = order.begin(), last = first; first != order.end(); first = last) {
-      uint64_t reach = end(*last++);
-      for (; last != order.end() && begin(*last) < reach; ++last)
-        reach = std::max(reach, end(*last));
-      if (last - first == 1) continue;
-      const std::span cluster(first, last);
-      sweep(shadows(cluster, best_period(cluster, reach - begin(*first))));
-    }
+    for_each_cluster(operands_, args_, [&](std::span<const size_t> cluster, uint64_t bytes) {
+      if (cluster.size() > 1) sweep(shadows(cluster, best_period(cluster, bytes)));
+    });
   }
 
   // Among addresses all the columns of a matrix meet, and modulo its pitch none do. Gives the
@@ -158,6 +147,20 @@ class OverlapCheck {
 };
 
 }  // namespace
+
+void for_each_cluster(std::span<const Operand> operands, Args args,
+                      const std::function<void(std::span<const size_t>, uint64_t)>& visit) {
+  const auto begin = [&](size_t i) { return operands[i].first_byte(args); };
+  const auto end = [&](size_t i) { return begin(i) + operands[i].extent.bytes(); };
+  std::vector<size_t> order(operands.size());
+  std::iota(order.begin(), order.end(), size_t{0});
+  std::ranges::sort(order, {}, begin);
+  for (auto first = order.begin(), last = first; first != order.end(); first = last) {
+    uint64_t reach = end(*last++);
+    while (last != order.end() && begin(*last) < reach) reach = std::max(reach, end(*last++));
+    visit({first, last}, reach - begin(*first));
+  }
+}
 
 std::vector<size_t> endangered_inputs(const Op& op, std::span<const Operand> operands, Args args) {
   return OverlapCheck(op, operands, args).run();

@@ -7,6 +7,11 @@
 
 namespace tenon::core {
 
+// A cluster is a chain of operands whose extents intersect. `visit` gets the indices of each, the
+// lowest in memory first, and the bytes that it spans.
+void for_each_cluster(std::span<const Operand> operands, Args args,
+                      const std::function<void(std::span<const size_t>, uint64_t)>& visit);
+
 // The inputs that an output would overwrite, as indices of `operands`. Refuses outputs that overlap
 // each other. It allocates nothing for up to TENON_MAX_ARGS operands that are apart.
 std::vector<size_t> endangered_inputs(const Op& op, std::span<const Operand> operands, Args args);

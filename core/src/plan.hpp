@@ -63,7 +63,7 @@ struct Explanation {
 Explanation explain(const Request& request, Args args);
 std::string explanation_json(const Op& op, const Device& device, const Explanation& explanation);
 
-// "portable: it has no compiler; ...", or that there are none.
+// "KERNEL: REASON; ...", or that there are none.
 std::string list_reasons(const std::vector<Verdict>& declined);
 
 // Throws for a failure that a kernel has just returned.

@@ -167,9 +167,9 @@ Block* Pool::live_block(uintptr_t address) {
   return address - block.address < usable_bytes(block) ? &block : nullptr;
 }
 
-Pool::Span Pool::find(uintptr_t address) { return add_user(address, nullptr); }
+Span Pool::find(uintptr_t address) { return add_user(address, nullptr); }
 
-Pool::Span Pool::add_user(uintptr_t address, const std::shared_ptr<Queue>& queue) {
+Span Pool::add_user(uintptr_t address, const std::shared_ptr<Queue>& queue) {
   const std::lock_guard lock(mutex_);
   Block* block = live_block(address);
   if (block == nullptr) return {};

@@ -21,11 +21,11 @@ namespace tenon::core {
 
 using QueueSet = std::set<std::shared_ptr<Queue>>;
 
-// One of the plugin's allocations.
-struct Segment {
+struct Span {
   uintptr_t address = 0;
   uint64_t bytes = 0;
 };
+using Segment = Span;  // One of the plugin's allocations.
 
 struct Block {
   enum class State : uint8_t {
@@ -70,11 +70,7 @@ class Pool {
   // False unless a live block starts at `address`.
   bool free(uintptr_t address);
 
-  struct Span {
-    uintptr_t base = 0;  // 0: no live block is there.
-    uint64_t bytes = 0;
-  };
-  // These three act on the live block around an address, if there is one.
+  // These three act on the live block around an address. They give null if there is none.
   Span find(uintptr_t address);
   Span add_user(uintptr_t address, const std::shared_ptr<Queue>& queue);
   // The block is not reused while the result lives.

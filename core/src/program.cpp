@@ -18,8 +18,7 @@ namespace {
 constexpr uint32_t kMaxOptions = 4096;
 
 tenon_program_source checked(const tenon_program_source* given) {
-  const tenon_program_source source = loader::read_sized(given, "`source`");
-  loader::check_flags(source.flags, 0, "`source`");
+  const tenon_program_source source = loader::read_checked(given, 0, "`source`");
   if (source.format > TENON_PROGRAM_BINARY) {
     refuse("source.format", "a TENON_PROGRAM_* value", source.format);
   }

@@ -1,13 +1,21 @@
 // What the core says about itself in JSON: the load report, and the choice of a kernel.
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "core/src/device.hpp"
-#include "core/src/json.hpp"
 #include "core/src/plan.hpp"
 #include "core/src/runtime.hpp"
 
 namespace tenon::core {
 namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Paths and plugins' text are bytes. What is not UTF-8 becomes U+FFFD, and what is not ASCII is
+// escaped, so the result is safe on a terminal too.
+std::string json_text(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
 
 void describe_devices(const Driver& driver, Json& entry) {
   static constexpr std::array kStates = {"absent", "native", "emulated", "patched"};

@@ -105,8 +105,9 @@ DeviceName parse_device_name(const std::string& id, const std::string& source) {
 
 Settings read_settings(const tenon_options* options) {
   const tenon_options given =
-      options != nullptr ? loader::read_sized(options, "`options`") : tenon_options{};
-  loader::check_flags(given.flags, TENON_OPTIONS_NO_DEFAULT_FOLDERS, "`options`");
+      options != nullptr
+          ? loader::read_checked(options, TENON_OPTIONS_NO_DEFAULT_FOLDERS, "`options`")
+          : tenon_options{};
 
   Settings settings;
   const Setting path = setting(given.plugin_path, "plugin_path", "TENON_PLUGIN_PATH");

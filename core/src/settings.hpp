@@ -31,7 +31,7 @@ struct DeviceName {
   uint32_t index = 0;
 };
 
-// Reads "cuda:1" or "cuda". `source` names the argument in a refusal.
+// Reads "acme:1" or "acme". `source` names the argument in a refusal.
 DeviceName parse_device_name(const std::string& id, const std::string& source);
 
 }  // namespace tenon::core

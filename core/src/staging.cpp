@@ -1,6 +1,5 @@
 #include "core/src/staging.hpp"
 
-#include <algorithm>
 #include <cstring>
 #include <tenon/helpers/dtype.hpp>
 
@@ -54,23 +53,14 @@ uintptr_t place(Scratch& scratch, uint64_t bytes, uint64_t remainder) {
 
 // Gives each operand room on the host. Those whose extents intersect share it.
 void place_on_host(const Plan& plan, Args args, Scratch& scratch, OwnedArgs& staged) {
-  const auto begin = [&](const Operand& operand) {
-    return number_of(operand.in(args).address) + operand.extent.begin;
-  };
-  std::vector<Operand> operands = plan.operands;
-  std::ranges::sort(operands, {}, begin);
-  for (auto first = operands.begin(); first != operands.end();) {
-    const uintptr_t start = begin(*first);
-    uintptr_t end = start + 1;
-    auto last = first;
-    for (; last != operands.end() && begin(*last) < end; ++last) {
-      end = std::max(end, begin(*last) + last->extent.bytes());
+  for_each_cluster(plan.operands, args, [&](std::span<const size_t> cluster, uint64_t bytes) {
+    const uintptr_t start = plan.operands[cluster.front()].first_byte(args);
+    const auto shift = static_cast<int64_t>(place(scratch, bytes, start) - start);
+    for (const size_t index : cluster) {
+      void*& address = staged.tensor(plan.operands[index]).address;
+      address = offset_by(address, shift);
     }
-    const auto shift = static_cast<int64_t>(place(scratch, end - start, start) - start);
-    for (; first != last; ++first) {
-      staged.tensor(*first).address = offset_by(first->in(args).address, shift);
-    }
-  }
+  });
 }
 
 // An empty lock, or else one under which nothing but its holder writes to the device. That takes a

@@ -61,7 +61,7 @@ void Stream::free_scratch(void* address) {
 bool Stream::use(Pool& pool, const void* address) const {
   // Another stream's pool counts even where they share a queue: it may change hands.
   const bool ordered = &pool == &pool_ || queue_->immediate() || role_ == Role::kGraph;
-  return pool.add_user(number_of(address), ordered ? nullptr : queue_).base != 0;
+  return pool.add_user(number_of(address), ordered ? nullptr : queue_).address != 0;
 }
 
 bool Stream::releasable() const {

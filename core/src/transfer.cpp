@@ -47,12 +47,12 @@ Pool* check_range(const char* argument, Place place, uint64_t bytes) {
   }
   // A parent's pool may have been locked at the fork. Its host memory is ordinary memory here.
   if (region.device->abandoned()) return nullptr;
-  const Pool::Span span =
-      region.pool != nullptr ? region.pool->find(start) : Pool::Span{region.address, region.bytes};
-  if (span.base == 0) {
+  const Span span =
+      region.pool != nullptr ? region.pool->find(start) : Span{region.address, region.bytes};
+  if (span.address == 0) {
     refuse(argument, "a live allocation", hex(place.address) + ", which is freed or past its end");
   }
-  if (const uint64_t room = span.bytes - (start - span.base); bytes > room) {
+  if (const uint64_t room = span.bytes - (start - span.address); bytes > room) {
     refuse("bytes",
            absl::StrCat("at most the ", room, " left in the allocation of `", argument, "`"),
            bytes);

@@ -119,16 +119,16 @@ tenon_status tenon_memory_query(const void* address, tenon_memory_info* info) {
   return api([&] {
     non_null(info, "info");
     const Region region = region_around(address);
-    Pool::Span span{region.address, region.bytes};
+    Span span{region.address, region.bytes};
     tenon_memory_info found{.kind = TENON_MEMORY_WRAPPED};
     if (region.pool != nullptr) {
       if (region.device->abandoned()) region.device->ready();
       span = region.pool->find(number_of(address));
       found.kind = region.pool->pinned() ? TENON_MEMORY_PINNED : TENON_MEMORY_DEVICE;
     }
-    if (span.base == 0) return loader::write_sized({}, info, "`info`");
+    if (span.address == 0) return loader::write_sized({}, info, "`info`");
     found.device = region.device->handle();
-    found.base = reinterpret_cast<void*>(span.base);
+    found.base = reinterpret_cast<void*>(span.address);
     found.bytes = span.bytes;
     loader::write_sized(found, info, "`info`");
   });
@@ -222,8 +222,7 @@ tenon_status tenon_stream_wrap(tenon_device* device, void* native,
     tenon_stream*& out = result(stream, "stream");
     std::optional<tenon_scratch_allocator> allocator;
     if (scratch != nullptr) {
-      const tenon_scratch_allocator given = loader::read_sized(scratch, "`scratch`");
-      loader::check_flags(given.flags, 0, "`scratch`");
+      const tenon_scratch_allocator given = loader::read_checked(scratch, 0, "`scratch`");
       non_null(given.allocate, "scratch.allocate");
       non_null(given.free, "scratch.free");
       allocator = given;

@@ -25,32 +25,27 @@ ObjectOf<Handle>& usable(Handle* handle, const char* argument) {
   return object;
 }
 
-template <class Wait>
-tenon_status host_wait(tenon_stream* handle, const char* name, const Wait& wait) {
-  return api([&] {
-    // A wait is long, and another thread may release the handle meanwhile.
-    const auto held = stream_of(handle).shared_from_this();
-    Stream& stream = *held;
-    return observe(
-        stream.device(),
-        [&] {
-          return Activity{.kind = TENON_ACTIVITY_HOST_WAIT_STREAM, .stream = &stream, .name = name};
-        },
-        [&] { return wait(stream); });
-  });
+Activity describe_wait(const tenon_stream*, const Stream& stream, const char* name) {
+  return {.kind = TENON_ACTIVITY_HOST_WAIT_STREAM, .stream = &stream, .name = name};
 }
 
-template <class Wait>
-tenon_status host_wait(tenon_event* handle, const char* name, const Wait& wait) {
+Activity describe_wait(const tenon_event* handle, const Event&, const char* name) {
+  return {.kind = TENON_ACTIVITY_HOST_WAIT_EVENT, .name = name, .event = handle};
+}
+
+// Queries a stream or an event, or waits for it.
+template <class Handle>
+tenon_status host_wait(Handle* handle, const char* argument, bool block) {
   return api([&] {
-    const auto held = usable(handle, "event").shared_from_this();
-    Event& event = *held;
+    // A wait is long, and another thread may release the handle meanwhile.
+    const auto held = usable(handle, argument).shared_from_this();
     return observe(
-        event.device(),
+        held->device(),
+        [&] { return describe_wait(handle, *held, block ? "synchronize" : "query"); },
         [&] {
-          return Activity{.kind = TENON_ACTIVITY_HOST_WAIT_EVENT, .name = name, .event = handle};
-        },
-        [&] { return wait(event); });
+          if (block) held->synchronize();
+          return readiness(block || held->query());
+        });
   });
 }
 
@@ -123,11 +118,11 @@ tenon_status tenon_stream_device(tenon_stream* stream, tenon_device** device) {
 }
 
 tenon_status tenon_stream_query(tenon_stream* stream) {
-  return host_wait(stream, "query", [](Stream& it) { return readiness(it.query()); });
+  return host_wait(stream, "stream", /*block=*/false);
 }
 
 tenon_status tenon_stream_synchronize(tenon_stream* stream) {
-  return host_wait(stream, "synchronize", [](Stream& it) { it.synchronize(); });
+  return host_wait(stream, "stream", /*block=*/true);
 }
 
 tenon_status tenon_event_create(tenon_device* device, uint32_t flags, tenon_event** event) {
@@ -151,11 +146,11 @@ tenon_status tenon_event_release(tenon_event* event) {
 }
 
 tenon_status tenon_event_query(tenon_event* event) {
-  return host_wait(event, "query", [](Event& it) { return readiness(it.query()); });
+  return host_wait(event, "event", /*block=*/false);
 }
 
 tenon_status tenon_event_synchronize(tenon_event* event) {
-  return host_wait(event, "synchronize", [](Event& it) { it.synchronize(); });
+  return host_wait(event, "event", /*block=*/true);
 }
 
 tenon_status tenon_event_elapsed(tenon_event* start, tenon_event* end, int64_t* nanoseconds) {
