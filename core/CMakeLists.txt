@@ -25,6 +25,7 @@ add_library(tenon SHARED
   src/handles.cpp
   src/host_copy.cpp
   src/launch.cpp
+  src/log.cpp
   src/mark.cpp
   src/overlap.cpp
   src/patching.cpp

@@ -12,6 +12,7 @@
 #include "core/src/backlog.hpp"
 #include "core/src/checks.hpp"
 #include "core/src/handles.hpp"
+#include "core/src/log.hpp"
 #include "core/src/process.hpp"
 #include "loader/tables.hpp"
 

@@ -1,12 +1,8 @@
 #include "core/src/process.hpp"
 
-#include <absl/strings/escaping.h>
 #include <pthread.h>
 
-#include <array>
-#include <cstdio>
 #include <cstdlib>
-#include <string>
 
 #include "core/src/checks.hpp"
 
@@ -31,23 +27,6 @@ void enter_child() {
   pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); }, enter_child);
 }
 
-// Never freed, as another thread may be reading one that has been replaced.
-struct LogHandler {
-  tenon_log_fn write;
-  void* context;
-  const LogHandler* previous;  // So that a leak checker can reach it.
-};
-constinit std::atomic<const LogHandler*> log_handler{nullptr};
-
-void write_line(tenon_log_level level, const char* line) {
-  static constexpr std::array kNames = {"error", "warning", "info", "debug"};
-  const LogHandler* handler = log_handler;
-  if (handler != nullptr && handler->write != nullptr) {
-    return handler->write(handler->context, level, line);
-  }
-  std::fprintf(stderr, "tenon: %s: %s\n", kNames[level - 1], line);
-}
-
 }  // namespace
 
 void watch_exit() {
@@ -70,30 +49,6 @@ StartupLock::StartupLock() {
 StartupLock::~StartupLock() {
   holds_startup = false;
   startup.unlock();
-}
-
-void set_log_handler(tenon_log_fn handler, void* context) {
-  auto* added = new LogHandler{handler, context, nullptr};
-  added->previous = log_handler.exchange(added);
-}
-
-void log(tenon_log_level level, std::string_view message) noexcept {
-  if (level < TENON_LOG_ERROR || level > log_level) return;
-  try {
-    const std::string text = absl::CHexEscape({message.data(), message.size()});
-    std::string line;
-    // Quotes are harmless, and read better bare.
-    for (size_t at = 0; at < text.size(); ++at) {
-      if (text[at] == '\\') {
-        ++at;
-        if (text[at] != '"' && text[at] != '\'') line += '\\';
-      }
-      line += text[at];
-    }
-    write_line(level, line.c_str());
-  } catch (const std::bad_alloc&) {
-    write_line(TENON_LOG_ERROR, "out of host memory");
-  }
 }
 
 }  // namespace tenon::core

@@ -1,12 +1,9 @@
-// What the life of the process means for the core: forks, exit, and the log.
+// What the life of the process means for the core: start-up, forks and exit.
 #pragma once
-
-#include <tenon/core/runtime.h>
 
 #include <atomic>
 #include <cstdint>
 #include <mutex>
-#include <string_view>
 
 namespace tenon::core {
 
@@ -33,14 +30,5 @@ class StartupLock {
   StartupLock(const StartupLock&) = delete;
   StartupLock& operator=(const StartupLock&) = delete;
 };
-
-// Messages above this level are dropped. 0 drops all.
-inline std::atomic<tenon_log_level> log_level{TENON_LOG_WARN};
-
-// Null stands for standard error.
-void set_log_handler(tenon_log_fn handler, void* context);
-
-// Writes one line to the handler, with control characters escaped.
-void log(tenon_log_level level, std::string_view message) noexcept;
 
 }  // namespace tenon::core

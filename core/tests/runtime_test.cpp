@@ -294,6 +294,19 @@ STARTUP_TEST(Log, AHandlerTakesTheLinesThatTheLevelAsksForInPlaceOfStandardError
   }
 }
 
+STARTUP_TEST(Log, KeepsTextInAnyScriptAndSpellsOutTheRest) {
+  static std::string line;
+  ok(tenon_log_set_handler([](void*, tenon_log_level, const char* text) { line = text; }, nullptr));
+  start({.fallback = "warn"});
+  const char* name =
+      "caf\u00e91 \x1b"
+      "1 \xff";
+  tenon_op* op = define_op(name, {kOut});
+  define_kernel({.op = name, .device_type = "host"});
+  ok(call(op, stream, {arg(upload_tensor(stream, {0}))}));
+  EXPECT_TRUE(line.starts_with("caf\u00e91 \\x1b1 \\xff runs on the host")) << line;
+}
+
 STARTUP_TEST(Tables, OnesOfOtherVersionsAreReadUpToTheirSize, "longer table", "unknown hint",
              "shorter table", "unknown requirement") {
   setenv("TENON_LOG", "error", 1);
