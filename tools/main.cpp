@@ -17,6 +17,18 @@ void start_runtime() {
   if (status != TENON_OK) throw std::runtime_error(tenon_last_error());
 }
 
+// CLI11 would read "010" as 8, and refuse "08" as out of range.
+CLI::Validator decimal() {
+  const auto strip_zeros = [](std::string& given) {
+    if (given.empty() || given.find_first_not_of("0123456789") != std::string::npos) {
+      return "expected decimal digits, given \"" + given + "\"";
+    }
+    given.erase(0, std::min(given.find_first_not_of('0'), given.size() - 1));
+    return std::string();
+  };
+  return {strip_zeros, ""};
+}
+
 void add_conform_options(CLI::App& command, ConformOptions& asked) {
   conform::Options& run = asked.run;
   const auto text = [&](const char* name, const char* kind, std::string& value, const char* help) {
@@ -31,6 +43,7 @@ void add_conform_options(CLI::App& command, ConformOptions& asked) {
   command.add_flag("--quick", run.quick, "Try fewer and smaller inputs");
   CLI::Option* list = command.add_flag("--list", asked.list, "List the cases, and run none");
   command.add_option("--seed", run.seed, "Picks the test data (default: 1)")
+      ->transform(decimal())
       ->check(CLI::Range(int64_t{0}, int64_t{1} << 53).description(""));
   command.add_option("--timeout", run.timeout, "Seconds until a case counts as hung")
       ->check(CLI::Range(0.001, 1e6).description(""))
@@ -38,6 +51,7 @@ void add_conform_options(CLI::App& command, ConformOptions& asked) {
         return std::isnan(std::strtod(given.c_str(), nullptr)) ? "is not a number" : "";
       });
   command.add_option("--jobs", run.jobs, "Processes that check operators' values at one time")
+      ->transform(decimal())
       ->check(CLI::Range(1, 128).description(""));
   text("--expected-failures", "FILE", run.expected_failures, "The cases that are known to fail");
   text("--junit", "FILE", asked.junit, "Also write a JUnit XML report");

@@ -22,6 +22,8 @@ TEST_F(ConformCommand, WrongUseExitsWith2BeforeAnyCaseRuns) {
       {reference_ + " --device x", "--device"},
       {reference_ + " --filter MEM,EVNT", "EVNT"},
       {reference_ + " --seed -1", "--seed"},
+      {reference_ + " --seed 0x10", "decimal digits"},
+      {reference_ + " --seed 99999999999999999999", "--seed"},
       {reference_ + " --jobs 0", "--jobs"},
       {reference_ + " --timeout 0", "--timeout"},
       {reference_ + " --timeout nan", "--timeout"},
@@ -36,6 +38,14 @@ TEST_F(ConformCommand, WrongUseExitsWith2BeforeAnyCaseRuns) {
     EXPECT_THAT(printed.out, AllOf(::testing::StartsWith("tenon: "), HasSubstr(message)));
   }
   EXPECT_TRUE(std::filesystem::is_empty(folder_.path()));
+}
+
+TEST_F(ConformCommand, ALeadingZeroDoesNotChangeANumber) {
+  for (const auto& [text, seed] : {std::pair("010", 10), {"08", 8}, {"00", 0}}) {
+    const Ended ended = run_bash(reference_ + " --filter MEM-1 --json --jobs 09 --seed " + text);
+    ASSERT_EQ(ended.code, 0) << ended.err;
+    EXPECT_THAT(ended.out, HasSubstr("\"seed\": " + std::to_string(seed) + ","));
+  }
 }
 
 TEST_F(ConformCommand, AReportReplacesAnOldOneOnlyAfterARun) {
