@@ -18,7 +18,7 @@ CONFIGURE_FLAGS = -DTENON_WERROR=$(STRICT)
 WITH_MINIMAL = TENON_PLUGIN_PATH="$(abspath $(BUILD))/examples/libtenon_minimal.so$${TENON_PLUGIN_PATH:+:$$TENON_PLUGIN_PATH}"
 
 .PHONY: build configure run sdks test package test-install gpt2 linters lint sanitize fuzz bench
-.PHONY: gpu-bundle clean
+.PHONY: abi-check abi-pin abi-release gpu-bundle clean
 .NOTPARALLEL:
 
 build: configure
@@ -66,6 +66,11 @@ linters:
 
 lint: linters configure
 	scripts/lint.sh "$(BUILD)"
+
+abi-check abi-pin abi-release: abi-%: configure
+	@$(NEED) abi
+	cmake --build "$(BUILD)" -j $(JOBS) --target tenon_list_operators
+	python3 -B abi/main.py $* "$(BUILD)"
 
 sanitize: configure
 	scripts/sanitize.sh asan "$(BUILD)-asan" $(CONFIGURE_FLAGS)

@@ -36,6 +36,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "bindings/*": CLIENT,
     "bench": CLIENT,
     "abi": CLIENT,
+    "abi/samples/acme": (*PLUGIN_API, "tools/template"),
     "examples/*": CLIENT,
     "examples/minimal_plugin": PLUGIN_API,
     "examples/plugin_wheel": ("examples/minimal_plugin",),

@@ -5,6 +5,7 @@
 #                           and in .venv/ what builds and tests the Python bindings
 #   install-deps.sh package what makes the .deb, and what tests the ways to link
 #   install-deps.sh lint    the linters, of which the Python ones go to .venv/
+#   install-deps.sh abi     the tools that compare a build with the ABI of each release
 #   install-deps.sh fuzz    the compiler and runtime that the loader's fuzzers need
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -17,6 +18,7 @@ build_packages=(
 )
 package_packages=(dpkg-dev file git pkgconf)
 lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)
+abi_packages=(abigail-tools)
 fuzz_packages=(clang libclang-rt-14-dev)
 
 is_debian_12() {
@@ -76,7 +78,7 @@ install_sdks() {
   scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
   install_packages intel-opencl-icd # For ocloc, and the Level Zero driver.
   install_packages ocl-icd-opencl-dev pkgconf # For the manual's snippets.
-  install_packages abigail-tools # For the checks in abi/.
+  install_packages "${abi_packages[@]}"
   scripts/conda-env.sh level_zero level-zero=1.21.2 pocl-cpu=7.1
   install_pytorch
 }
@@ -85,6 +87,7 @@ case "$*" in
   sdks) install_sdks ;;
   build) install_packages "${build_packages[@]}" ;;
   package) install_packages "${package_packages[@]}" ;;
+  abi) install_packages "${abi_packages[@]}" ;;
   fuzz) install_packages "${fuzz_packages[@]}" ;;
   lint)
     install_packages "${lint_packages[@]}"
@@ -92,7 +95,7 @@ case "$*" in
     install_python lint
     ;;
   *)
-    echo "usage: $0 build|sdks|package|lint|fuzz" >&2
+    echo "usage: $0 build|sdks|package|lint|abi|fuzz" >&2
     exit 2
     ;;
 esac

@@ -4,14 +4,9 @@ if(NOT TENON_PYTHON OR NOT TENON_INSTALL)
   return()
 endif()
 
-add_executable(tenon_list_schemas list_schemas.c)
-target_link_libraries(tenon_list_schemas PRIVATE Tenon::ops)
-set_target_properties(tenon_list_schemas PROPERTIES OUTPUT_NAME list_schemas
-                      RUNTIME_OUTPUT_DIRECTORY ${TENON_TEST_DIR}/manual)
-
 # Each page gets an installation of its own, which is kept only if the page fails.
 set(all TESTS . -o tmp_path_retention_policy=failed -k)
-set(common NEEDS tenon_installed tenon_list_schemas tenon_minimal
+set(common NEEDS tenon_installed tenon_list_operators tenon_minimal
     ENVIRONMENT TENON_TEST_TORCH_PYTHON=${TENON_SDK_DIR}/torch/bin/python)
 tenon_add_pytest(manual ${all} "not (followed and (writing-a-plugin.md or gpt2.md))" COST 60
                  ${common} NEEDS tenon-hello fault_wait_does_nothing)

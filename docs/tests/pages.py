@@ -100,7 +100,7 @@ def checkout() -> list[Path]:
 
 @cache
 def sources() -> dict[Path, str]:
-    """The text of every file but the manual and these checks."""
+    """The text of every file but the manual, these checks and the frozen releases."""
     tops = [top for top in checkout() if not top.name.startswith(".")]
     return {
         file: file.read_text(errors="replace")
@@ -108,5 +108,5 @@ def sources() -> dict[Path, str]:
         for file in (top, *top.rglob("*"))
         if file.is_file()
         and file.suffix not in (".md", ".pyc")
-        and not file.is_relative_to(SOURCE / "docs/tests")
+        and not re.match(r"docs/tests/|abi/\d", str(file.relative_to(SOURCE)))
     }

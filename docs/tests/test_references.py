@@ -11,6 +11,7 @@ from pages import SOURCE, page, sources
 
 UNITS = {"KiB": "* 2**10", "MiB": "* 2**20", "GiB": "* 2**30", "^": "**", ",": ""}
 DEFINITION = r"(?:#define {0} |constexpr [\w:]+ {0} = )(.*?)\s*(?:;|//|$)"
+OPTIONAL, HOST_SCALAR = 4, 8  # TENON_PARAM_*
 
 
 class Schema(NamedTuple):
@@ -35,9 +36,15 @@ def product(*suffixes: str, under: Path = SOURCE) -> str:
 
 @pytest.fixture(scope="module")
 def schemas(build_root: Path) -> dict[str, Schema]:
-    listing = subprocess.check_output([build_root / "tests/manual/list_schemas"], text=True)
-    lines = (line.split(" ", 2) for line in listing.splitlines())
-    return {name: Schema(int(policy), arguments) for name, policy, arguments in lines}
+    def spelled(params: str) -> str:
+        return ", ".join(
+            name + "?" * bool(int(flags) & OPTIONAL) + "~" * bool(int(flags) & HOST_SCALAR)
+            for name, flags in re.findall(r"(\w+)\(kind \d+, flags (\d+)\)", params)
+        )
+
+    listing = subprocess.check_output([build_root / "abi/list_operators"], text=True)
+    lines = re.findall(r"^(\S+) .* autocast (\d+),(.*)$", listing, re.M)
+    return {name: Schema(int(policy), spelled(params)) for name, policy, params in lines}
 
 
 def test_each_operator_is_listed_once_with_its_arguments(schemas: dict[str, Schema]) -> None:
