@@ -10,12 +10,16 @@
 namespace tenon::core {
 namespace {
 
+constexpr uint32_t kMaxBlocksAlongX = (1U << 31) - 1;
+constexpr uint32_t kMaxBlocksAlongYZ = 65535;
+
 void check_config(const tenon_launch_config& config, const tenon_device_info& info) {
   loader::check_flags(config.flags, 0, "`config`");
-  if (config.grid[0] > INT32_MAX || config.grid[1] > UINT16_MAX || config.grid[2] > UINT16_MAX) {
-    fail(TENON_INVALID_ARGUMENT,
-         "`config.grid`: expected at most 2147483647 x 65535 x 65535, given ", config.grid[0],
-         " x ", config.grid[1], " x ", config.grid[2]);
+  if (config.grid[0] > kMaxBlocksAlongX || config.grid[1] > kMaxBlocksAlongYZ ||
+      config.grid[2] > kMaxBlocksAlongYZ) {
+    fail(TENON_INVALID_ARGUMENT, "`config.grid`: expected at most ", kMaxBlocksAlongX, " x ",
+         kMaxBlocksAlongYZ, " x ", kMaxBlocksAlongYZ, ", given ", config.grid[0], " x ",
+         config.grid[1], " x ", config.grid[2]);
   }
   const uint64_t area = uint64_t{config.block[0]} * config.block[1];
   const uint64_t threads = std::min<uint64_t>(area, UINT32_MAX) * config.block[2];
