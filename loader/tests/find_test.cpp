@@ -248,6 +248,7 @@ std::string read_as(const std::string& text) {
 TEST(ManifestText, AsPeopleSaveItMeansTheSame) {
   for (const char* text : {
            R"({"name":"acme","library":"x.so"})",
+           R"({"format":1,"name":"acme","library":"x.so","more":{"format":2}})",
            "\xef\xbb\xbf{\r\n\t\"library\": \"x.so\",\r\n\t\"name\": \"acme\"\r\n}\r\n\r\n",
            "// Ours.\r{ /* \"name\": \"b\", */ \"name\": \"acme\", \"library\": \"x.so\" } // end",
            R"({"more": {"name": 1, "library": [{"name": "b"}]}, "name": "\u0061cme", "é": null,
@@ -270,6 +271,10 @@ TEST(ManifestText, ABrokenOneGetsItsLineAndCause) {
       {"\n[]", "2: expected an object, given an array"},
       {R"({"name": "a", "Library": "x"})", "1: expected a key \"library\""},
       {"{\n\n\"library\": 7\n}", "3: \"library\": expected a string, given a number"},
+      {R"({"format": 2, "library": ["x"]})",
+       "1: \"format\": expected 1, given 2, which needs a later"},
+      {R"({"library": "x", "format": 0})", "1: \"format\": expected 1, given 0"},
+      {R"({"library": "x", "format": "1"})", "1: \"format\": expected a number, given a string"},
       {R"({"library": {}})", "1: \"library\": expected a string, given an object"},
       {R"({"library": [], "name": 1})", "1: \"library\": expected a string, given an array"},
       {R"({"a": {"b": [1]}, "name": true})", "1: \"name\": expected a string, given true or false"},
