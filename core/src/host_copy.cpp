@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/src/device.hpp"
 #include "core/src/runtime.hpp"
 
 namespace tenon::core {
