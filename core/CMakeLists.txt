@@ -6,8 +6,10 @@ add_library(tenon SHARED
   src/addresses.cpp
   src/allocator.cpp
   src/api/devices.cpp
+  src/api/interop.cpp
   src/api/memory.cpp
   src/api/operators.cpp
+  src/api/programs.cpp
   src/api/streams.cpp
   src/arguments.cpp
   src/autocast.cpp

@@ -35,10 +35,17 @@ T& result(T* pointer, const char* argument) {
   return *non_null(pointer, argument);
 }
 
+// The object behind a handle, on a device that is usable.
+template <class Handle>
+ObjectOf<Handle>& usable(Handle* handle, const char* argument) {
+  ObjectOf<Handle>& object = object_of(handle, argument);
+  object.device().ready();
+  return object;
+}
+
 inline tenon_status readiness(bool ready) { return ready ? TENON_OK : TENON_NOT_READY; }
 
 // Ends a handle, and calls `close` with its object unless that belongs to an abandoned device.
-
 template <class Handle, class Close>
 tenon_status release(Handle* handle, const char* argument, const Close& close) {
   return api([&] {
