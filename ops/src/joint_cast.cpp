@@ -51,6 +51,21 @@ tenon_status check_pairs(void* /*self*/, const tenon_call* call, tenon_inference
                     "outputs have one dtype");
 }
 
+void copy_alone(const Stream& stream, const tenon_tensor& out, const tenon_tensor& in) {
+  standard<"copy">().call(stream, {arg::tensor(out), arg::tensor(in)});
+}
+
+// The kernel for a call that the portable one declines, as it does if the driver will not build it.
+tenon_status copy_each(void* /*self*/, void* /*state*/, const tenon_call* call) {
+  return guard(tenon_fail, [&] {
+    const Stream stream = Stream::borrow(call->stream);
+    for (uint32_t i = 0; i < call->arg_count; i += 2) {
+      if (call->args[i].kind == TENON_ARG_NONE) continue;
+      copy_alone(stream, *call->args[i].as.tensor, *call->args[i + 1].as.tensor);
+    }
+  });
+}
+
 Op define_joint_cast() {
   const Op op =
       Op::define({TENON_SIZED(tenon_schema), .flags = TENON_SCHEMA_INTERNAL, .name = kJointCastName,
@@ -58,11 +73,10 @@ Op define_joint_cast() {
                   .param_count = kJointParams.size(), .check = check_pairs});
   static constexpr portable::Planner kPlanner = {kJointCastName, portable::plan_casts};
   register_portable_kernel(kPlanner);
+  register_kernel({TENON_SIZED(tenon_kernel), .op = kJointCastName,
+                   .op_version = TENON_OPERATORS_VERSION, .priority = TENON_PRIORITY_PORTABLE - 1,
+                   .name = "copies", .run = copy_each, .source = "tenon_ops"});
   return op;
-}
-
-void copy_alone(const Stream& stream, const tenon_tensor& out, const tenon_tensor& in) {
-  standard<"copy">().call(stream, {arg::tensor(out), arg::tensor(in)});
 }
 
 }  // namespace
@@ -90,7 +104,8 @@ void JointCast::finish() const {
   op.call(stream_, args);
 }
 
-// The operator has only a portable kernel, so this asks all that could make that decline.
+// Where the portable kernel is sure to decline, the copies are calls of their own. A trace then
+// shows them, and a graph knows which of them need the host.
 bool JointCast::device_can_join() const {
   const Device device = stream_.device();
   uint32_t dialect = 0;
