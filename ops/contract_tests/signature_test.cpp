@@ -111,5 +111,20 @@ TEST_F(Signatures, ABadImplementationIsRefusedWhenItIsAdded) {
               HasSubstr("added::f"));
 }
 
+TEST_F(Signatures, ADefinitionIsReadByItsSizeAndFlags) {
+  const auto define = [](uint32_t size, uint32_t flags) {
+    const tenon_custom_definition definition = {
+        .size = size, .flags = flags, .signature = "sized::f(out y: f32[])"};
+    tenon_op* op = nullptr;
+    check(tenon_custom_define(&definition, &op));
+  };
+  constexpr uint32_t kBefore = offsetof(tenon_custom_definition, signature);
+  EXPECT_REFUSED(define(0, 0), "`definition.size`: expected the size of the struct, given 0");
+  EXPECT_REFUSED(define(kBefore + 4, 0), "`definition.signature`: expected text, given null");
+  EXPECT_THAT(refusal([&] { define(kBefore + 8, 1U << 15); }, TENON_UNSUPPORTED),
+              HasSubstr("`definition` has flags of a later version"));
+  define(kBefore + 8, 1U << 30);
+}
+
 }  // namespace
 }  // namespace tenon::testing

@@ -23,11 +23,10 @@ Struct read_given(const Struct* given, const std::string& argument) {
   if (given->size < sizeof(given->size) + sizeof(given->flags)) {
     refuse_given(argument + ".size", "the size of the struct", std::to_string(given->size));
   }
-  if ((given->flags & TENON_REQUIRED_FLAGS) != 0) {
-    throw Error(TENON_UNSUPPORTED, "`" + argument + "` has flags that this Tenon does not know");
-  }
+  refuse_unknown_flags(given->flags, 0, ("`" + argument + "`").c_str());
   Struct copy{};
-  std::memcpy(&copy, given, std::min<size_t>(given->size, sizeof(copy)));
+  // Whole words only, as in the core: half a pointer is no pointer.
+  std::memcpy(&copy, given, std::min<size_t>(given->size, sizeof(copy)) & ~(alignof(Struct) - 1));
   copy.size = sizeof(copy);
   return copy;
 }
