@@ -55,10 +55,10 @@ class KernelList {
  private:
   template <class Plan, auto... kOptions>
   static tenon_status prepare(void* /*self*/, const tenon_call* call, void** state) {
-    if ((call->flags & TENON_REQUIRED_FLAGS) != 0) {
-      return call->host->fail(TENON_UNSUPPORTED, "the call has flags of a later version");
-    }
-    return guard(call->host->fail, [&] { *state = new Plan(*call, kOptions...); });
+    return guard(call->host->fail, [&] {
+      refuse_unknown_flags(call->flags, 0, "the call");
+      *state = new Plan(*call, kOptions...);
+    });
   }
 
   template <class Plan>

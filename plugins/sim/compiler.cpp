@@ -154,9 +154,7 @@ T read(const void* address) {
 tenon_status launch(void* device, void* stream, void* handle, const tenon_launch_config* config,
                     void* const* args) {
   return enter(device, "compiler.launch", [&](Call& call) {
-    if ((config->flags & TENON_REQUIRED_FLAGS) != 0) {
-      throw Error(TENON_UNSUPPORTED, "the launch has flags of a later version");
-    }
+    refuse_unknown_flags(config->flags, 0, "the launch");
     const auto function = call.find<Function>(handle);
     const Builtin* builtin = function->builtin;
     call.require(declares(*builtin, function->kinds), "`kinds` changed before `unload`");

@@ -22,9 +22,7 @@ constexpr std::array<Operator, 2> kOperators = {{
 
 tenon_status prepare(void*, const tenon_call* op, void**) {
   return enter(op->native_device, "kernel.prepare", [&](Call&) {
-    if ((op->flags & TENON_REQUIRED_FLAGS) != 0) {
-      throw Error(TENON_UNSUPPORTED, "the call has flags of a later version");
-    }
+    refuse_unknown_flags(op->flags, 0, "the call");
     const auto is_f32 = [](const tenon_arg& arg) {
       return arg.kind == TENON_ARG_TENSOR && arg.as.tensor->dtype == TENON_F32;
     };
