@@ -19,10 +19,8 @@ constexpr uint16_t kLaterMinors = 7;
 thread_local Answer* answer_in_progress = nullptr;
 
 tenon_status keep_failure(tenon_status status, const char* message) {
-  if (answer_in_progress != nullptr) {
-    answer_in_progress->announced = status;
+  if (answer_in_progress != nullptr)
     answer_in_progress->message = message != nullptr ? message : "";
-  }
   return loader::fail(status, message);
 }
 

@@ -35,7 +35,6 @@ const tenon_host* host_table();
 struct Answer {
   tenon_status status = TENON_OK;
   // What it gave to host->fail on this thread, if it called that.
-  tenon_status announced = TENON_OK;
   std::string message;
 
   bool ok() const { return status == TENON_OK; }
