@@ -12,7 +12,7 @@ struct Casting : OnDevice {
     int64_t count = 1;
     for (const int64_t size : shape) count *= size;
     std::vector<double> list(count + offset);
-    for (size_t i = 0; i < list.size(); ++i) list[i] = std::sin(1.0 + i + count);
+    for (size_t i = 0; i < list.size(); ++i) list[i] = std::sin(1 + i + count);
     return values({count + offset}, list, dtype).slice(0, offset, count + offset).reshape(shape);
   }
 
