@@ -12,7 +12,7 @@ find_library(TENON_NVRTC_LIBRARY nvrtc HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME E
 find_path(TENON_NVRTC_INCLUDE_DIR nvrtc.h HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH
           PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include)
 if(NOT TENON_NVRTC_LIBRARY OR NOT TENON_NVRTC_INCLUDE_DIR)
-  message(STATUS "Leaving out the NVRTC test of the portable kernels: no NVRTC (set CUDA_HOME)")
+  tenon_add_skipped_test(portable_nvrtc_tests "NVRTC was not found (set CUDA_HOME)")
   return()
 endif()
 cmake_path(GET TENON_NVRTC_LIBRARY PARENT_PATH folder)
