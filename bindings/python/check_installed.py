@@ -35,6 +35,15 @@ def check_files(package: Path) -> None:
             assert inside or RUNTIMES.match(name), f"{file} needs {name}, which is {found}"
 
 
+def check_licences() -> None:
+    distribution = importlib.metadata.distribution("tenon-runtime")
+    assert distribution.metadata["License-Expression"] == "Apache-2.0"
+    source = Path(__file__).resolve().parents[2]
+    for file in (source / "LICENSE", *source.glob("licenses/*")):
+        name = f"licenses/{file.relative_to(source)}"
+        assert distribution.read_text(name) == file.read_text(), f"{name} is missing"
+
+
 def check_linking() -> None:
     """-ltenon must lead to the one copy of the library, as the PyTorch bridge links that way."""
     folder = tenon.get_library_dir()
@@ -60,5 +69,6 @@ def check_device(device: str) -> None:
 if __name__ == "__main__":
     tenon.init(fallback="allow")
     check_files(Path(tenon.__file__).resolve().parent)
+    check_licences()
     check_linking()
     check_device(sys.argv[1])
