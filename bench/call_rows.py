@@ -30,21 +30,21 @@ def wait(setup: Setup) -> None:
 
 def operands(setup: Setup, *shape: int) -> tuple[dict[str, Any], dict[str, Any]]:
     """The same random `x` and `y`, for Tenon and for PyTorch."""
-    values = {name: torch.randn(shape) for name in "xy"}
-    return (
-        {name: tenon.tensor(value.numpy(), device=setup.device) for name, value in values.items()},
-        {name: value.to(torch_device(setup)) for name, value in values.items()},
-    )
+    with torch.inference_mode():
+        values = {name: torch.randn(shape) for name in "xy"}
+        theirs = {name: value.to(torch_device(setup)) for name, value in values.items()}
+    ours = {name: tenon.tensor(v.numpy(), device=setup.device) for name, v in values.items()}
+    return ours, theirs
 
 
 def microseconds(
     setup: Setup, statement: str, names: dict[str, Any], scope: Any = nullcontext
 ) -> Measure:
-    """Only the calls are timed. The wait comes after."""
+    """Only the calls are timed. The wait comes after. PyTorch is fastest in inference mode."""
     timer = timeit.Timer(statement, globals=names)
 
     def measure() -> float:
-        with scope():
+        with torch.inference_mode(), scope():
             seconds = timer.timeit(CALLS)
         wait(setup)
         return seconds / CALLS * 1e6
@@ -133,11 +133,11 @@ def c_add(setup: Setup) -> Iterator[Case]:
         )
         library = ctypes.CDLL(f"{folder}/add.so")
 
-    def nanoseconds(function: Any) -> Measure:
+    def nanoseconds(function: Any, count: int = 1, offset: int = 0) -> Measure:
         function.restype = ctypes.c_double
 
         def measure() -> float:
-            seconds: float = function(2000)
+            seconds: float = function(2000, count, offset)
             if seconds < 0:
                 raise RuntimeError(f"{function.__name__} failed, or gave a wrong sum")
             return seconds * 1e9
@@ -148,6 +148,8 @@ def c_add(setup: Setup) -> Iterator[Case]:
     ours, inference, usual = race(*map(nanoseconds, sides), turns=101)
     yield Case("", ours, inference)
     yield Case("libtorch outside InferenceMode", ours, usual, awkward=True)
+    ours, inference = race(*(nanoseconds(side, 7, 1) for side in sides[:2]), turns=101)
+    yield Case("7 floats, odd offset", ours, inference, awkward=True)
 
 
 def has_aten(prefix: str | Path) -> bool:

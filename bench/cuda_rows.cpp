@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <deque>
 #include <random>
 #include <tenon/ops.hpp>
 
@@ -100,23 +101,31 @@ class CudaRows {
   }
 
   void add_operator() {
+    check(tenon_ops_register());
+    add_sum("G2/", 0);
+    add_sum("G2/255 floats, odd offset", 1);
+  }
+
+  // The operands are what follows `start` in 256 floats.
+  void add_sum(const char* name, int64_t start) {
     std::mt19937 random(1);
     std::normal_distribution<float> normal;
     std::vector<float> a(256), b(256), sum(256);
     for (size_t i = 0; i < sum.size(); ++i)
       sum[i] = (a[i] = normal(random)) + (b[i] = normal(random));
-    operands_ = {Tensor::empty(stream_, {256}, TENON_F32), Tensor::from_host(stream_, {256}, a),
-                 Tensor::from_host(stream_, {256}, b)};
-    const std::array args = {arg::tensor(operands_[0]), arg::tensor(operands_[1]),
-                             arg::tensor(operands_[2])};
-    check(tenon_ops_register());
+    sum.erase(sum.begin(), sum.begin() + start);
+    const auto operand = [&](const std::vector<float>& values) -> const Tensor& {
+      return operands_.emplace_back(Tensor::from_host(stream_, {256}, values).slice(0, start, 256));
+    };
+    const Tensor& out = operand(std::vector<float>(256));
+    const std::array args = {arg::tensor(out), arg::tensor(operand(a)), arg::tensor(operand(b))};
     const auto add = [this, args, op = Op("add").get()] {
       check(tenon_op_call(op, stream_.get(), args.data(), args.size()));
     };
     add();
-    expect(operands_[0].to_host<float>(stream_) == sum, "G2: the sums are wrong");
+    expect(out.to_host<float>(stream_) == sum, "G2: the sums are wrong");
     expect(device_.fallback_count() == 0, "G2: add ran on the host");
-    add_case("G2/", ours(kCalls, add), peer(kCalls, [this] { raw_launch(); }));
+    add_case(name, ours(kCalls, add), peer(kCalls, [this] { raw_launch(); }));
   }
 
   void add_event() {
@@ -245,7 +254,7 @@ class CudaRows {
   Stream other_{device_};
   Event event_{device_};
   Function<> empty_ = Program(device_, kEmptyKernel, TENON_PROGRAM_BINARY).function<>("empty");
-  std::array<Tensor, 3> operands_;
+  std::deque<Tensor> operands_;
   std::vector<Graph> graphs_;
   size_t replays_ = 0;
   Buffer pinned_;

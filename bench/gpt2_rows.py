@@ -18,7 +18,8 @@ PROMPT = next(iter(reference.PROMPTS.values()))
 
 
 def seconds(model: Any, tokens: int) -> float:
-    return seconds_each(lambda: reference.greedy(model, PROMPT, tokens))
+    with torch.inference_mode():
+        return seconds_each(lambda: reference.greedy(model, PROMPT, tokens))
 
 
 def expect_same(ours: list[int], theirs: list[int]) -> None:

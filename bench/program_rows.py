@@ -76,6 +76,6 @@ def caches(setup: Setup) -> Iterator[Case]:
             folders.append(tempfile.mkdtemp(dir=parent))
             return run(folders[-1])
 
-        turns = 5 if setup.device.startswith("host") else 1
+        turns = 5 if setup.device.startswith("host") else 3
         without, warm = race(cold, lambda: run(folders[0]), turns=turns, warm=0)
     yield Case("", warm, without)
