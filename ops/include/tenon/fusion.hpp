@@ -53,8 +53,9 @@ class Value {
   Value transpose(int64_t a = -2, int64_t b = -1) const {
     std::vector<int64_t> axes(rank());
     for (size_t axis = 0; axis < axes.size(); ++axis) axes[axis] = static_cast<int64_t>(axis);
-    std::swap(axes[tenon::detail::checked_index("transpose: `a`", a, rank())],
-              axes[tenon::detail::checked_index("transpose: `b`", b, rank())]);
+    const int64_t first = tenon::detail::checked_index("transpose: `a`", a, rank());
+    const int64_t second = tenon::detail::checked_index("transpose: `b`", b, rank());
+    std::iter_swap(axes.begin() + first, axes.begin() + second);
     return permute(axes);
   }
   // Its axes become `axes`, or else the last ones.
@@ -285,14 +286,15 @@ class Fusion {
 
   static tenon_fusion_args args_of(const std::vector<tenon_tensor>& outputs, const Tensors& inputs,
                                    const Extras& extras) {
-    return {TENON_SIZED(tenon_fusion_args),
-            .input_count = arg::detail::count(inputs.size()),
-            .output_count = arg::detail::count(outputs.size()),
-            .size_count = arg::detail::count(extras.sizes.size()),
-            .inputs = inputs.data(),
-            .outputs = outputs.empty() ? nullptr : outputs.data(),
-            .sizes = extras.sizes.data(),
-            .state = extras.state ? &extras.state.get() : nullptr};
+    auto args = tenon::detail::sized<tenon_fusion_args>();
+    args.input_count = arg::detail::count(inputs.size());
+    args.output_count = arg::detail::count(outputs.size());
+    args.size_count = arg::detail::count(extras.sizes.size());
+    args.inputs = inputs.data();
+    args.outputs = outputs.empty() ? nullptr : outputs.data();
+    args.sizes = extras.sizes.data();
+    args.state = extras.state ? &extras.state.get() : nullptr;
+    return args;
   }
 
   tenon::detail::Owned<tenon_fusion, tenon_fusion_release> fusion_;

@@ -51,7 +51,7 @@ class Buffer {
 
 // Describes the allocation around any address.
 inline tenon_memory_info query_pointer(const void* address) {
-  tenon_memory_info info = {TENON_SIZED(tenon_memory_info)};
+  auto info = detail::sized<tenon_memory_info>();
   check(tenon_memory_query(address, &info));
   return info;
 }

@@ -50,6 +50,15 @@ struct Releaser {
 template <class Handle, auto Release>
 using Owned = std::unique_ptr<Handle, Releaser<Release>>;
 
+// A zeroed struct with its size stamped. Unlike a list that names only some fields, it draws no
+// warning from g++ -Wextra in the code that includes this.
+template <class Struct>
+Struct sized() {
+  Struct value{};
+  value.size = sizeof(Struct);
+  return value;
+}
+
 // Calls a C function whose last parameter receives its result.
 template <class Result, class Function, class... Args>
 Result fetch(Function function, Args... args) {

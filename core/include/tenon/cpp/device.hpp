@@ -49,7 +49,7 @@ class Device {
   void synchronize() const { check(tenon_device_synchronize(handle_)); }
 
   tenon_memory_stats memory_stats() const {
-    tenon_memory_stats stats = {TENON_SIZED(tenon_memory_stats)};
+    auto stats = detail::sized<tenon_memory_stats>();
     check(tenon_memory_get_stats(handle_, &stats));
     return stats;
   }

@@ -41,11 +41,11 @@ class Function {
 
   // Queues a launch.
   void operator()(const Stream& stream, const Launch& launch, Params... args) const {
-    const auto& [x, y, z] = launch.grid.sizes;
-    const auto& [width, height, depth] = launch.block.sizes;
-    const tenon_launch_config config = {TENON_SIZED(tenon_launch_config), .flags = launch.flags,
-                                        .grid = {x, y, z}, .block = {width, height, depth},
-                                        .shared_bytes = launch.shared_bytes};
+    auto config = detail::sized<tenon_launch_config>();
+    config.flags = launch.flags;
+    std::ranges::copy(launch.grid.sizes, config.grid);
+    std::ranges::copy(launch.block.sizes, config.block);
+    config.shared_bytes = launch.shared_bytes;
     const std::array<void*, sizeof...(Params)> values = {&args...};
     check(tenon_launch(stream.get(), get(), &config, values.data()));
   }
@@ -83,12 +83,13 @@ class Program {
   // It borrows `source` and `options`.
   static tenon_program_source describe(std::string_view source, tenon_program_format format,
                                        const std::vector<const char*>& options) {
-    return {TENON_SIZED(tenon_program_source),
-            .format = format,
-            .data = source.data(),
-            .bytes = source.size(),
-            .options = options.data(),
-            .option_count = static_cast<uint32_t>(options.size())};
+    auto described = detail::sized<tenon_program_source>();
+    described.format = format;
+    described.data = source.data();
+    described.bytes = source.size();
+    described.options = options.data();
+    described.option_count = static_cast<uint32_t>(options.size());
+    return described;
   }
 
   // That of the device's native source: "cuda", "hip" or "opencl".

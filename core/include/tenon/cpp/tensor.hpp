@@ -109,7 +109,8 @@ class Tensor {
   int64_t element_count() const { return tenon::element_count(view_); }
   // Of the elements alone, without gaps.
   uint64_t bytes() const {
-    return (static_cast<uint64_t>(element_count()) * TENON_DTYPE_BITS(dtype()) + 7) / 8;
+    const auto bits = static_cast<uint64_t>(TENON_DTYPE_BITS(dtype()));
+    return (static_cast<uint64_t>(element_count()) * bits + 7) / 8;
   }
   bool is_dense() const { return tenon::is_dense(view_); }
 

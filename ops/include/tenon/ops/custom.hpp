@@ -35,9 +35,7 @@ class CustomOp {
   explicit CustomOp(const char* signature,
                     tenon_autocast_policy autocast = TENON_AUTOCAST_UNTOUCHED,
                     const char* fault = nullptr)
-      : CustomOp(tenon_custom_definition{TENON_SIZED(tenon_custom_definition),
-                                         .signature = signature, .autocast = autocast,
-                                         .fault = fault}) {}
+      : CustomOp(describe(signature, autocast, fault)) {}
   explicit CustomOp(const tenon_custom_definition& definition)
       : op_(tenon::detail::fetch<tenon_op*>(tenon_custom_define, &definition)) {}
 
@@ -46,18 +44,17 @@ class CustomOp {
   void implement(const Implementation& given) const {
     const tenon_program_source source =
         Program::describe(given.source, given.format, given.options);
-    const auto& [x, y, z] = given.block.sizes;
-    const tenon_custom_implementation implementation = {TENON_SIZED(tenon_custom_implementation),
-                                                        .source = &source,
-                                                        .function = given.function,
-                                                        .language = given.language,
-                                                        .device_type = given.device_type,
-                                                        .architecture = given.architecture,
-                                                        .where = given.where,
-                                                        .grid = given.grid,
-                                                        .block = {x, y, z},
-                                                        .shared_bytes = given.shared_bytes,
-                                                        .launch_flags = given.launch_flags};
+    auto implementation = tenon::detail::sized<tenon_custom_implementation>();
+    implementation.source = &source;
+    implementation.function = given.function;
+    implementation.language = given.language;
+    implementation.device_type = given.device_type;
+    implementation.architecture = given.architecture;
+    implementation.where = given.where;
+    implementation.grid = given.grid;
+    std::ranges::copy(given.block.sizes, implementation.block);
+    implementation.shared_bytes = given.shared_bytes;
+    implementation.launch_flags = given.launch_flags;
     check(tenon_custom_implement(op_.get(), &implementation));
   }
 
@@ -74,6 +71,15 @@ class CustomOp {
   }
 
  private:
+  static tenon_custom_definition describe(const char* signature, tenon_autocast_policy autocast,
+                                          const char* fault) {
+    auto definition = tenon::detail::sized<tenon_custom_definition>();
+    definition.signature = signature;
+    definition.autocast = autocast;
+    definition.fault = fault;
+    return definition;
+  }
+
   Op op_;
 };
 

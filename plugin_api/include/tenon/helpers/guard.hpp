@@ -1,6 +1,10 @@
 // Exceptions inside, statuses at the boundary.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "Tenon's .hpp headers need C++20: compile with -std=c++20"
+#endif
+
 #include <tenon/base.h>
 
 #include <exception>
