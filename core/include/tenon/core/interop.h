@@ -18,7 +18,8 @@ TENON_API tenon_status tenon_device_check_context(tenon_device* device, void* na
 
 // Where kernels on a wrapped stream get scratch memory. `free` is called as soon as the work is
 // queued, so the allocator must be ordered on that stream. Both run on the thread that queues the
-// work, and `self` must stay valid until the stream is released.
+// work, and `self` must stay valid until the stream is released. Addresses must have the device's
+// `alignment`. To fail, `return tenon_fail(TENON_OUT_OF_MEMORY, "the cause")`.
 typedef struct tenon_scratch_allocator {
   uint32_t size;
   uint32_t flags;
