@@ -99,6 +99,14 @@ TENON_FAULT(event_table_lacks_query, "EVT-1") { p.event.query = nullptr; }
 TENON_FAULT(kernels_have_no_version, "KER-1") { p.kernel.op_version = 0; }
 TENON_FAULT(autocast_default_is_not_offered, "AUT-1") { p.autocast.dtype_count = 1; }
 
+TENON_FAULT(operator_has_no_prefix, "KER-1") {
+  p.kernels.list = [](void* self, tenon_registrar* registrar) {
+    const tenon_schema schema = {TENON_SIZED(tenon_schema), .name = "scan", .version = 1};
+    registrar->add_schema(registrar, &schema);
+    return correct().kernels.list(self, registrar);
+  };
+}
+
 TENON_FAULT(autocast_offers_an_unlisted_dtype, "AUT-2") {
   static constexpr std::array<tenon_dtype, 3> kDtypes = {TENON_I32, TENON_F16, TENON_F32};
   p.info.dtypes = kDtypes.data();

@@ -6,6 +6,7 @@
 #include "conformance/reference/rig.hpp"
 #include "conformance/suite/program.hpp"
 #include "conformance/suite/subject.hpp"
+#include "loader/names.hpp"
 
 namespace tenon::conform {
 namespace {
@@ -46,7 +47,11 @@ struct Listing {
   }
 
   static tenon_status add_schema(tenon_registrar* /*registrar*/, const tenon_schema* schema) {
-    return judged(tenon_schema_register(schema, nullptr));
+    return judged(guard(tenon_fail, [&] {
+      const char* name = loader::read_sized(schema, "`schema`").name;
+      if (name != nullptr) loader::require_prefix(name);
+      return tenon_schema_register(schema, nullptr);
+    }));
   }
 
   bool any_type = false;  // A device's own table is for that device, whatever a kernel names.

@@ -137,8 +137,15 @@ void choose(Plan& plan, Args args, const Kernel*& trying) {
 // The host device, if the call may fall back to it.
 Device& host_for(const Plan& plan) {
   const auto refuse_call = [&](const std::string& why) {
-    fail(TENON_UNSUPPORTED, plan.request.op.name(), ": no kernel runs this call on ",
-         plan.request.device.id(), " (", list_reasons(plan.declined), ")", why);
+    const Op& op = plan.request.op;
+    std::string reasons = list_reasons(plan.declined);
+    // A kernel may have been registered with the wrong version or device type.
+    if (const std::string others = plan.declined.empty() ? kernel_targets(op) : "";
+        !others.empty()) {
+      absl::StrAppend(&reasons, " for version ", op.version(), " there, only for ", others);
+    }
+    fail(TENON_UNSUPPORTED, op.name(), ": no kernel runs this call on ", plan.request.device.id(),
+         " (", reasons, ")", why);
   };
   if (plan.request.device.is_host()) refuse_call("");
   Runtime& runtime = Runtime::get();

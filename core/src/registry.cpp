@@ -1,13 +1,17 @@
 #include "core/src/registry.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <set>
 #include <span>
 
 #include "core/src/patching.hpp"
 #include "core/src/runtime.hpp"
 #include "loader/failure.hpp"
+#include "loader/names.hpp"
 #include "loader/sized.hpp"
 
 namespace tenon::core {
@@ -86,6 +90,10 @@ std::unique_ptr<Kernel> copy_kernel(const tenon_kernel* given, const Driver* own
   auto kernel = std::make_unique<Kernel>(
       Kernel{abi, text_of(abi.op, "kernel.op", true), text_of(abi.name, "kernel.name", false),
              text_of(abi.device_type, "kernel.device_type", false), source, owner, only});
+  if (!kernel->device_type.empty() && !loader::is_plugin_name(kernel->device_type)) {
+    refuse("kernel.device_type", "a plugin's name, such as \"host\"",
+           absl::StrCat("\"", kernel->device_type, "\""));
+  }
   if (kernel->name.empty()) kernel->name = source;
   kernel->abi.op = kernel->op.c_str();
   kernel->abi.name = kernel->name.c_str();
@@ -144,6 +152,31 @@ class Registry {
       if (kernel->only != nullptr ? kernel->only == &device : for_type)
         found.push_back(kernel.get());
     }
+  }
+
+  // "version 2 on host", for the kernels of every version of the operator.
+  std::set<std::string> kernel_targets(const std::string& name) {
+    std::set<std::string> targets;
+    for (const Op* op : versions_of(name)) {
+      for (const auto& kernel : op->kernels_) {
+        if (kernel->owner != nullptr && kernel->owner->rejected) continue;
+        const std::string& type = kernel->device_type;
+        const std::string where = kernel->only != nullptr ? kernel->only->id() : type;
+        targets.insert(
+            absl::StrCat("version ", op->version(), " on ", where.empty() ? "any device" : where));
+      }
+    }
+    return targets;
+  }
+
+  // In rising order, with those that have no schema yet.
+  std::vector<Op*> versions_of(const std::string& name) {
+    const auto& ops = all().by_name;
+    std::vector<Op*> found;
+    for (auto at = ops.lower_bound({name, 0}); at != ops.end() && at->first.first == name; ++at) {
+      found.push_back(at->second);
+    }
+    return found;
   }
 
   void revise_all() {
@@ -213,7 +246,11 @@ void register_plugin_kernels(loader::KernelsTable& table, const Driver& driver,
       .add_schema =
           [](tenon_registrar* self, const tenon_schema* schema) {
             Draft& draft = *static_cast<Draft*>(self);
-            return guard(loader::fail, [&] { draft.schemas.push_back(copy_schema(schema)); });
+            return guard(loader::fail, [&] {
+              auto copy = copy_schema(schema);
+              loader::require_prefix(copy->abi.name);
+              draft.schemas.push_back(std::move(copy));
+            });
           },
   };
   Draft draft{registrar, &driver, device};
@@ -241,14 +278,27 @@ std::vector<Op*> defined_ops() {
 }
 
 Op* find_op(const std::string& name, uint32_t version) {
-  Registry registry;
-  const auto& ops = registry.all().by_name;
   Op* found = nullptr;
-  for (auto at = ops.lower_bound({name, 0}); at != ops.end() && at->first.first == name; ++at) {
-    Op* op = at->second;
+  for (Op* op : Registry().versions_of(name)) {
     if (op->handle() != nullptr && (version == 0 || op->version() == version)) found = op;
   }
   return found;
+}
+
+void throw_no_op(const std::string& name, uint32_t version) {
+  const auto is_standard = [](const Op* op) { return !loader::has_prefix(op->name()); };
+  std::string cause;
+  if (const Op* newest = find_op(name, 0)) {
+    cause = absl::StrCat(": its newest is ", newest->version());
+  } else if (!loader::has_prefix(name) && std::ranges::none_of(defined_ops(), is_standard)) {
+    cause = ": the standard ones exist only after tenon_ops_register()";
+  }
+  fail(TENON_NOT_FOUND, "there is no operator \"", name, "\"",
+       version != 0 ? absl::StrCat(" of version ", version) : "", cause);
+}
+
+std::string kernel_targets(const Op& op) {
+  return absl::StrJoin(Registry().kernel_targets(op.name()), ", ");
 }
 
 std::string describe_fault(uint32_t code) {

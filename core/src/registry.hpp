@@ -84,6 +84,11 @@ void forget_kernel_choices();
 std::vector<Op*> defined_ops();
 // Version 0 is the newest. Null if there is none.
 Op* find_op(const std::string& name, uint32_t version);
+// Says that there is none, and the likely cause.
+[[noreturn]] void throw_no_op(const std::string& name, uint32_t version);
+
+// What the kernels of that name were registered for: "version 1 on cuda, version 2 on host".
+std::string kernel_targets(const Op& op);
 
 std::string describe_fault(uint32_t code);
 

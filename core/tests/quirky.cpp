@@ -85,6 +85,8 @@ tenon_status list_kernels(void* self, tenon_registrar* registrar) {
     return host->fail(TENON_FAILED,
                       (std::string("seven on ") + host->device_id(call->device)).c_str());
   };
+  const tenon_schema reserved = {TENON_SIZED(tenon_schema), .name = "scan", .version = 1};
+  if (quirk("no prefix")) registrar->add_schema(registrar, &reserved);
   tenon_status status = registrar->add_schema(registrar, &schema);
   if (status == TENON_OK) status = registrar->add_kernel(registrar, &kernel);
   return quirk("list fails") && !for_others ? fail_again(TENON_FAILED) : status;

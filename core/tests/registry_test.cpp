@@ -97,7 +97,26 @@ SIM_TEST(Registry, AKernelBindsOnlyToItsVersion) {
                                .params = &kOut, .param_count = 1};
   define_kernel({.op = "test::op"});
   fails(call(result_of(tenon_schema_register, &schema), stream, {arg(upload_tensor(stream, {0}))}),
-        TENON_UNSUPPORTED, {"test::op", "sim:0"});
+        TENON_UNSUPPORTED, {"test::op", "sim:0", "for version 2 there, only for version 1 on "});
+}
+
+SIM_TEST(Registry, AKernelForTheWrongDeviceTypeIsRefusedOrNamed) {
+  const tenon_kernel kernel = {
+      TENON_SIZED(tenon_kernel), .op = "test::op", .op_version = 1, .device_type = "host:0",
+      .run = [](void*, void*, const tenon_call*) { return tenon_status{}; }};
+  fails(tenon_kernel_register(&kernel), TENON_INVALID_ARGUMENT, {"kernel.device_type", "host:0"});
+  define_kernel({.op = "test::op", .device_type = "cpu"});
+  fails(call(define_op("test::op", {kOut}), stream, {arg(upload_tensor(stream, {0}))}),
+        TENON_UNSUPPORTED, {"only for version 1 on cpu"});
+}
+
+SIM_TEST(Registry, AMissingOperatorComesWithTheLikelyCause) {
+  tenon_op* op = nullptr;
+  fails(tenon_op_find("add", 1, &op), TENON_NOT_FOUND, {"tenon_ops_register()"});
+  define_op("add", {kOut});
+  fails(tenon_op_find("add", 2, &op), TENON_NOT_FOUND, {"its newest is 1"});
+  fails(tenon_op_find("ad", 1, &op), TENON_NOT_FOUND);
+  EXPECT_STREQ(tenon_last_error(), "there is no operator \"ad\" of version 1");
 }
 
 SIM_TEST(Registry, DecliningPassesTheCallOnAndFailingEndsIt) {

@@ -332,6 +332,13 @@ STARTUP_TEST(Tables, KernelsAreForTheirOwnDeviceAndAListThatFailsKeepsNone, "", 
   fails(run_on("minimal"), TENON_UNSUPPORTED);
 }
 
+STARTUP_TEST(Tables, APluginCannotTakeAnOperatorNameThatIsKeptForTenon) {
+  device = open_quirky("no prefix");
+  tenon_op* op = nullptr;
+  fails(tenon_op_find("scan", 1, &op), TENON_NOT_FOUND, {"scan"});
+  ok(tenon_op_find("quirky::seven", 1, &op));
+}
+
 STARTUP_TEST(Tables, ThePreludeGoesBeforePortableSourceOfItsDialect) {
   device = open_quirky("");
   uint32_t version = 0;

@@ -35,6 +35,19 @@ TN_KERNEL(2) void affine(TN_GLOBAL T* y, TN_GLOBAL const T* x, TN_GLOBAL const t
   if (i == 0) total[row] += shift + T_IS_F16 * 0.5F;
 })";
 
+TEST(CustomNames, OneWithNoPrefixIsKeptForTenon) {
+  EXPECT_REFUSED(CustomOp("scan(out y: f32[n])"), "expected a name with a prefix");
+}
+
+TEST(CustomNames, ALaterVersionDoesNotChangeWhatANameFinds) {
+  const CustomOp first("versioned::f(out y: f32[n])");
+  const CustomOp second(tenon_custom_definition{TENON_SIZED(tenon_custom_definition),
+                                                .signature = "versioned::f(out y: i32[n])",
+                                                .version = 2});
+  EXPECT_EQ(Op("versioned::f"), first.op());
+  EXPECT_EQ(Op("versioned::f", 0), second.op());
+}
+
 CustomOp affine() {
   const CustomOp op = fresh(
       "affine(out y: T[rows..., n], x: T[rows..., n], weight: f32[n], shift: i16,"

@@ -85,13 +85,17 @@ def test_arithmetic_on_numbers_alone_is_pythons_at_each_call(device: tenon.Devic
 
 def test_an_operator_that_has_taken_the_name_fusion_is_left_alone() -> None:
     run_python("""
-        import pytest, tenon
-        mine = tenon.define_operator("fusion(out y: f32[n], x: f32[n])")
+        import ctypes, struct, pytest, tenon
+        # Only the C API lets such a name be taken. This is a tenon_schema, as far as `autocast`.
+        name = ctypes.create_string_buffer(b"fusion")
+        schema = struct.pack("IIPII", 24, 0, ctypes.addressof(name), 1, 0)
+        assert ctypes.CDLL("libtenon.so.1").tenon_schema_register(schema, None) == 0
+        mine = tenon.operator("fusion")
         x = tenon.ones(2, device="host")
         with pytest.raises(tenon.Error, match="fusion version 1 is already defined"):
             tenon.fuse(lambda it: it + 1)(x)
         with pytest.raises(tenon.UnsupportedError, match="no kernel"):
-            mine(x)
+            mine()
     """)
 
 

@@ -148,8 +148,6 @@ tenon_status patch_device(void*, const tenon_patch_target*, tenon_draft* draft) 
 // ---- The entry point ----
 
 const void* find_table(Device&, std::string_view name) {
-  static const tenon_kernels_table kernels = {TENON_SIZED(tenon_kernels_table),
-                                              .list = slot<list_kernels>};
   if (name == TENON_STREAM_TABLE) return &shipped().stream;
   if (name == TENON_EVENT_TABLE) return &shipped().event;
   if (name == TENON_GRAPH_TABLE) return &shipped().graph;
@@ -158,7 +156,7 @@ const void* find_table(Device&, std::string_view name) {
   if (name == TENON_PROFILER_TABLE) return &shipped().profiler;
   if (name == TENON_INTEROP_TABLE) return &shipped().interop;
   if (name == TENON_AUTOCAST_TABLE) return &shipped().autocast;
-  return name == TENON_KERNELS_TABLE ? &kernels : nullptr;
+  return name == TENON_KERNELS_TABLE ? &shipped().kernels : nullptr;
 }
 
 void find_plugin_table(void*, std::string_view name, uint32_t version, const void** table) {
@@ -208,6 +206,7 @@ const Plugin& correct() {
                   .wrap = slot<wrap>, .unwrap = slot<unwrap>},
       .autocast = {TENON_SIZED(tenon_autocast_table), .dtypes = kHalves.data(),
                    .dtype_count = kHalves.size(), .default_dtype = TENON_F16},
+      .kernels = {TENON_SIZED(tenon_kernels_table), .list = slot<list_kernels>},
       .patches = {TENON_SIZED(tenon_patches_table), .patch_device = slot<patch_device>},
       .patched = {TENON_SIZED(tenon_device_table), .copy = slot<patched_copy>},
       .kernel = {TENON_SIZED(tenon_kernel), .op_version = TENON_OPERATORS_VERSION,

@@ -31,6 +31,7 @@ struct Plugin {
   tenon_profiler_table profiler;
   tenon_interop_table interop;
   tenon_autocast_table autocast;
+  tenon_kernels_table kernels;
   tenon_patches_table patches;
   tenon_device_table patched;  // The slots that its hook puts over a device's.
   tenon_kernel kernel;         // The functions that all its kernels share.

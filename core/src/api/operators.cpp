@@ -38,10 +38,7 @@ tenon_status tenon_op_find(const char* name, uint32_t version, tenon_op** op) {
       Runtime::get();  // A plugin may define it.
       found = find_op(name, version);
     }
-    if (found == nullptr) {
-      fail(TENON_NOT_FOUND, "there is no operator \"", name, "\"",
-           version != 0 ? absl::StrCat(" of version ", version) : "");
-    }
+    if (found == nullptr) throw_no_op(name, version);
     out = found->handle();
   });
 }

@@ -53,6 +53,10 @@ tenon_op* define(const tenon_custom_definition& definition) {
                  "TENON_AUTOCAST_FP32_UNLESS_DTYPE");
   }
   auto signature = std::make_unique<Signature>(parse_signature(definition.signature));
+  if (signature->name.find("::") == std::string::npos) {
+    refuse_given("definition.signature", "a name with a prefix, such as \"acme::scan\"",
+                 "\"" + signature->name + "\"");
+  }
   std::vector<tenon_param> params;
   for (const Parameter& parameter : signature->parameters) {
     params.push_back(param_of(*signature, parameter));

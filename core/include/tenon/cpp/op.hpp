@@ -61,8 +61,8 @@ struct Args : std::span<const tenon_arg> {
 class Op {
  public:
   explicit Op(tenon_op* handle) : handle_(handle) {}
-  // Version 0 finds the newest.
-  explicit Op(const std::string& name, uint32_t version = 0)
+  // Version 0 finds the newest, whose parameters may change with the next release.
+  explicit Op(const std::string& name, uint32_t version = 1)
       : handle_(detail::fetch<tenon_op*>(tenon_op_find, name.c_str(), version)) {}
 
   static Op define(const tenon_schema& schema) {
