@@ -38,7 +38,9 @@ check_python() {
   return $status
 }
 
-check_shell() { files '*.sh' .ci/run | xargs -0 shellcheck; }
+check_shell() {
+  files '*.sh' .ci/run | xargs -0 shellcheck && python3 scripts/tests/test_run_tests.py --quiet
+}
 
 # misc-unused-using-decls sees only a unit's main file, which in a unity build is none of ours.
 check_usings() {

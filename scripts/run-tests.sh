@@ -24,6 +24,7 @@ awk -v strict="${STRICT:-0}" '
   /: Skipped$/ { in_reason = 1; next }
   /^\[  SKIPPED \] .* \([0-9]+ ms\)$/ {
     skipped($4, reason == "" ? "no reason given" : reason)
+    reason = ""
     in_reason = 0
     next
   }
@@ -39,4 +40,6 @@ awk -v strict="${STRICT:-0}" '
     exit refused
   }
 ' "$logs/LastTest.log" "$logs/LastTestsDisabled.log" || status=1
+command -v micromamba >/dev/null ||
+  echo "Without micromamba on the PATH, \`make sdks\` cannot install ROCm, Level Zero or PyTorch."
 exit $status
