@@ -100,7 +100,8 @@ class PlanCache {
   int& depth = call_depth;
 
  private:
-  [[gnu::noinline, gnu::flatten]] const Plan& find(const Request& request, Args args) {
+  // By value, which lets a call that needs no search keep its request in registers.
+  [[gnu::noinline, gnu::flatten]] const Plan& find(const Request request, Args args) {
     uint64_t hash = 0;
     // The multiplications do not wait for each other, which is what makes this cheap.
     const bool readable = spell(request, args, [&](uint64_t word) {
