@@ -9,7 +9,7 @@
 
 namespace tenon::core {
 
-class Event : public std::enable_shared_from_this<Event> {
+class alignas(kCacheLine) Event : public std::enable_shared_from_this<Event> {
  public:
   Event(Device& device, uint32_t flags);
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/src/queue.hpp"
+#include "core/src/spin_lock.hpp"
 
 namespace tenon::core {
 
@@ -27,7 +28,7 @@ class QueueRefs {
 };
 
 // A point in a queue: one record of a native event.
-class Mark {
+class alignas(kCacheLine) Mark {
  public:
   // Records an event, or throws.
   Mark(std::shared_ptr<Queue> queue, bool timed);

@@ -24,7 +24,7 @@ Pool::Pool(Device& device, bool pinned)
       granule_(std::max<uint64_t>(device.info().alignment, 256)) {}
 
 inline Block*& Pool::recent_of(uint64_t rounded) {
-  if (last_size_.first != rounded) last_size_ = {rounded, &recent_[rounded]};
+  if (last_size_.first != rounded) last_size_ = {rounded, &recent_[rounded].first};
   return *last_size_.second;
 }
 
@@ -130,8 +130,9 @@ inline void Pool::cache(Block& block) {
 }
 
 void Pool::merge_recent() {
-  for (const auto& [size, first] : recent_) {
-    for (Block* next = first; next != nullptr;) merge(*std::exchange(next, next->next_recent));
+  for (const auto& [size, recent] : recent_) {
+    for (Block* next = recent.first; next != nullptr;)
+      merge(*std::exchange(next, next->next_recent));
   }
   recent_.clear();
   last_size_ = {};

@@ -27,7 +27,7 @@ struct Span {
 };
 using Segment = Span;  // One of the plugin's allocations.
 
-struct Block {
+struct alignas(kCacheLine) Block {
   enum class State : uint8_t {
     kLive,
     kHeld,    // Freed, and still needed by a graph or another queue.
@@ -49,7 +49,7 @@ struct Block {
 };
 
 // It is never destroyed. No plugin is called under its lock.
-class Pool {
+class alignas(kCacheLine) Pool {
  public:
   static constexpr uint64_t kSmallRequest = uint64_t{1} << 20;
 
@@ -99,6 +99,9 @@ class Pool {
 
  private:
   using Blocks = std::map<uintptr_t, Block>;
+  struct alignas(kCacheLine) Recent {
+    Block* first = nullptr;
+  };
   enum class Owner { kNone, kStream, kGraph };
 
   Block*& recent_of(uint64_t rounded);
@@ -118,7 +121,7 @@ class Pool {
   const uint64_t granule_;
 
   SpinLock mutex_;
-  absl::flat_hash_map<uint64_t, Block*> recent_;  // By rounded size.
+  absl::flat_hash_map<uint64_t, Recent> recent_;  // By rounded size.
   absl::flat_hash_map<uintptr_t, Block*> starts_;
   // A temporary is often freed next, and its size asked for again. These save both lookups then.
   std::pair<uint64_t, Block**> last_size_;  // Its entry in `recent_`.

@@ -6,6 +6,10 @@
 
 namespace tenon::core {
 
+// What a warm call writes is aligned to this. Two streams' objects that shared a line of the cache
+// would halve the speed of both threads.
+inline constexpr size_t kCacheLine = 64;
+
 // A lock for short work that seldom meets another thread. Unlocking is a plain store, so it takes
 // one atomic operation where std::mutex takes two. The price is that nobody wakes a waiter: it
 // spins, and then looks again between naps, which also lets a holder of lower priority finish.
