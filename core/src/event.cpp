@@ -53,7 +53,8 @@ void Event::hold_back_unlocked(Stream& stream, std::unique_lock<SpinLock>& lock)
            "ended: record it again after the graph's launch");
     }
   } else {
-    // This wait may block, and another thread must be able to record meanwhile.
+    // This wait may block, and another thread may record or release the event meanwhile.
+    const std::shared_ptr<Event> self = shared_from_this();
     const Borrowed record{*this, mark_};
     lock.unlock();
     record.mark->hold_back(*stream.queue());

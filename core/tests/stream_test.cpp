@@ -359,5 +359,17 @@ SIM_TEST(Event, MayBeReleasedWhileAnotherThreadWaitsForIt) {
   });
 }
 
+SIM_TEST(Event, MayBeReleasedWhileAStreamOfAnotherVendorBlocksOnIt) {
+  tenon_stream* other = new_stream(device_named("host:0"));
+  sim.hold(stream, TENON_SIM_STALL_UNTIL_RESUMED);
+  tenon_event* event = mark(stream);
+  run_threads(2, [&](int thread) {
+    if (thread == 0) return ok(tenon_stream_wait_event(other, event));
+    await([&] { return sim.counters().blocked_threads == 1; });
+    EXPECT_EQ(tenon_event_release(event), TENON_OK);
+    sim.resume(stream);
+  });
+}
+
 }  // namespace
 }  // namespace tenon::testing
