@@ -75,7 +75,7 @@ void Capture::add(bool native, std::function<void(Stream&)> run) {
 void Capture::keep_alive(const void* address) {
   const Region region = region_around(address);
   if (region.pool == nullptr || region.device->abandoned()) return;
-  const std::shared_ptr<Block> block = region.pool->pin(number_of(address));
+  const std::shared_ptr<Block> block = region.pool->pin(number_of(address), id_);
   const std::lock_guard lock(mutex_);
   require_active();
   if (block != nullptr) recording_.blocks.insert(block);

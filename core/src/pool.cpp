@@ -178,13 +178,14 @@ Span Pool::add_user(uintptr_t address, const std::shared_ptr<Queue>& queue) {
   return {block->address, usable_bytes(*block)};
 }
 
-std::shared_ptr<Block> Pool::pin(uintptr_t address) {
+std::shared_ptr<Block> Pool::pin(uintptr_t address, uint64_t capture_id) {
   Block* block = nullptr;
   {
     const std::lock_guard lock(mutex_);
     block = live_block(address);
     if (block == nullptr) return nullptr;
     ++block->pins;
+    if (block->capture_id != capture_id) block->capture_id = 0;
   }
   return {block, [this](Block* pinned) {
             if (device_.abandoned()) return;
@@ -201,9 +202,9 @@ void Pool::pin_for_good(uintptr_t address) {
   ++starts_.at(address)->pins;
 }
 
-void Pool::set_capturing(bool capturing) {
+void Pool::set_capture(uint64_t capture_id) {
   const std::lock_guard lock(mutex_);
-  capture_id_ = capturing ? ++captures_ : 0;
+  capture_id_ = capture_id;
   freed_in_capture_.clear();
 }
 

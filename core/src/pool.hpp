@@ -43,7 +43,7 @@ struct alignas(kCacheLine) Block {
   State state = State::kFree;
   bool small = false;       // In a segment for small requests, so that those pin no large one.
   uint32_t pins = 0;        // Graphs that use it.
-  uint64_t capture_id = 0;  // The capture during which it was allocated, if any.
+  uint64_t capture_id = 0;  // The capture that allocated it, until another one uses it.
   Segment segment;
   QueueRefs users;  // Other streams with work on it.
 };
@@ -74,12 +74,12 @@ class alignas(kCacheLine) Pool {
   Span find(uintptr_t address);
   Span add_user(uintptr_t address, const std::shared_ptr<Queue>& queue);
   // The block is not reused while the result lives.
-  std::shared_ptr<Block> pin(uintptr_t address);
+  std::shared_ptr<Block> pin(uintptr_t address, uint64_t capture_id);
   void pin_for_good(uintptr_t address);
 
-  // While set, a block allocated and freed within the capture serves it again: a graph replays its
-  // calls in their order.
-  void set_capturing(bool capturing);
+  // A block that only this capture has allocated, used and freed serves it again: a graph replays
+  // its calls in their order. 0 is no capture.
+  void set_capture(uint64_t capture_id);
 
   // Gives an unowned pool to a stream, if its old queue has passed its mark. With a null queue it
   // is a graph's, whose freed blocks are still in use and must not be trimmed.
@@ -130,7 +130,6 @@ class alignas(kCacheLine) Pool {
   std::set<std::tuple<bool, uint64_t, uintptr_t>> free_;  // Small or not, size, address.
   std::multimap<uint64_t, Block*> freed_in_capture_;      // By rounded size.
   uint64_t capture_id_ = 0;
-  uint64_t captures_ = 0;
 
   Owner owner_ = Owner::kNone;
   bool for_graphs_ = false;  // Its last owner was one.

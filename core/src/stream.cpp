@@ -99,7 +99,7 @@ bool Stream::enter(const std::shared_ptr<Capture>& capture) {
   if (capture_ != nullptr) return false;
   capture_ = capture;
   capturing_ = true;
-  pool_.set_capturing(true);
+  pool_.set_capture(capture->id());
   return true;
 }
 
@@ -108,7 +108,7 @@ void Stream::leave() {
   const std::lock_guard lock(mutex_);
   left.swap(capture_);
   capturing_ = false;
-  pool_.set_capturing(false);
+  pool_.set_capture(0);
 }
 
 }  // namespace tenon::core

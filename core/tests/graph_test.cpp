@@ -192,6 +192,22 @@ SIM_TEST(Graph, AFreeDuringCaptureDoesNotHandOutWhatEarlierReplayStepsRead, GRAP
   EXPECT_EQ(download(stream, result, 1), Words({5}));
 }
 
+SIM_TEST(Graph, ACaptureDoesNotReuseItsOwnBlockOnceAnotherGraphHasIt, GRAPH_SIMS, "host:0") {
+  tenon_stream* other = new_stream(device);
+  tenon_graph* borrower = nullptr;
+  uint32_t* later = nullptr;
+  tenon_graph* owner = capture(stream, [&] {
+    uint32_t* lent = allocate(stream, 4);
+    borrower = capture(other, [&] { ok(tenon_fill(other, lent, 1, 4)); });
+    ok(tenon_memory_free(lent));
+    later = allocate(stream, 4);
+    ok(tenon_fill(stream, later, 2, 4));
+  });
+  ok(tenon_graph_launch(owner, stream));
+  ok(tenon_graph_launch(borrower, stream));
+  EXPECT_EQ(download(stream, later, 1), filled(1, 2));
+}
+
 SIM_TEST(Graph, TwoShareMemoryAndScratchAndOneIsReleased, GRAPH_SIMS) {
   tenon_op* op = scratch_op();
   const tenon_tensor in = upload_tensor(stream, {3});
