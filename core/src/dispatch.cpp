@@ -31,7 +31,14 @@ void execute(const Plan& plan, Stream& stream, Args args);
   return loader::take_cause(status);
 }
 
+// The thread's cache may drop the plan, and the kernel's state with it, while the graph lives.
+[[gnu::cold, gnu::noinline]] void retain(const Plan& plan, Stream& stream) {
+  stream.retain(plan.shared_from_this());
+}
+
 void run_kernel(const Plan& plan, Stream& stream, Args args) {
+  if (stream.driver_is_capturing()) [[unlikely]]
+    retain(plan, stream);
   const Request& request = plan.request;
   const tenon_kernel& kernel = plan.kernel->abi;
   std::string reason;
@@ -63,7 +70,6 @@ void execute(const Plan& plan, Stream& stream, Args args) {
   if (plan.misaligned || !endangered.empty()) [[unlikely]] {
     return run_on_copies(plan, stream, args, endangered);
   }
-  if (stream.queue()->building_graph) stream.retain(plan.shared_from_this());
   run_kernel(plan, stream, args);
 }
 

@@ -15,6 +15,7 @@ Stream::Stream(std::shared_ptr<Queue> queue, Role role)
     : device_(queue->device()),
       native_(queue->native()),
       role_(role),
+      driver_may_capture_(role == Role::kGraph || queue->wrapped()),
       queue_(std::move(queue)),
       pool_(device_.allocator().attach(role == Role::kGraph ? nullptr : queue_)),
       faults_(*queue_) {}
@@ -24,7 +25,12 @@ Stream::~Stream() {
   if (device_.abandoned()) return;
   const std::shared_ptr<Mark> end = Mark::on(queue_);
   pool_.detach(end);
-  after(device_.backlog(), {end}, [words = faults_.words()] {});
+  const std::vector<FaultWord> words = faults_.words();
+  after(device_.backlog(), {end}, [words] {});
+  if (queue_->wrapped() && !retained_.empty()) {
+    retained_.insert(words.begin(), words.end());
+    device_.streams().keep_for_good(retained_);
+  }
 }
 
 void* Stream::allocate(uint64_t bytes) {
@@ -62,6 +68,11 @@ bool Stream::use(Pool& pool, const void* address) const {
   // Another stream's pool counts even where they share a queue: it may change hands.
   const bool ordered = &pool == &pool_ || queue_->immediate() || role_ == Role::kGraph;
   return pool.add_user(number_of(address), ordered ? nullptr : queue_).address != 0;
+}
+
+void Stream::retain(std::shared_ptr<const void> object) {
+  const std::lock_guard lock(mutex_);
+  retained_.insert(std::move(object));
 }
 
 bool Stream::releasable() const {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "core/src/faults.hpp"
@@ -14,6 +15,8 @@ namespace tenon::core {
 
 class Capture;
 class Pool;
+
+using Retained = std::set<std::shared_ptr<const void>>;
 
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
@@ -61,12 +64,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
   bool enter(const std::shared_ptr<Capture>& capture);
   void leave();
 
-  // On a graph's stream, keeps an object that the captured work needs.
-  template <class T>
-  void retain(const std::shared_ptr<T>& object) {
-    if (role_ == Role::kGraph) [[unlikely]]
-      retained_.push_back(object);
-  }
+  // Queue::capturing(), at no cost on a stream that only Tenon queues on.
+  bool driver_is_capturing() const { return driver_may_capture_ && queue_->capturing(); }
+  // Keeps an object that the driver's graph needs. If that graph is the stream's owner's, this is
+  // for good, as nobody says when it dies.
+  void retain(std::shared_ptr<const void> object);
 
   // Set once, before a wrapped stream is handed out.
   std::optional<tenon_scratch_allocator> scratch_allocator;
@@ -80,16 +82,17 @@ class Stream : public std::enable_shared_from_this<Stream> {
   Device& device_;
   void* const native_;
   const Role role_;
+  const bool driver_may_capture_;
   std::atomic<bool> capturing_{false};
   tenon_stream* handle_ = nullptr;
   const std::shared_ptr<Queue> queue_;
   Pool& pool_;
   Faults faults_;
-  std::vector<std::shared_ptr<const void>> retained_;
 
   mutable std::mutex mutex_;  // No plugin is called under it.
   std::shared_ptr<Capture> capture_;
   std::vector<void*> lent_;  // By the scratch allocator.
+  Retained retained_;
 };
 
 // The stream behind a handle, on a device that is usable.

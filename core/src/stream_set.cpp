@@ -67,6 +67,11 @@ Stream& StreamSet::default_stream() {
   return *default_;
 }
 
+void StreamSet::keep_for_good(const Retained& objects) {
+  const std::lock_guard lock(mutex_);
+  kept_.insert(objects.begin(), objects.end());
+}
+
 void StreamSet::synchronize() {
   std::vector<std::weak_ptr<Stream>> users;
   {

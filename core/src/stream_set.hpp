@@ -19,6 +19,9 @@ class StreamSet {
   Stream& default_stream();
   bool is_default(const Stream& stream) const { return &stream == default_; }
 
+  // For what a framework's graphs need, once the stream that they were captured on has gone.
+  void keep_for_good(const Retained& objects);
+
   // tenon_device_synchronize().
   void synchronize();
 
@@ -35,6 +38,7 @@ class StreamSet {
 
   std::mutex mutex_;
   std::vector<std::weak_ptr<Stream>> users_;
+  Retained kept_;
 };
 
 }  // namespace tenon::core

@@ -33,25 +33,6 @@ tenon_op* reverse_op() {
   return define_op("test::reverse", {kOut, kIn});
 }
 
-// Reports a fault as a vendor's kernel would, by writing the code to the word.
-tenon_op* faulting_op(const char* device_type) {
-  define_kernel(
-      {.op = "test::fault", .device_type = device_type, .run = [](const tenon_call& call) {
-         void* word = nullptr;
-         uint32_t code = 0;
-         ok(call.host->fault_word(&call, &word, &code));
-         if ((call.flags & TENON_CALL_FALLBACK) != 0) {
-           std::memcpy(word, &code, 4);
-           return TENON_OK;
-         }
-         for (int i = 0; i < 4; ++i) {
-           ok(tenon_fill(call.stream, static_cast<char*>(word) + i, code >> (8 * i), 1));
-         }
-         return TENON_OK;
-       }});
-  return define_op("test::fault", {kOut});
-}
-
 SIM_TEST(Call, TheKernelIsToldItsDeviceStreamAndEveryParameter, "", "stream=off", "profile=npu") {
   int runs = 0;
   tenon_op* op = define_op("test::op", {kOut, {"n", TENON_ARG_INT, TENON_PARAM_OPTIONAL}});

@@ -1,5 +1,7 @@
 // Tenon as a guest. The simulator's own driver plays the framework.
 #include <atomic>
+#include <memory>
+#include <thread>
 
 #include "work.hpp"
 
@@ -247,6 +249,79 @@ SIM_TEST(Interop, ATemporaryOfTheOwnersGraphIsNeverHandedOutAgain, "lazy=on") {
   ok(sim.control->graph->launch(sim.self, framework.stream, graph));
   EXPECT_EQ(download(guest, first, 1), Words{1});
   EXPECT_EQ(download(guest, second, 1), Words{2});
+}
+
+// Its kernel builds a program in `prepare`, and releases it in `release`.
+tenon_op* prepared_iota_op() {
+  const tenon_kernel kernel = {
+      TENON_SIZED(tenon_kernel),
+      .op = "test::iota",
+      .op_version = 1,
+      .prepare = [](void*, const tenon_call* given, void** state) -> tenon_status {
+        *state = new Program(given->device);
+        return TENON_OK;
+      },
+      .run =
+          [](void*, void* state, const tenon_call* given) {
+            void* out = given->args[0].as.tensor->address;
+            return static_cast<Program*>(state)->iota(given->stream, out, 7, kBlock);
+          },
+      .release =
+          [](void*, void* state) {
+            const std::unique_ptr<Program> program(static_cast<Program*>(state));
+            ok(tenon_program_release(program->handle));
+          }};
+  ok(tenon_kernel_register(&kernel));
+  return define_op("test::iota", {kOut});
+}
+
+SIM_TEST(Interop, OnlyKernelsInTheFrameworksGraphOutliveTheirThreadAndStream, "", "lazy=on") {
+  const Framework framework(sim);
+  tenon_op* iota = prepared_iota_op();
+  const tenon_tensor out = view(upload(stream, Words(kBlock)), device, TENON_I32, {kBlock});
+  sync(stream);
+  const auto call_on_a_thread = [&] {
+    tenon_stream* guest = framework.wrap(device);
+    std::thread([&] { EXPECT_EQ(call(iota, guest, {arg(out)}), TENON_OK); }).join();
+    ok(tenon_stream_release(guest));
+  };
+  call_on_a_thread();
+  ok(tenon_fill(stream, out.address, 0, 4 * uint64_t{kBlock}));
+  ok(tenon_device_synchronize(device));
+  EXPECT_EQ(sim.counters().modules, 0);
+
+  framework.begin_capture();
+  call_on_a_thread();
+  void* graph = nullptr;
+  ok(sim.control->graph->end(sim.self, framework.stream, &graph));
+  ok(tenon_device_synchronize(device));
+  EXPECT_EQ(sim.counters().modules, 1);
+  ok(sim.control->graph->launch(sim.self, framework.stream, graph));
+  EXPECT_EQ(download(framework.wrap(device), out.address, kBlock), counting(7, kBlock));
+}
+
+SIM_TEST(Interop, AFaultInTheFrameworksGraphIsNotBlamedOnALaterStream) {
+  const Framework framework(sim);
+  const tenon_tensor out = upload_tensor(stream, {0});
+  tenon_op* faulting = faulting_op("sim");
+  tenon_stream* guest = framework.wrap(device);
+  framework.begin_capture();
+  ok(call(faulting, guest, {arg(out)}));
+  void* graph = nullptr;
+  ok(sim.control->graph->end(sim.self, framework.stream, &graph));
+  ok(tenon_stream_release(guest));
+  ok(tenon_device_synchronize(device));
+
+  define_kernel({.op = "test::sound", .run = [](const tenon_call& given) {
+                   void* word = nullptr;
+                   uint32_t code = 0;
+                   return given.host->fault_word(&given, &word, &code);
+                 }});
+  tenon_stream* later = new_stream(device);
+  ok(call(define_op("test::sound", {}), later, {}));
+  ok(sim.control->graph->launch(sim.self, framework.stream, graph));
+  ok(sim.control->stream->synchronize(sim.self, framework.stream));
+  EXPECT_EQ(tenon_stream_synchronize(later), TENON_OK);
 }
 
 SIM_TEST(Interop, ATemporaryComesFromTheOwnersAllocatorUnlessOurGraphNeedsIt) {

@@ -165,6 +165,24 @@ tenon_status add(tenon_stream* stream, const tenon_tensor& out, const tenon_tens
   return tenon_op_call(add_op(), stream, args, 3);
 }
 
+tenon_op* faulting_op(const char* device_type) {
+  define_kernel(
+      {.op = "test::fault", .device_type = device_type, .run = [](const tenon_call& call) {
+         void* word = nullptr;
+         uint32_t code = 0;
+         ok(call.host->fault_word(&call, &word, &code));
+         if ((call.flags & TENON_CALL_FALLBACK) != 0) {
+           std::memcpy(word, &code, 4);
+           return TENON_OK;
+         }
+         for (int i = 0; i < 4; ++i) {
+           ok(tenon_fill(call.stream, static_cast<char*>(word) + i, code >> (8 * i), 1));
+         }
+         return TENON_OK;
+       }});
+  return define_op("test::fault", {kOut});
+}
+
 tenon_op* scratch_op() {
   define_kernel({.op = "test::through_scratch", .run = [](const tenon_call& call) {
                    void* scratch = nullptr;

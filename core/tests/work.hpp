@@ -50,6 +50,9 @@ tenon_status add(tenon_stream* stream, const tenon_tensor& out, const tenon_tens
 // Defines (out, in), which copies four bytes by way of scratch memory, with the C API.
 tenon_op* scratch_op();
 
+// Reports a fault as a vendor's kernel would, by writing the code to the word.
+tenon_op* faulting_op(const char* device_type);
+
 inline constexpr uint32_t kBlock = 32;
 
 // Over u32: iota(x, start) sets x[i] to start + i, and accumulate(x, y) adds y[i] to x[i].

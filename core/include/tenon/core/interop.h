@@ -34,9 +34,11 @@ typedef struct tenon_scratch_allocator {
 //
 // Operators, launches and device copies may be queued while the framework captures a graph on the
 // stream. A call that would have to block, or to wait for an event from outside the graph, is then
-// TENON_INVALID_STATE. Only wrapped streams can wait for an event recorded in the graph. Memory
-// that Tenon allocates on the stream meanwhile is never reused, as it is not told when that graph
-// dies.
+// TENON_INVALID_STATE. Only wrapped streams can wait for an event recorded in the graph.
+//
+// Tenon is not told when that graph dies. So memory that it allocates on the stream meanwhile is
+// never reused, and what kernels prepared for the captured operators is never released. Memory from
+// before the capture, and programs given to tenon_launch(), are the caller's to keep.
 TENON_API tenon_status tenon_stream_wrap(tenon_device* device, void* native,
                                          const tenon_scratch_allocator* scratch, uint32_t flags,
                                          tenon_stream** stream);
