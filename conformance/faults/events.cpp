@@ -26,6 +26,22 @@ TENON_FAULT(event_misses_downloads, "EVT-3") {
 }
 
 TENON_FAULT(wait_does_nothing, "EVT-4") { p.event.wait = kDoesNothing; }
+
+// The host hears late of work that has ended, as on a loaded machine. A few copies then seem slow,
+// and a ballast sized by them alone would be over before the wait gives up.
+TENON_FAULT(wait_gives_up_soon, "EVT-4") {
+  p.event.wait = [](void*, void* stream, void* event) -> tenon_status {
+    queue_of(stream).submit(
+        [fence = event_of(event).get()] { fence.wait_for(std::chrono::milliseconds(3)); });
+    return TENON_OK;
+  };
+  p.stream.synchronize = [](void* device, void* stream) {
+    const tenon_status status = correct().stream.synchronize(device, stream);
+    std::this_thread::sleep_for(std::chrono::milliseconds(4));
+    return status;
+  };
+}
+
 TENON_FAULT(event_query_blocks, "EVT-5") { p.event.query = p.event.synchronize; }
 
 // As on a driver whose events never reset themselves.

@@ -19,17 +19,24 @@ constexpr int kMostGrowths = 4;
 constexpr int kAttemptsWanted = 3;
 constexpr int kMostAttempts = 8;
 
-// The least of a few tries, as a loaded machine only ever adds time.
+int64_t copies_in_a_ballast(Clock::duration each) {
+  return std::clamp<int64_t>(kBallastTime / each, kFewestCopies, kMostCopies);
+}
+
+// The least of a few tries, as a loaded machine only ever adds time. In every try, the wait for a
+// core may be far longer than a few copies. So each try after the first is as long as a ballast
+// would be, by what is known so far.
 Clock::duration time_copy(const Stream& stream, const Buffer& to, const Buffer& from) {
-  constexpr int kCopies = 2;
   auto least = Clock::duration::max();
-  for (int round = 0; round < 3; ++round) {
+  int64_t copies = 1;
+  for (int round = 0; round < 4; ++round) {
     const auto start = Clock::now();
-    for (int i = 0; i < kCopies; ++i) stream.copy(to, from);
+    for (int64_t i = 0; i < copies; ++i) stream.copy(to, from);
     stream.finish();
-    least = std::min(least, (Clock::now() - start) / kCopies);
+    least = std::clamp<Clock::duration>((Clock::now() - start) / copies, microseconds(1), least);
+    copies = copies_in_a_ballast(least);
   }
-  return std::max<Clock::duration>(least, microseconds(1));
+  return least;
 }
 
 }  // namespace
@@ -49,7 +56,7 @@ Ballast::Ballast(Device& device) {
     to_ = std::make_unique<Buffer>(device, bytes);
     stream.fill(from_->at(), 1, bytes);
     const Clock::duration each = time_copy(stream, *to_, *from_);
-    copies_ = std::clamp<int64_t>(kBallastTime / each, kFewestCopies, kMostCopies);
+    copies_ = copies_in_a_ballast(each);
     if (each >= kLeastCopyTime || bytes >= kMostCopyBytes || !fits(10 * bytes)) return;
   }
 }
@@ -76,9 +83,8 @@ void while_in_flight(Device& device, const std::function<bool(const Ballast&)>& 
       ever_held = true;
     } else if (emulated) {
       return credit(Worker::kEmulated);
-    } else if (ever_held || !ever_gave_up) {
-      ballast.grow();
     }
+    if (ever_held || !ever_gave_up) ballast.grow();
   }
   if (held == 0) {
     ever_gave_up = true;

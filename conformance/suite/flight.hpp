@@ -30,7 +30,8 @@ class Ballast {
 };
 
 // Repeats `attempt`, which says whether its work was in flight at the moment that matters, until
-// enough have been. The ballast grows after each that was not. If none was, the case says so.
+// enough have been. If none was, the case says so. The ballast grows after each attempt, as work
+// that wrongly runs early may have been given its turn too late to show it.
 void while_in_flight(Device& device, const std::function<bool(const Ballast&)>& attempt);
 
 // The patience for a few bytes of work, on a stream that has been used before.
