@@ -33,6 +33,7 @@ add_library(tenon SHARED
   src/patching.cpp
   src/plan.cpp
   src/plan_cache.cpp
+  src/plugin_lock.cpp
   src/pool.cpp
   src/process.cpp
   src/program.cpp
@@ -44,7 +45,8 @@ add_library(tenon SHARED
   src/staging.cpp
   src/stream.cpp
   src/stream_set.cpp
-  src/transfer.cpp)
+  src/transfer.cpp
+  src/waiting.cpp)
 add_library(Tenon::core ALIAS tenon)
 target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")

@@ -4,7 +4,7 @@ find_package(nlohmann_json 3.9 REQUIRED)
 find_path(TENON_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # What the loader and the probe's helper share.
-add_library(tenon_loader_base STATIC failure.cpp files.cpp library.cpp trial.cpp)
+add_library(tenon_loader_base STATIC failure.cpp files.cpp interrupt.cpp library.cpp trial.cpp)
 target_include_directories(tenon_loader_base PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(tenon_loader_base PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(tenon_loader_base PUBLIC Tenon::plugin_api absl::strings Threads::Threads

@@ -42,7 +42,7 @@ const char* status_name(tenon_status status) noexcept {
   static constexpr std::array kNames = {
       "ok",          "not ready",      "declined",      "invalid argument", "invalid state",
       "not found",   "already exists", "out of memory", "unsupported",      "kernel fault",
-      "device lost", "failed"};
+      "device lost", "failed",         "interrupted"};
   return static_cast<size_t>(status) < kNames.size() ? kNames[status] : "unknown status";
 }
 
@@ -55,7 +55,7 @@ std::string take_cause(tenon_status status) {
 }
 
 tenon_status as_failure(tenon_status status) noexcept {
-  return status > TENON_DECLINED && status <= TENON_FAILED ? status : TENON_FAILED;
+  return status > TENON_DECLINED && status <= TENON_INTERRUPTED ? status : TENON_FAILED;
 }
 
 void throw_failure(tenon_status status, std::string_view what) {

@@ -48,7 +48,7 @@ struct TableState {
 
 // The slots of each table, as X(name, required).
 // clang-format off
-#define TENON_SLOTS_device(X) X(allocate, true) X(free, true) X(copy, true)
+#define TENON_SLOTS_device(X) X(allocate, true) X(free, true) X(copy, true) X(available, false)
 #define TENON_SLOTS_stream(X) \
   X(create, true) X(destroy, true) X(copy, true) X(fill, true) X(query, true) X(synchronize, true)
 #define TENON_SLOTS_event(X) \
@@ -58,13 +58,15 @@ struct TableState {
 #define TENON_SLOTS_peer(X) X(copy, true)
 #define TENON_SLOTS_graph(X) X(begin, true) X(end, true) X(launch, true) X(destroy, true)
 #define TENON_SLOTS_compiler(X) \
-  X(compile, true) X(load, true) X(unload, true) X(get_function, true) X(launch, true)
+  X(compile, true) X(load, true) X(unload, true) X(get_function, true) X(launch, true) \
+  X(max_block_threads, false)
 #define TENON_SLOTS_kernels(X) X(list, true)
 #define TENON_SLOTS_autocast(X)
 #define TENON_SLOTS_profiler(X) X(push, true) X(pop, true)
 #define TENON_SLOTS_observer(X) X(begin, true) X(end, true)
 #define TENON_SLOTS_interop(X) \
-  X(export_native, true) X(wrap, true) X(unwrap, true) X(is_capturing, false)
+  X(export_native, true) X(wrap, true) X(unwrap, true) X(is_capturing, false) \
+  X(capture_id, false) X(watch_capture, false)
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.

@@ -166,6 +166,20 @@ tenon_memory_stats Allocator::stats() {
   return stats;
 }
 
+uint64_t Allocator::available() {
+  if (const auto& ask = device_.tables().device.available) {
+    uint64_t bytes = 0;
+    if (const tenon_status status = ask(&bytes); status != TENON_UNSUPPORTED) {
+      device_.check(status, "report its free memory");
+      return bytes;
+    }
+    loader::forget_cause();
+  }
+  const tenon_memory_stats now = stats();
+  const uint64_t total = device_.info().memory_bytes;
+  return total - std::min(total, now.used_bytes + now.cached_bytes);
+}
+
 void Allocator::reset_peak() {
   for (Pool* pool : pools()) pool->reset_peak();
 }

@@ -30,6 +30,8 @@ class Allocator {
   void trim();
   tenon_memory_stats stats();
   void reset_peak();
+  // tenon_memory_available().
+  uint64_t available();
 
   // They follow all the work that is now queued on the device, but for that of live streams on
   // `except`.

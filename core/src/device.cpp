@@ -15,18 +15,18 @@ namespace {
 
 // Puts the plugin's lock around one slot.
 template <class... Args>
-void serialize_slot(loader::Slot<tenon_status (*)(void*, Args...)>& slot,
-                    std::recursive_mutex& mutex, loader::Layers& layers) {
+void serialize_slot(loader::Slot<tenon_status (*)(void*, Args...)>& slot, PluginLock& lock,
+                    loader::Layers& layers) {
   struct Serialized {
     std::remove_reference_t<decltype(slot)> inner;
-    std::recursive_mutex* mutex;
+    PluginLock* lock;
   };
   if (!slot) return;
-  layers.push_back(std::make_shared<Serialized>(Serialized{slot, &mutex}));
+  layers.push_back(std::make_shared<Serialized>(Serialized{slot, &lock}));
   slot.self = layers.back().get();
   slot.function = [](void* self, Args... args) {
     const auto& layer = *static_cast<const Serialized*>(self);
-    const std::lock_guard lock(*layer.mutex);
+    const InsidePlugin inside(layer.lock);
     return layer.inner(args...);
   };
 }

@@ -13,6 +13,7 @@
 #include "core/src/checks.hpp"
 #include "core/src/handles.hpp"
 #include "core/src/log.hpp"
+#include "core/src/plugin_lock.hpp"
 #include "core/src/process.hpp"
 #include "loader/tables.hpp"
 
@@ -94,10 +95,9 @@ class Device {
   }
 
   // Held around a kernel. It is empty on a thread-safe device.
-  std::unique_lock<std::recursive_mutex> serialize() const {
-    return serial_ != nullptr ? std::unique_lock(*serial_)
-                              : std::unique_lock<std::recursive_mutex>();
-  }
+  InsidePlugin serialize() const { return InsidePlugin(serial_); }
+  // Null on a thread-safe device.
+  PluginLock* plugin_lock() const { return serial_; }
 
   DevicePatches& patches() const { return *patches_; }
   Allocator& allocator() const { return *allocator_; }
@@ -128,7 +128,7 @@ class Device {
   const tenon_device_info& info_;
   const bool is_host_;
   tenon_device* const handle_;
-  std::recursive_mutex* const serial_;
+  PluginLock* const serial_;
 
   std::once_flag failure_once_;
   tenon_status failure_status_ = TENON_OK;

@@ -13,7 +13,7 @@ namespace {
 constexpr uint32_t kMaxBlocksAlongX = (1U << 31) - 1;
 constexpr uint32_t kMaxBlocksAlongYZ = 65535;
 
-void check_config(const tenon_launch_config& config, const tenon_device_info& info) {
+void check_config(const tenon_launch_config& config, const Function& function) {
   loader::check_flags(config.flags, 0, "`config`");
   if (config.grid[0] > kMaxBlocksAlongX || config.grid[1] > kMaxBlocksAlongYZ ||
       config.grid[2] > kMaxBlocksAlongYZ) {
@@ -23,8 +23,8 @@ void check_config(const tenon_launch_config& config, const tenon_device_info& in
   }
   const uint64_t area = uint64_t{config.block[0]} * config.block[1];
   const uint64_t threads = std::min<uint64_t>(area, UINT32_MAX) * config.block[2];
-  if (threads == 0 || threads > info.max_block_threads) {
-    fail(TENON_INVALID_ARGUMENT, "`config.block`: expected 1 to ", info.max_block_threads,
+  if (threads == 0 || threads > function.max_block_threads) {
+    fail(TENON_INVALID_ARGUMENT, "`config.block`: expected 1 to ", function.max_block_threads,
          " threads, given ", config.block[0], " x ", config.block[1], " x ", config.block[2]);
   }
 }
@@ -102,7 +102,7 @@ void launch(Stream& stream, const Function& function, const tenon_launch_config*
             void* const* args) {
   require_device(stream, function.program.device(), "the function's");
   tenon_launch_config given = loader::read_sized(config, "`config`");
-  check_config(given, stream.device().info());
+  check_config(given, function);
   for (size_t i = 0; i < function.kinds.size(); ++i) {
     if (non_null(args, "args")[i] == nullptr) [[unlikely]] {
       fail(TENON_INVALID_ARGUMENT, "`args[", i, "]`: expected a pointer to the value, given null");

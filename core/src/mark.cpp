@@ -1,6 +1,8 @@
 #include "core/src/mark.hpp"
 
 #include "core/src/event_pool.hpp"
+#include "core/src/waiting.hpp"
+#include "loader/interrupt.hpp"
 
 namespace tenon::core {
 
@@ -59,6 +61,7 @@ std::shared_ptr<Mark> Mark::on(const std::shared_ptr<Queue>& queue) {
   if (queue == nullptr || queue->immediate()) return nullptr;
   const Queue::Hold hold(*queue);
   if (hold.detached() || (queue->device().gone() && !exiting)) return nullptr;
+  if (const std::shared_ptr<Queue> relief = hold.relief()) return on(relief);
   try {
     if (!exiting && !hold.closing() && !queue->capturing()) {
       return std::make_shared<Mark>(queue, false);
@@ -121,6 +124,9 @@ void Mark::synchronize() const {
   if (queue_->passed(ticket_)) return;
   if (follows_queue()) return queue_->synchronize();
   Device& device = queue_->device();
+  poll_if_interruptible(device, "an event", [&] {
+    return device.check_ready(device.tables().event.query(native_), "synchronize an event");
+  });
   device.check(device.tables().event.synchronize(native_), "synchronize an event");
   queue_->pass(ticket_);
 }
@@ -130,6 +136,7 @@ bool Mark::settle(bool block) const noexcept {
   if (queue_->device().gone()) return !exiting;
   try {
     if (!block) return complete();
+    const loader::Uninterrupted to_the_end;
     synchronize();
     return true;
   } catch (const std::exception& error) {

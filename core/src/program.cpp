@@ -8,6 +8,7 @@
 #include "core/src/allocator.hpp"
 #include "core/src/patching.hpp"
 #include "core/src/runtime.hpp"
+#include "core/src/waiting.hpp"
 #include "loader/cache_file.hpp"
 #include "loader/failure.hpp"
 #include "loader/sized.hpp"
@@ -62,6 +63,19 @@ std::string cache_key(const Device& device, const tenon_program_source& source,
   return key;
 }
 
+std::string compile(Device& device, const std::string& text, const tenon_program_source& source) {
+  const auto binary = std::make_shared<std::string>();
+  const std::vector<std::string> options(source.options, source.options + source.option_count);
+  call_interruptibly(device, "build a program", [&device, text, options, binary] {
+    std::vector<const char*> words(options.size());
+    std::ranges::transform(options, words.begin(), &std::string::c_str);
+    return device.tables().compiler.compile(text.c_str(), words.data(), words.size(),
+                                            append_to_string, binary.get());
+  });
+  if (binary->empty()) fail(TENON_FAILED, device.id(), " built an empty binary");
+  return std::move(*binary);
+}
+
 }  // namespace
 
 const loader::CompilerTable& compiler_of(const Device& device) {
@@ -106,11 +120,7 @@ std::string Program::build(const tenon_program_source& source) {
     if (status == TENON_DEVICE_LOST) device_.check(status, "load a binary");
     log(TENON_LOG_INFO, "rebuilding a cached kernel: " + loader::take_cause(status));
   }
-  std::string binary;
-  device_.check(compiler.compile(text.c_str(), source.options, source.option_count,
-                                 append_to_string, &binary),
-                "build a program");
-  if (binary.empty()) fail(TENON_FAILED, device_.id(), " built an empty binary");
+  std::string binary = compile(device_, text, source);
   device_.check(compiler.load(binary.data(), binary.size(), &module_), "load a binary");
   if (const std::string trouble = loader::write_cached(folder, key, binary); !trouble.empty()) {
     log(TENON_LOG_INFO, "a kernel was not cached: " + trouble);
@@ -147,6 +157,12 @@ tenon_function* Program::function(const char* name, const tenon_value_kind* kind
   const tenon_status status = device_.tables().compiler.get_function(
       module_, name, found.kinds.data(), count, &found.native);
   if (status != TENON_OK) device_.throw_failure(status, "failed to find function " + found.name);
+  found.max_block_threads = device_.info().max_block_threads;
+  if (const auto& ask = device_.tables().compiler.max_block_threads) {
+    uint32_t threads = 0;
+    device_.check(ask(found.native, &threads), "ask for a function's limit on threads");
+    if (threads != 0) found.max_block_threads = std::min(threads, found.max_block_threads);
+  }
   Function& kept = functions_->emplace_back(std::move(found));
   kept.handle = make_handle<tenon_function>(kept);
   return kept.handle;

@@ -20,6 +20,7 @@ struct Function {
   std::string name;
   std::vector<tenon_value_kind> kinds;
   void* native = nullptr;
+  uint32_t max_block_threads = 0;
   tenon_function* handle = nullptr;
 };
 

@@ -3,7 +3,9 @@
 #include <chrono>
 #include <thread>
 
+#include "core/src/waiting.hpp"
 #include "loader/failure.hpp"
+#include "loader/interrupt.hpp"
 
 namespace tenon::core {
 
@@ -25,7 +27,7 @@ bool Queue::capturing() const {
   if (!wrapped()) return building_graph;
   const auto& is_capturing = device_.tables().interop.is_capturing;
   const Hold hold(*this);
-  if (!is_capturing || hold.detached()) return false;
+  if (!is_capturing || hold.detached() || suspended_) return false;
   uint32_t answer = 0;
   device_.check(is_capturing(native_, &answer), "ask whether a stream is capturing");
   return answer != 0;
@@ -43,7 +45,9 @@ bool Queue::idle() const {
   if (hold.detached()) return true;
   refuse_if_capturing("query a stream");
   const uint64_t ticket = tickets_;
-  if (!device_.check_ready(device_.tables().stream.query(native_), "query a stream")) return false;
+  const std::shared_ptr<Queue> relief = hold.relief();
+  void* const asked = relief != nullptr ? relief->native_ : native_;
+  if (!device_.check_ready(device_.tables().stream.query(asked), "query a stream")) return false;
   pass(ticket);
   return true;
 }
@@ -53,6 +57,15 @@ void Queue::synchronize() const {
   if (hold.detached()) return;
   refuse_if_capturing("wait for a stream");
   const uint64_t ticket = tickets_;
+  if (const std::shared_ptr<Queue> relief = hold.relief()) {
+    relief->synchronize();
+    return pass(ticket);
+  }
+  if (!immediate()) {
+    poll_if_interruptible(device_, "a stream", [&] {
+      return device_.check_ready(device_.tables().stream.query(native_), "synchronize a stream");
+    });
+  }
   device_.check(device_.tables().stream.synchronize(native_), "synchronize a stream");
   pass(ticket);
 }
@@ -63,17 +76,24 @@ void Queue::pass(uint64_t ticket) const {
   }
 }
 
+void Queue::announce(std::atomic<bool>& flag) {
+  flag = true;
+  while (holds_ != 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
+}
+
+void Queue::suspend(const std::shared_ptr<Queue>& relief) {
+  if (relief_ == nullptr) relief_ = relief;
+  announce(suspended_);
+}
+
 void Queue::detach() {
   if (!wrapped()) {
     detached_ = true;
     return destroy_when_idle();
   }
   if (device_.gone()) return;
-  const auto announce = [&](std::atomic<bool>& flag) {
-    flag = true;
-    while (holds_ != 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
-  };
   announce(closing_);
+  const loader::Uninterrupted to_the_end;
   const tenon_status status = guard(loader::fail, [&] {
     if (!capturing()) synchronize();
   });

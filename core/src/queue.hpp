@@ -40,8 +40,13 @@ class Queue : public std::enable_shared_from_this<Queue> {
   // own, on which nothing was ever run, to the plugin. From then on the queue counts as idle.
   void detach();
 
-  // Keeps detach() from finishing. Any thread that walks a device's streams may meet one that its
-  // owner is just releasing.
+  // For a wrapped one: while it is suspended the native stream is left alone, and `relief`, which
+  // has been made to wait for it, answers for it. Every suspension has the same relief.
+  void suspend(const std::shared_ptr<Queue>& relief);
+  void resume() { suspended_ = false; }
+
+  // Keeps detach() and suspend() from finishing. Any thread that walks a device's streams may meet
+  // one that its owner is just releasing.
   class Hold {
    public:
     explicit Hold(const Queue& queue) : queue_(queue) { ++queue.holds_; }
@@ -51,6 +56,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
     // Nothing more may be queued: detach() is waiting for the stream, or has.
     bool closing() const { return queue_.closing_; }
     bool detached() const { return queue_.detached_; }
+    // Null unless the queue is suspended.
+    std::shared_ptr<Queue> relief() const { return queue_.suspended_ ? queue_.relief_ : nullptr; }
 
    private:
     const Queue& queue_;
@@ -58,12 +65,16 @@ class Queue : public std::enable_shared_from_this<Queue> {
 
  private:
   void destroy_when_idle();
+  // Sets the flag, and waits for the holds that may not have seen it.
+  void announce(std::atomic<bool>& flag);
 
   Device& device_;
   void* const native_;
   std::atomic<uint32_t>* const count_;
   std::atomic<bool> closing_{false};
   std::atomic<bool> detached_{false};
+  std::atomic<bool> suspended_{false};
+  std::shared_ptr<Queue> relief_;  // Set once, before the first suspension.
   mutable std::atomic<uint32_t> holds_{0};
   std::atomic<uint64_t> tickets_{0};
   mutable std::atomic<uint64_t> passed_{0};

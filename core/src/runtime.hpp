@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/src/plugin_lock.hpp"
 #include "core/src/process.hpp"
 #include "core/src/settings.hpp"
 #include "loader/loader.hpp"
@@ -28,7 +29,7 @@ struct Driver {
   loader::Plugin& plugin;
   std::vector<Device*> devices;    // Known once it has started.
   uint32_t started_at_depth = 0;   // The fork_depth of the process that started it.
-  std::recursive_mutex serial;     // Held inside a device that is not thread-safe.
+  PluginLock serial;               // Held inside a device that is not thread-safe.
   std::vector<std::string> notes;  // For the report.
   std::optional<loader::Hooks> hooks;
 

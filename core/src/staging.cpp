@@ -63,16 +63,13 @@ void place_on_host(const Plan& plan, Args args, Scratch& scratch, OwnedArgs& sta
   });
 }
 
-// An empty lock, or else one under which nothing but its holder writes to the device. That takes a
+// Under the device's lock: whether nothing but this thread writes to the device. That takes a
 // device which lets one thread in at a time, and which no peer and no other framework can reach.
-std::unique_lock<std::recursive_mutex> try_to_be_alone(Device& device) {
-  if (device.tables().peer.native() || device.tables().interop.native()) return {};
-  auto lock = device.serialize();
-  if (!lock) return {};
-  for (const auto& mark : device.allocator().marks_of_all_streams()) {
-    if (mark != nullptr && !mark->settle(true)) return {};
-  }
-  return lock;
+bool try_to_be_alone(Device& device) {
+  if (device.tables().peer.native() || device.tables().interop.native()) return false;
+  if (device.plugin_lock() == nullptr) return false;
+  Marks marks = device.allocator().marks_of_all_streams();
+  return all_settled(marks, true);
 }
 
 // Another thread or stream may be filling an output's gaps. So they make the trip with it, which
@@ -81,7 +78,7 @@ void write_back(Device& device, const Operand& operand, const tenon_tensor& orig
                 const void* staged, Scratch& scratch) {
   const auto upload = blocking_copy(device, TENON_HOST_TO_DEVICE);
   if (runs_of(original).count > 2 * runs_of(original, kBytesPerCopy).count + kCopiesPerWait) {
-    if (const auto alone = try_to_be_alone(device)) {
+    if (const auto lock = device.serialize(); try_to_be_alone(device)) {
       void* merged = offset_by(scratch.allocate(operand.extent.bytes()), -operand.extent.begin);
       copy_runs(original, kBytesPerCopy, merged, original.address,
                 blocking_copy(device, TENON_DEVICE_TO_HOST));

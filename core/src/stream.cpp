@@ -84,6 +84,31 @@ void Stream::close() {
   if (queue_->wrapped()) queue_->detach();
 }
 
+void Stream::suspend() {
+  if (!queue_->wrapped()) refuse("stream", "a wrapped one", "one of Tenon's own");
+  const OutsidePlugins outside;
+  const std::lock_guard lock(suspension_mutex_);
+  require_resumed();
+  if (resumes_ == 1) {
+    if (relief_ == nullptr) relief_ = device_.streams().create(0, Role::kRelief);
+    // What its owner captures does not run, so there is nothing new to wait for.
+    if (!queue_->capturing()) Mark(queue_, false).hold_back(*relief_->queue_);
+    queue_->suspend(relief_->queue_);
+  }
+  --resumes_;
+}
+
+void Stream::resume() {
+  if (!queue_->wrapped()) refuse("stream", "a wrapped one", "one of Tenon's own");
+  const OutsidePlugins outside;
+  const std::lock_guard lock(suspension_mutex_);
+  if (resumes_++ == 0) queue_->resume();
+}
+
+void Stream::refuse_suspended() {
+  fail(TENON_INVALID_STATE, "`stream` is suspended: call tenon_stream_resume() first");
+}
+
 void Stream::refuse_if_recording(const char* what) const {
   if (capturing_) fail(TENON_INVALID_STATE, "cannot ", what, " a stream during its capture");
 }

@@ -23,6 +23,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   enum class Role {
     kUser,
     kFallback,  // Runs host kernels for other devices. Their streams report its faults.
+    kRelief,    // Only waits for a wrapped stream, and answers for it while that is suspended.
     kGraph,     // Only ever captured. What its work needs stays with it.
   };
 
@@ -46,6 +47,15 @@ class Stream : public std::enable_shared_from_this<Stream> {
   bool releasable() const;
   // What tenon_stream_release() does besides ending the handle.
   void close();
+
+  // tenon_stream_suspend() and tenon_stream_resume().
+  void suspend();
+  void resume();
+  // Throws if it is suspended.
+  void require_resumed() const {
+    if (resumes_.load(std::memory_order_relaxed) == 0) [[unlikely]]
+      refuse_suspended();
+  }
 
   // These two refuse a capturing stream.
   bool query();
@@ -78,12 +88,14 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   [[gnu::noinline]] std::shared_ptr<Capture> current_capture() const;
   void refuse_if_recording(const char* what) const;
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_suspended();
 
   Device& device_;
   void* const native_;
   const Role role_;
   const bool driver_may_capture_;
   std::atomic<bool> capturing_{false};
+  std::atomic<uint32_t> resumes_{1};
   tenon_stream* handle_ = nullptr;
   const std::shared_ptr<Queue> queue_;
   Pool& pool_;
@@ -93,12 +105,16 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::shared_ptr<Capture> capture_;
   std::vector<void*> lent_;  // By the scratch allocator.
   Retained retained_;
+
+  std::mutex suspension_mutex_;
+  std::shared_ptr<Stream> relief_;
 };
 
-// The stream behind a handle, on a device that is usable.
+// The stream behind a handle, ready for work.
 inline Stream& stream_of(const tenon_stream* handle) {
   Stream& stream = object_of(handle, "stream");
   stream.device().ready();
+  stream.require_resumed();
   return stream;
 }
 

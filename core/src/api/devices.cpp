@@ -7,6 +7,7 @@
 #include "core/src/api/entry.hpp"
 #include "core/src/runtime.hpp"
 #include "core/src/stream_set.hpp"
+#include "loader/interrupt.hpp"
 #include "loader/sized.hpp"
 
 using namespace tenon::core;
@@ -42,6 +43,11 @@ uint32_t tenon_abi_version() { return TENON_ABI_VERSION; }
 
 tenon_status tenon_log_set_handler(tenon_log_fn handler, void* context) {
   return api([&] { set_log_handler(handler, context); });
+}
+
+tenon_status tenon_interrupt_set_check(tenon_interrupt_fn check, void* context) {
+  loader::exchange_interrupt_check({check, context});
+  return TENON_OK;
 }
 
 tenon_status tenon_init(const tenon_options* options) {

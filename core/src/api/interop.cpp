@@ -76,6 +76,14 @@ tenon_status tenon_stream_wrap(tenon_device* device, void* native,
   });
 }
 
+tenon_status tenon_stream_suspend(tenon_stream* stream) {
+  return api([&] { usable(stream, "stream").suspend(); });
+}
+
+tenon_status tenon_stream_resume(tenon_stream* stream) {
+  return api([&] { usable(stream, "stream").resume(); });
+}
+
 tenon_status tenon_memory_wrap(tenon_device* device, void* native, uint64_t bytes, uint32_t flags,
                                void** address) {
   return api([&] {

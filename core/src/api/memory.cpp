@@ -164,6 +164,10 @@ tenon_status tenon_memory_reset_peak(tenon_device* device) {
   return api([&] { device_of(device).allocator().reset_peak(); });
 }
 
+tenon_status tenon_memory_available(tenon_device* device, uint64_t* bytes) {
+  return api([&] { result(bytes, "bytes") = device_of(device).allocator().available(); });
+}
+
 tenon_status tenon_memory_trim(tenon_device* device) {
   return api([&] { device_of(device).allocator().trim(); });
 }

@@ -51,6 +51,11 @@ tenon_status tenon_program_function(tenon_program* program, const char* name,
   });
 }
 
+tenon_status tenon_function_max_block_threads(tenon_function* function, uint32_t* threads) {
+  return api(
+      [&] { result(threads, "threads") = object_of(function, "function").max_block_threads; });
+}
+
 // Flattened like tenon_op_call(): the driver leaves little of our code in the cache.
 [[gnu::flatten]] tenon_status tenon_launch(tenon_stream* stream, tenon_function* function,
                                            const tenon_launch_config* config, void* const* args) {

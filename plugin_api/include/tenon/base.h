@@ -22,7 +22,7 @@
 // A plugin and a core with the same major work together, whichever is newer. The minor rises when
 // something is added. docs/compatibility.md has the whole promise.
 #define TENON_ABI_MAJOR 1
-#define TENON_ABI_MINOR 0
+#define TENON_ABI_MINOR 1
 
 // An ABI version as one number that can be compared, also in #if.
 #define TENON_ABI(major, minor) ((major) * 65536U + (minor))
@@ -68,6 +68,7 @@ enum {
   TENON_KERNEL_FAULT = 9,  // A kernel met bad data, such as an index. The device stays usable.
   TENON_DEVICE_LOST = 10,  // Every later call on the device repeats the first cause.
   TENON_FAILED = 11,       // Anything else.
+  TENON_INTERRUPTED = 12,  // The caller gave up waiting. What it waited for goes on.
 };
 
 // Receives bytes whose length the caller cannot know in advance. It may be called several times,

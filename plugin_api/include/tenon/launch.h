@@ -23,7 +23,7 @@ typedef struct tenon_launch_config {
   uint32_t size;
   uint32_t flags;         // TENON_LAUNCH_*
   uint32_t grid[3];       // In blocks. At most 2^31 - 1, 65535 and 65535.
-  uint32_t block[3];      // In threads. Their product is at most the device's `max_block_threads`.
+  uint32_t block[3];      // In threads. Their product is at most the function's limit.
   uint32_t shared_bytes;  // Shared memory sized at launch, for native source that declares some.
   uint32_t reserved;
 } tenon_launch_config;

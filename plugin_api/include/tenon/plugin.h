@@ -57,6 +57,11 @@ typedef struct tenon_device_table {
   // for any stream. The ranges do not overlap. Either may start anywhere inside an allocation.
   tenon_status (*copy)(void* device, void* to, const void* from, uint64_t bytes,
                        tenon_copy_kind kind);
+
+  // Optional, from ABI 1.1. The bytes of the device's memory that no process is using, as its
+  // driver counts them. Null, or TENON_UNSUPPORTED: the core takes what it holds from
+  // `memory_bytes`.
+  tenon_status (*available)(void* device, uint64_t* bytes);
 } tenon_device_table;
 
 typedef struct tenon_call tenon_call;  // See tenon/kernel.h.
@@ -84,7 +89,7 @@ typedef struct tenon_host {
 
   // For a kernel's `run`: where to report bad data, such as an index out of range. The kernel
   // stores `*code` in the uint32_t at device address `*word`, skips the bad element and goes on.
-  // The next synchronize of the stream reports TENON_KERNEL_FAULT.
+  // The first wait that sees the work done reports TENON_KERNEL_FAULT.
   tenon_status (*fault_word)(const tenon_call* call, void** word, uint32_t* code);
 } tenon_host;
 

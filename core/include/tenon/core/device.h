@@ -44,7 +44,8 @@ TENON_API tenon_status tenon_device_submodule(tenon_device* device, const char* 
 TENON_API tenon_status tenon_device_vendor_table(tenon_device* device, const char* name,
                                                  uint32_t version, const void** table, void** self);
 
-// Synchronizes every stream of the device, released ones too. It skips those that are capturing.
+// Synchronizes every stream of the device, released ones too, and reports their kernels' faults. It
+// skips those that are capturing.
 TENON_API tenon_status tenon_device_synchronize(tenon_device* device);
 
 // Opens and closes a named range in the vendor's profiler. Ranges nest, per thread and device.

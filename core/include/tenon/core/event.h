@@ -27,7 +27,8 @@ TENON_API tenon_status tenon_stream_wait_event(tenon_stream* stream, tenon_event
 // TENON_OK or TENON_NOT_READY. Never blocks.
 TENON_API tenon_status tenon_event_query(tenon_event* event);
 
-// Blocks until the event is complete.
+// Blocks until the event is complete. It reports a kernel's fault in the work that the event stands
+// for, as tenon_stream_synchronize() does.
 TENON_API tenon_status tenon_event_synchronize(tenon_event* event);
 
 // The time between two timed events of one device. TENON_NOT_READY while either is pending.

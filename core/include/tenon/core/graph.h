@@ -6,6 +6,10 @@
 
 typedef struct tenon_graph tenon_graph;
 
+// Levels of graphs that are launched within graphs. A launch that would capture one more is
+// refused.
+#define TENON_MAX_GRAPH_DEPTH 256
+
 // From now on the copies, fills, launches, operator calls and graph launches on `stream` are
 // checked and recorded, and do not run. One that is refused is left out, and the capture goes on.
 // Memory may be allocated and freed. Synchronizing or querying the stream is TENON_INVALID_STATE.

@@ -29,19 +29,28 @@ typedef struct tenon_scratch_allocator {
 } tenon_scratch_allocator;
 
 // Makes a stream of the framework's own, or of its default stream if `native` is null. The native
-// stream must outlive the handle, and tenon_stream_release() waits for it if it is busy. `scratch`
-// is copied. If it is null, scratch memory is Tenon's.
+// stream must outlive the handle, unless that is suspended, and tenon_stream_release() waits for it
+// if it is busy. `scratch` is copied. If it is null, scratch memory is Tenon's.
 //
 // Operators, launches and device copies may be queued while the framework captures a graph on the
 // stream. A call that would have to block, or to wait for an event from outside the graph, is then
 // TENON_INVALID_STATE. Only wrapped streams can wait for an event recorded in the graph.
 //
-// Tenon is not told when that graph dies. So memory that it allocates on the stream meanwhile is
-// never reused, and what kernels prepared for the captured operators is never released. Memory from
-// before the capture, and programs given to tenon_launch(), are the caller's to keep.
+// Memory that Tenon allocates on the stream meanwhile is not reused, and what kernels prepared for
+// the captured operators is not released, until that graph has been destroyed. Memory from before
+// the capture, and programs given to tenon_launch(), are the caller's to keep.
 TENON_API tenon_status tenon_stream_wrap(tenon_device* device, void* native,
                                          const tenon_scratch_allocator* scratch, uint32_t flags,
                                          tenon_stream** stream);
+
+// For a wrapped stream whose owner may destroy it without notice. While it is suspended Tenon does
+// not touch the native stream: waits and releases follow the work that was queued until then, and
+// nothing more may be queued. Resume it once the native stream is known to be alive.
+//
+// The calls are counted, so that threads can share a handle. A new stream counts 1, resuming adds
+// 1, suspending takes 1 away, and at 0 it is suspended. Each suspension costs an event and a wait.
+TENON_API tenon_status tenon_stream_suspend(tenon_stream* stream);
+TENON_API tenon_status tenon_stream_resume(tenon_stream* stream);
 
 // Gives an address to the framework's memory, and makes it known to tenon_memory_query().
 // The memory stays the framework's. Unwrap it once no queued work uses it.

@@ -58,6 +58,9 @@ TENON_API tenon_status tenon_memory_query(const void* address, tenon_memory_info
 // devices the copy is ordered on `stream` alone, and where they have no direct path it blocks and
 // goes through the host. A copy that is captured writes nothing until the graph is launched.
 //
+// A copy that has waited for the stream reports a kernel's fault as tenon_stream_synchronize()
+// does, after the bytes have arrived.
+//
 // A range in one of Tenon's allocations must fit it, and be on the device named.
 TENON_API tenon_status tenon_copy(tenon_stream* stream, tenon_device* to_device, void* to,
                                   tenon_device* from_device, const void* from, uint64_t bytes);
@@ -80,6 +83,10 @@ typedef struct tenon_memory_stats {
 
 TENON_API tenon_status tenon_memory_get_stats(tenon_device* device, tenon_memory_stats* stats);
 TENON_API tenon_status tenon_memory_reset_peak(tenon_device* device);
+
+// The bytes of the device's memory that no process is using. Tenon's cache counts as used. Where
+// the driver does not say, it is the description's `memory_bytes` less what Tenon holds.
+TENON_API tenon_status tenon_memory_available(tenon_device* device, uint64_t* bytes);
 
 // Gives cached memory back to the driver. It waits for the work that still uses some.
 TENON_API tenon_status tenon_memory_trim(tenon_device* device);

@@ -58,6 +58,10 @@ TENON_API tenon_status tenon_program_function(tenon_program* program, const char
                                               const tenon_value_kind* kinds, uint32_t count,
                                               tenon_function** function);
 
+// The most threads that a block of this function may have. It can be below the device's limit.
+TENON_API tenon_status tenon_function_max_block_threads(tenon_function* function,
+                                                        uint32_t* threads);
+
 // Queues a launch. `args[i]` points to the value of parameter i, and is read before this returns.
 // An empty grid does nothing.
 TENON_API tenon_status tenon_launch(tenon_stream* stream, tenon_function* function,

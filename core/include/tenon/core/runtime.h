@@ -28,6 +28,16 @@ typedef void (*tenon_log_fn)(void* context, tenon_log_level level, const char* m
 // Other threads may still be in the previous handler, so keep that and its context valid.
 TENON_API tenon_status tenon_log_set_handler(tenon_log_fn handler, void* context);
 
+// Answers nonzero to end a wait. It runs on the waiting thread, which may hold Tenon's locks, so it
+// must neither call Tenon nor wait for a lock that a caller of Tenon may hold.
+typedef uint32_t (*tenon_interrupt_fn)(void* context);
+
+// From now on this thread asks `check`, several times a second, while it waits for a stream, an
+// event, a compiler or a probe. If the answer is nonzero the call returns TENON_INTERRUPTED. Queued
+// work still runs, nothing is marked as failed, and the call can be made again. Null stops the
+// asking. It does not start the runtime.
+TENON_API tenon_status tenon_interrupt_set_check(tenon_interrupt_fn check, void* context);
+
 enum {
   // Look for plugins only in `plugin_path`.
   TENON_OPTIONS_NO_DEFAULT_FOLDERS = 1 << 0,

@@ -26,8 +26,8 @@ TENON_API tenon_status tenon_stream_device(tenon_stream* stream, tenon_device** 
 // TENON_OK if all queued work has finished, and otherwise TENON_NOT_READY. Never blocks.
 TENON_API tenon_status tenon_stream_query(tenon_stream* stream);
 
-// Blocks until all queued work has finished. If a kernel met bad data since the last synchronize,
-// it says so once, as TENON_KERNEL_FAULT.
+// Blocks until all queued work has finished. If a kernel met bad data in that work, or in work that
+// the stream has waited for, it is TENON_KERNEL_FAULT. Only the first wait to see a fault says so.
 TENON_API tenon_status tenon_stream_synchronize(tenon_stream* stream);
 
 #endif  // TENON_CORE_STREAM_H_

@@ -53,6 +53,10 @@ class Device {
     check(tenon_memory_get_stats(handle_, &stats));
     return stats;
   }
+  // The bytes of its memory that no process is using.
+  uint64_t available_memory() const {
+    return detail::fetch<uint64_t>(tenon_memory_available, handle_);
+  }
   void reset_peak_memory() const { check(tenon_memory_reset_peak(handle_)); }
   void trim_memory() const { check(tenon_memory_trim(handle_)); }
 

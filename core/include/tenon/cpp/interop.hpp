@@ -33,6 +33,10 @@ inline Stream wrap_stream(Device device, void* native,
       detail::fetch<tenon_stream*>(tenon_stream_wrap, device.get(), native, scratch, 0U));
 }
 
+// While a wrapped stream is suspended its owner may destroy it. The calls are counted.
+inline void suspend(const Stream& stream) { check(tenon_stream_suspend(stream.get())); }
+inline void resume(const Stream& stream) { check(tenon_stream_resume(stream.get())); }
+
 // An address for memory that stays the framework's. Destroy it once no queued work uses it.
 class WrappedMemory {
  public:

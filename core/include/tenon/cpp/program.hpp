@@ -39,6 +39,11 @@ class Function {
  public:
   tenon_function* get() const { return handle_.get(); }
 
+  // The most threads that a block of it may have.
+  uint32_t max_block_threads() const {
+    return detail::fetch<uint32_t>(tenon_function_max_block_threads, get());
+  }
+
   // Queues a launch.
   void operator()(const Stream& stream, const Launch& launch, Params... args) const {
     auto config = detail::sized<tenon_launch_config>();

@@ -8,7 +8,7 @@
 
 #define TENON_COMPILER_TABLE "compiler"
 
-// Every slot is required.
+// Every slot but `max_block_threads` is required.
 typedef struct tenon_compiler_table {
   uint32_t size;
   uint32_t flags;
@@ -48,6 +48,10 @@ typedef struct tenon_compiler_table {
   // A null `stream` means: finish before you return.
   tenon_status (*launch)(void* device, void* stream, void* function,
                          const tenon_launch_config* config, void* const* args);
+
+  // From ABI 1.1. The most threads that a block of this function may have, which its registers can
+  // hold below the device's limit. Null: the device's `max_block_threads`.
+  tenon_status (*max_block_threads)(void* device, void* function, uint32_t* threads);
 } tenon_compiler_table;
 
 #endif  // TENON_PLUGIN_COMPILER_H_

@@ -41,7 +41,7 @@ struct tenon_draft {
   // Gives the table as it is now, and the `self` that its slots take. Both stay valid for the life
   // of the process, and later patches do not change them: call the original through these. `*table`
   // is null if the device has no such table. Its size is the core's, which may be older than the
-  // patch. Of "device" there are the three slots that take a device.
+  // patch. Of "device" there are the slots that take a device.
   tenon_status (*original)(tenon_draft* draft, const char* name, const void** table, void** self);
 
   // Replaces the slots that `table` fills, and leaves the others and the table's data. They will be
