@@ -116,6 +116,10 @@ TENON_FAULT(gather_ignores_its_range, "OP-1", "--quick --filter Values.gather_ro
   });
 }
 
+TENON_FAULT(division_by_zero_is_not_reported, "KER-9") {
+  before(p, "floor_divide", [](Job& job) { job.fault_word = &job.fault_code; });
+}
+
 TENON_FAULT(bf16_rounds_ties_up, "KER-2") {
   before(p, "copy", [](Job& job) {
     if (job.views[0].dtype != TENON_BF16) return;

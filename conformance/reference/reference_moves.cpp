@@ -59,10 +59,9 @@ Expected expect_gather(const Args& args) {
   for (const Number index : args[2].tensor.values()) {
     if (const Number row = index - start; row >= 0 && row < length) {
       std::copy_n(rows.data() + static_cast<int64_t>(row) * width, width, next);
-    } else if (ranged) {
-      std::fill_n(next, width, 0);
     } else {
-      out.fault = true;
+      std::fill_n(next, width, 0);
+      out.fault = out.fault || !ranged;
     }
     next += width;
   }

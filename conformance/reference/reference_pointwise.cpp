@@ -230,6 +230,7 @@ Expected expect_pointwise(std::string_view op, const Args& args) {
     for (size_t i = 0; i < a.size(); ++i) {
       out.elements[i] = formula({a[i], b.empty() ? 0 : b[i], in});
     }
+    out.fault = divides_with_remainder(op) && !floating(in) && std::ranges::count(b, 0) != 0;
   }
   return out;
 }

@@ -1,4 +1,6 @@
 // Pointwise operators, and those that copy and create.
+#include <algorithm>
+
 #include "conformance/suite/recipes.hpp"
 
 namespace tenon::conform {
@@ -86,6 +88,36 @@ Recipe binary_recipe(const PointwiseOperator& op) {
           .edge_shapes = leads ? add_binary_extremes : add_binary_shapes,
           .leads = leads,
           .scales = true};
+}
+
+// A binary operator for which an integer divisor of 0 is a fault. Only its `faults` have one.
+Recipe division_recipe(const PointwiseOperator& op) {
+  const auto without_zeros = [](const Args& args) {
+    if (const Tensor& b = args[2].tensor; !floating(b.dtype)) {
+      Numbers divisors = b.values();
+      std::ranges::replace(divisors, 0, 1);
+      b.assign(divisors);
+    }
+    return args;
+  };
+  Recipe recipe = binary_recipe(op);
+  recipe.plain = [=, plain = recipe.plain](Dtype dtype, const Ints& size) {
+    return without_zeros(plain(dtype, size));
+  };
+  for (Calls* calls : {&recipe.variants, &recipe.edge_values, &recipe.edge_shapes}) {
+    *calls = [=, original = *calls](Dtype dtype, const AddCall& add) {
+      original(dtype, [&](const Args& args) { add(without_zeros(args)); });
+    };
+  }
+  recipe.faults = [](Dtype given, const AddCall& add) {
+    const Dtype dtype = floating(given) ? kI32 : given;
+    add({Out{}, random(dtype, {67}), host_scalar(dtype, 0)});
+    // The last is good: no fault is left over.
+    for (const Number divisor : {0, 5}) {
+      add({Out{}, random(dtype, {67}), Tensor::of(dtype, {67}, {3, divisor, 7, 1})});
+    }
+  };
+  return recipe;
 }
 
 Recipe where_recipe() {
@@ -207,7 +239,9 @@ std::vector<Recipe> elementwise_recipes() {
   std::vector<Recipe> recipes = {copy_recipe(), fill_recipe(), arange_recipe(),
                                  generator_recipe("uniform"), generator_recipe("normal")};
   for (const PointwiseOperator& op : pointwise_operators()) {
-    recipes.push_back(op.inputs == 1 ? unary_recipe(op) : binary_recipe(op));
+    recipes.push_back(op.inputs == 1                    ? unary_recipe(op)
+                      : divides_with_remainder(op.name) ? division_recipe(op)
+                                                        : binary_recipe(op));
   }
   recipes.insert(recipes.end(), {where_recipe(), clamp_recipe()});
   return recipes;

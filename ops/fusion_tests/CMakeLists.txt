@@ -1,6 +1,6 @@
 tenon_add_test(fusion_test
-  SOURCES definition_test.cpp expression_test.cpp matmul_test.cpp random_graph_test.cpp
-          respelling_test.cpp run_test.cpp size_test.cpp support.cpp
+  SOURCES definition_test.cpp expression_test.cpp faults_test.cpp matmul_test.cpp
+          random_graph_test.cpp respelling_test.cpp run_test.cpp size_test.cpp support.cpp
   LIBRARIES Tenon::ops tenon_count_allocations
   NEEDS tenon_cuda tenon_host tenon_minimal tenon_opencl tenon_sim tenon_validate
   COST 40

@@ -28,7 +28,7 @@ class RandomGraph : public TwinGraph {
         const Twin next = make();
         if (next.eager.element_count() <= 2000 && is_exact(next)) values_.push_back(next);
       } catch (const Error& error) {
-        // The eager operator refused these operands, before the graph saw them.
+        // The eager operator refused these operands or met a fault, so no output will need them.
         if (std::string_view(error.what()).starts_with("fusion")) throw;
       }
     }
@@ -85,7 +85,11 @@ class RandomGraph : public TwinGraph {
     const char* op = dice_.pick<const char*>({"add", "add", "sub", "mul", "mul", "mul", "minimum",
                                               "maximum", "floor_divide", "remainder", "lt", "ge",
                                               "eq", "logical_xor", "bitwise_or"});
-    return dice_.one_in(2) ? apply(op, {x, partner(x)}) : apply(op, {partner(x), x});
+    std::vector operands = {x, partner(x)};
+    if (dice_.one_in(2)) std::swap(operands[0], operands[1]);
+    Twin result = tenon::fusion::apply(op, operands);
+    host().synchronize();  // It throws if an integer was divided by zero.
+    return result;
   }
 
   Twin broadcast(const Twin& x) {

@@ -224,5 +224,22 @@ TEST_P(Pointwise, AnOverlappingOutputActsAsIfInputsWereReadFirst) {
   check("sub", {square, square, square.slice(0, 0, 1)});
 }
 
+TEST_P(Pointwise, AnIntegerDividedByZeroIsAFaultAndGivesZero) {
+  for (const char* op : {"floor_divide", "remainder"}) {
+    for (const Dtype dtype : dtypes({kU8, kI8, kI16, kI32, kI64}, {kI32, kI64})) {
+      // The last is good: no fault is left over.
+      for (const Number divisor : {0, -1}) {
+        const Tensor a = Tensor::of(dtype, {40}, {7, lowest(dtype)});
+        check(op, {Out{}, a, host_scalar(dtype, divisor)});
+        const Tensor b = Tensor::of(dtype, {40}, {2, divisor, 3});
+        check(op, {b, a, b});
+      }
+    }
+  }
+  Numbers divisors(70000, 3);
+  divisors[69001] = 0;
+  check("remainder", {Out{}, random(kI32, {70000}), Tensor::of(kI32, {70000}, divisors)});
+}
+
 }  // namespace
 }  // namespace tenon::optest

@@ -54,7 +54,7 @@ TEST_P(Rows, EveryTensorMayHaveAnyLayout) {
   }
 }
 
-TEST_P(Rows, ABadIndexIsReportedOnceAndTheOtherRowsStillMove) {
+TEST_P(Rows, ABadIndexIsReportedOnceAndGathersZerosWhileTheOtherRowsMove) {
   for (const Dtype index : pick<Dtype>({kI32, kI64}, {kI64})) {
     const Number aliases = index == kI64 ? 0x1p32L + 1 : 1 << 30;
     // The last is good: the stream works on, with no fault left over.

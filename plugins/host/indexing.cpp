@@ -64,13 +64,11 @@ class RowMover {
 class Gather {
  public:
   explicit Gather(const tenon_call& call)
-      : mover_(tensor(call, 0), tensor(call, 1)), length_(tensor(call, 1).shape[0]) {
-    if (const tenon_arg& range = call.args[3]; range.kind == TENON_ARG_INTS) {
-      start_ = range.as.integers[0];
-      length_ = range.as.integers[1];
-      zero_.resize(element_bytes(tensor(call, 0).dtype));
-    }
-  }
+      : mover_(tensor(call, 0), tensor(call, 1)),
+        ranged_(call.args[3].kind == TENON_ARG_INTS),
+        start_(ranged_ ? call.args[3].as.integers[0] : 0),
+        length_(ranged_ ? call.args[3].as.integers[1] : tensor(call, 1).shape[0]),
+        zero_(element_bytes(tensor(call, 0).dtype)) {}
 
   void run(const tenon_call& call) const {
     const tenon_tensor& out = tensor(call, 0);
@@ -83,9 +81,8 @@ class Gather {
         if (!__builtin_sub_overflow(index_at(indices, i), start_, &row) && row >= 0 &&
             row < length_) {
           mover_.copy(out, i, table, row);
-        } else if (zero_.empty()) {
-          fault.store(true, std::memory_order_relaxed);
         } else {
+          if (!ranged_) fault.store(true, std::memory_order_relaxed);
           mover_.fill(out, i, zero_.data());
         }
       }
@@ -95,9 +92,10 @@ class Gather {
 
  private:
   RowMover mover_;
-  int64_t start_ = 0;
+  bool ranged_;
+  int64_t start_;
   int64_t length_;
-  std::vector<std::byte> zero_;  // One element, if the call has a range.
+  std::vector<std::byte> zero_;  // One element.
 };
 
 class Scatter {

@@ -1,7 +1,9 @@
 // The pointwise operators: read a tile of each input as the compute type, run one loop, write.
 #include <tenon/helpers/pointwise.hpp>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdint>
 
 #include "convert.hpp"
@@ -38,6 +40,12 @@ int64_t cost_of(Op op, PointwiseRule rule) {
   return slow || (rule == PointwiseRule::FLOAT && op != Op::div) ? 8 : 1;
 }
 
+template <class T>
+bool has_zero(const void* values, int64_t count) {
+  const auto* first = static_cast<const T*>(values);
+  return std::find(first, first + count, 0) != first + count;
+}
+
 class Pointwise {
  public:
   Pointwise(const tenon_call& call, Op op, PointwiseRule rule)
@@ -52,6 +60,9 @@ class Pointwise {
       op = inputs_.args[1] == 2 ? Op::maximum : Op::minimum;
     }
     loop_ = element_loop(op, compute);
+    if ((op == Op::floor_divide || op == Op::remainder) && !is_float(compute)) {
+      has_zero_divisor_ = compute == TENON_I32 ? has_zero<int32_t> : has_zero<int64_t>;
+    }
     writer_ = Writer(dtypes.result, produced);
 
     const int64_t length = walk_.line_length();
@@ -72,17 +83,28 @@ class Pointwise {
   void run(const tenon_call& call) const {
     Addresses inputs;
     for (uint32_t i = 0; i < inputs_.count; ++i) inputs[i] = tensor(call, inputs_.args[i]).address;
+    std::atomic<bool> fault = false;
     if (direct_count_ != 0) {
-      loop_(tensor(call, 0).address, inputs.data(), direct_count_);
+      compute(tensor(call, 0).address, inputs, direct_count_, fault);
     } else {
-      run_tiles(tensor(call, 0).address, inputs);
+      run_tiles(tensor(call, 0).address, inputs, fault);
     }
+    if (fault.load(std::memory_order_relaxed)) report_fault(call);
   }
 
  private:
   using Addresses = std::array<const void*, kMaxInputs>;
 
-  [[gnu::noinline]] void run_tiles(void* out, const Addresses& inputs) const {
+  // The divisors are looked at first, as `out` may be where they are.
+  void compute(void* out, const Addresses& inputs, int64_t count, std::atomic<bool>& fault) const {
+    if (has_zero_divisor_ != nullptr && has_zero_divisor_(inputs[1], count)) {
+      fault.store(true, std::memory_order_relaxed);
+    }
+    loop_(out, inputs.data(), count);
+  }
+
+  [[gnu::noinline]] void run_tiles(void* out, const Addresses& inputs,
+                                   std::atomic<bool>& fault) const {
     const auto& strides = walk_.strides();
     walk_.run(cost_, [&](const auto& offsets, int64_t count) {
       std::array<Tile, kMaxInputs + 1> tiles;
@@ -91,12 +113,13 @@ class Pointwise {
         ready[i] = readers_[i].read(inputs[i], offsets[i + 1], strides[i + 1], count, tiles[i + 1]);
       }
       writer_.produce(out, offsets[0], strides[0], count, tiles[0],
-                      [&](void* to) { loop_(to, ready.data(), count); });
+                      [&](void* to) { compute(to, ready, count, fault); });
     });
   }
 
   Inputs inputs_;
   ElementLoop loop_;
+  bool (*has_zero_divisor_)(const void* divisors, int64_t count) = nullptr;  // For integers.
   int64_t direct_count_;  // If not 0, the loop can run on the tensors themselves, on one thread.
   Walk<kMaxInputs + 1> walk_;
   int64_t cost_;

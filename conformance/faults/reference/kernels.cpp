@@ -74,6 +74,7 @@ void floor_divide_op(const Job& job) {
   const Values b = job.views[2].like(out).read();
   for (size_t i = 0; i < a.size(); ++i) a[i] = b[i] == 0 ? 0 : std::floor(a[i] / b[i]);
   out.write(a);
+  if (std::ranges::count(b, 0) != 0) job.report_fault();
 }
 
 // ---- Along axes ----
@@ -129,7 +130,7 @@ void gather_rows_op(const Job& job) {
     for (int64_t i = 0; i < width; ++i) {
       std::byte* to = out.at(row * width + i);
       if (inside) std::memcpy(to, table.at(static_cast<int64_t>(from) * width + i), bytes);
-      if (!inside && !range.empty()) std::memset(to, 0, bytes);
+      if (!inside) std::memset(to, 0, bytes);
     }
   }
 }
@@ -185,7 +186,7 @@ Operators reference_operators() {
       {"add", {add_op, floats}},
       {"maximum", {maximum_op, floats}},
       {"gelu", {gelu_op, floats}},
-      {"floor_divide", {floor_divide_op, only_i32}},
+      {"floor_divide", {floor_divide_op, only_i32, true}},
       {"sum", {[](const Job& job) { reduce(job, total); }, one_float<2>}},
       {"argmax", {[](const Job& job) { reduce(job, first_maximum); }, float_input}},
       {"softmax", {[](const Job& job) { transform_rows(job, normalize_exponents); }, one_float<2>}},

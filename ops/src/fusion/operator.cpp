@@ -38,9 +38,10 @@ void release(void* /*self*/, void* state) { delete static_cast<Executable*>(stat
 tenon_op* register_operator() {
   check(tenon_ops_register());
   // The schema comes first. If the name is taken, the kernel must not join another's operator.
-  const Op op = Op::define({TENON_SIZED(tenon_schema), .flags = TENON_SCHEMA_INTERNAL,
-                            .name = kOperatorName, .version = 1, .params = kParams.data(),
-                            .param_count = kParams.size(), .check = check_run});
+  const Op op =
+      Op::define({TENON_SIZED(tenon_schema), .flags = TENON_SCHEMA_INTERNAL, .name = kOperatorName,
+                  .version = 1, .params = kParams.data(), .param_count = kParams.size(),
+                  .fault = "an integer was divided by zero", .check = check_run});
   register_kernel({TENON_SIZED(tenon_kernel), .op = kOperatorName, .op_version = 1,
                    .priority = TENON_PRIORITY_PORTABLE, .name = "portable", .prepare = prepare,
                    .run = run_prepared, .release = release, .source = "tenon_ops"});

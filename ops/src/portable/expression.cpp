@@ -23,11 +23,11 @@ std::string numbered(std::string_view pattern, size_t number) {
 }
 
 // A reduction needs the most. It has two nests, which part the axes between them, one more operand
-// and five more parameters.
+// and five more parameters. A division takes two for the fault word.
 bool Expression::fits(size_t tensors, size_t scalars, size_t rank) {
   const size_t inner = std::max<size_t>(rank, 1) - 1;
   const size_t room = Step::nest_room(tensors, inner) + Step::nest_room(tensors, 0);
-  const size_t bindings = tensors + scalars + 2;
+  const size_t bindings = tensors + scalars + 4;
   const size_t words = (room + 2) * (tensors + 3) + 3;
   return tensors < kMaxOperands && bindings <= Step::kMaxBindings &&
          (bindings + words) * sizeof(int64_t) <= Step::kMaxParameterBytes;
@@ -65,9 +65,16 @@ Expression::Value Expression::cast(const Value& value, tenon_dtype dtype) {
                             ")");
 }
 
+void Expression::check_divisor(const Value& divisor) {
+  if (is_float(divisor.dtype)) return;
+  divides_integers_ = true;
+  code_ += "if (" + divisor.name + " == 0) *(TN_GLOBAL tn_u32*)fault = (tn_u32)fault_code; ";
+}
+
 Expression::Value Expression::apply(std::string_view function, std::span<const Value> operands,
                                     tenon_dtype result) {
   functions_.emplace_back(function);
+  if (function == "floor_divide" || function == "remainder") check_divisor(operands.back());
   std::string call = std::string(function) + "_" + suffix(operands.back().dtype);
   for (const Value& operand : operands) {
     call += (&operand == operands.data() ? "(" : ", ") + operand.name;
@@ -170,6 +177,9 @@ void Expression::define(Step& step, const Nest::Axis& inner, int64_t vec, int64_
     step.constant(named("AT#"), static_cast<int64_t>(operand));
     step.macro(named("BITS#(pack, j)"), named(bits));
     loads += named("packs[#] = ") + named(load) + "; ";
+  }
+  if (divides_integers_) {
+    step.parameter("fault", {Binding::kFaultWord}).parameter("fault_code", {Binding::kFaultCode});
   }
   // With no input there is still a pack, and no compiler may find it unused.
   const bool none = inputs_.empty();

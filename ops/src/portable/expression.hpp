@@ -87,6 +87,8 @@ class Expression {
   };
 
   Value declare(tenon_dtype dtype, const std::string& code);
+  // Makes an integer that is 0 a fault.
+  void check_divisor(const Value& divisor);
 
   Origin origin_;
   std::vector<Input> inputs_;
@@ -94,6 +96,7 @@ class Expression {
   std::vector<tenon_dtype> dtypes_;  // Of each value.
   std::vector<std::string> functions_;
   std::string code_;
+  bool divides_integers_ = false;
 };
 
 // Replaces each `#` by a number.

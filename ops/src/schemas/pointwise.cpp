@@ -57,6 +57,10 @@ constexpr tenon_autocast_policy policy_of(std::string_view name) {
   return widens ? TENON_AUTOCAST_FP32 : TENON_AUTOCAST_UNTOUCHED;
 }
 
+constexpr const char* fault_of(std::string_view name) {
+  return name == "floor_divide" || name == "remainder" ? "an integer was divided by zero" : nullptr;
+}
+
 struct Listed {
   const char* name;
   void (*check)(const Check&);
@@ -75,7 +79,7 @@ void register_pointwise() {
     define({name, check, policy_of(name)}, {output(), operand("x", kExample)});
   }
   for (const auto& [name, check] : kBinary) {
-    define({name, check, policy_of(name)},
+    define({name, check, policy_of(name), fault_of(name)},
            {output(), operand("a", kExample), operand("b", kExample)});
   }
   define({"where", check_where}, {output(), operand("condition", "[64,256]:bool"),

@@ -70,6 +70,12 @@
 // tn_u32 tn_shuffle_xor(tn_u32 value, tn_u32 mask)
 //   The `value` of lane `own lane ^ mask`, where mask < TN_LANES. The lanes are TN_LANES threads in
 //   a row, axis 0 first. All of them must exist, and must reach the same call. It orders no memory.
+//
+// TN_HAS_ATOMICS      1 if the next two functions exist, and otherwise 0 or undefined.
+// tn_u32 tn_atomic_max(TN_GLOBAL tn_u32* at, tn_u32 value)
+// tn_u32 tn_atomic_compare_exchange(TN_GLOBAL tn_u32* at, tn_u32 expected, tn_u32 value)
+//   Each stores `value`, if `*at` is less or if it is `expected`, and returns what was there. That
+//   is one step for all threads of a launch. They order no other memory.
 #ifndef TENON_DIALECT_H_
 #define TENON_DIALECT_H_
 

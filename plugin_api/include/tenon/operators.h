@@ -5,8 +5,9 @@
 //  - Every standard dtype is allowed. "Floats" are f16, bf16, f32 and f64.
 //  - Halves are computed and accumulated in f32, and rounded once, to nearest even.
 //  - Integers wrap. NaN and infinity follow IEEE 754, so a NaN operand gives NaN, but
-//    pow(1, NaN) and pow(NaN, 0) are 1. The sign of a zero from a sum, a division with remainder, a
-//    minimum, a maximum or relu is left open, as are gelu and silu of -inf.
+//    pow(1, NaN) and pow(NaN, 0) are 1. A zero from a sum, a division with remainder, a
+//    minimum, a maximum or relu may have either sign. gelu and silu of -inf are NaN or 0.
+//  - A fault is bad data. The kernel reports it in the fault word, and goes on with the rest.
 //  - Float attributes are finite, and flags are 0 or 1. A rank-0 tensor has no axis.
 //  - An output's dtype and shape follow from the inputs, and must be exactly those.
 // dtype.hpp and pointwise.hpp in tenon/helpers have the rules of promotion and of casts as code.
@@ -41,7 +42,8 @@
 //   FLOAT     all, but bool and integers become f32 first
 //   PREDICATE all, and the result is bool
 //
-// name(out, x~). `gelu` uses erf, and `gelu_tanh` the approximation.
+// name(out, x~). `gelu` uses erf, and `gelu_tanh` the approximation. tanh, erf and sigmoid reach
+// their limits: each is exactly -1, 0 or 1 far from 0.
 #define TENON_UNARY_OPERATORS(X) \
   X(neg, NUMBER)                 \
   X(abs, NUMBER)                 \
@@ -64,8 +66,8 @@
   X(bitwise_not, INTEGER)
 
 // name(out, a~, b~). On bool, `add` is or and `mul` is and. `floor_divide` and `remainder` are
-// Python's // and %, and on integers both give 0 for a divisor of 0. An integer to a negative power
-// is 0, unless the base is 1 or -1.
+// Python's // and %, and on integers a divisor of 0 is a fault, and gives 0. An integer to a
+// negative power is 0, unless the base is 1 or -1.
 #define TENON_BINARY_OPERATORS(X) \
   X(add, ANY)                     \
   X(sub, NUMBER)                  \
@@ -113,7 +115,9 @@
 //   `in` is first cast to `dtype`, a float that defaults to its own. A row of -inf gives NaN.
 // layer_norm(out, in[..., n], weight?[n], bias?[n], epsilon: float)
 // rms_norm(out, in[..., n], weight?[n], epsilon: float)
-//   Over the last axis, on floats. `weight` and `bias` may be of any float dtype.
+//   Over the last axis, on floats. `weight` and `bias` may be of any float dtype. The mean and
+//   the squares of finite values never overflow. In `layer_norm`, a row of equal values has exactly
+//   that mean.
 
 // ---- Products. ----
 //
@@ -133,12 +137,12 @@
 // ---- Rows. `indices` are i32 or i64. Rows are moved as bits, of any dtype of whole bytes. ----
 //
 // gather_rows(out[n, ...], table[v, ...], indices[n], range?: ints)
-//   out[i] = table[indices[i]]. An index outside [0, v) is a fault, and leaves its row alone, so
-//   `out` counts as edited. With `range` = (start, length), where length <= v, the table holds just
-//   that part of a vocabulary: out[i] = table[indices[i] - start] inside it, and zeros outside.
+//   out[i] = table[indices[i]]. An index outside [0, v) is a fault, and gives a row of zeros.
+//   With `range` = (start, length), where length <= v, the table holds just that part of a
+//   vocabulary: out[i] = table[indices[i] - start] inside it, and zeros outside, with no fault.
 // scatter_rows(table[v, ...], rows[n, ...], indices[n], table2?[v, ...], rows2?[n, ...])
 //   table[indices[i]] = rows[i], and likewise for the second pair, as keys and values need. An
-//   index outside [0, v) is a fault, and touches nothing. Where an index repeats, each element
-//   comes from any one of its rows. A table with no rows is refused if there are elements to store.
+//   index outside [0, v) is a fault, and touches nothing. Where an index repeats, the last of its
+//   rows is stored. A table with no rows is refused if there are elements to store.
 
 #endif  // TENON_OPERATORS_H_

@@ -3,6 +3,7 @@
 #define TN_DIALECT 1
 #define TN_HAS_F64 1
 #define TN_HAS_SHUFFLE 1
+#define TN_HAS_ATOMICS 1
 
 typedef signed char tn_i8;
 typedef short tn_i16;
@@ -30,6 +31,9 @@ typedef uint4 tn_u32x4;
 #define tn_grid_size(axis) TN_AXIS_OF(gridDim, axis)
 
 #define tn_barrier() __syncthreads()
+#define tn_atomic_max(at, value) atomicMax(at, (tn_u32)(value))
+#define tn_atomic_compare_exchange(at, expected, value) \
+  atomicCAS(at, (tn_u32)(expected), (tn_u32)(value))
 
 // The next launch is let in only after the wait, so at most one stands by and holds resources.
 TN_DEVICE void tn_dependency_wait() {

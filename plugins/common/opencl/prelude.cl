@@ -2,6 +2,7 @@
 // TN_LANES.
 #define TN_DIALECT 1
 #define TN_HAS_SHUFFLE 0
+#define TN_HAS_ATOMICS 1
 
 typedef char tn_i8;
 typedef short tn_i16;
@@ -28,6 +29,9 @@ typedef uint4 tn_u32x4;
 
 #define tn_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define tn_dependency_wait() ((void)0)
+#define tn_atomic_max(at, value) atomic_max(at, (tn_u32)(value))
+#define tn_atomic_compare_exchange(at, expected, value) \
+  atomic_cmpxchg(at, (tn_u32)(expected), (tn_u32)(value))
 
 TN_DEVICE tn_u32 tn_f32_to_bits(tn_f32 value) { return as_uint(value); }
 TN_DEVICE tn_f32 tn_f32_from_bits(tn_u32 bits) { return as_float(bits); }
