@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <optional>
 #include <set>
 #include <tenon/helpers/guard.hpp>
 
 #include "loader/discovery.hpp"
+#include "loader/interrupt.hpp"
 #include "loader/library.hpp"
 #include "loader/prober.hpp"
 
@@ -25,6 +27,26 @@ void log_state(const Options& options, const Plugin& plugin, tenon_log_level lev
 
 void log_state(const Options& options, const Plugin& plugin) {
   log_state(options, plugin, is_fault(plugin.state) ? TENON_LOG_WARN : TENON_LOG_INFO);
+}
+
+// What the user named to reach the plugin.
+const std::filesystem::path& route_to(const Plugin& plugin) {
+  return plugin.manifest.empty() ? plugin.path : plugin.manifest;
+}
+
+// If it throws, the verdicts that it had reached so far are taken back.
+void probe_drivers(Prober prober, std::span<Plugin* const> plugins) {
+  std::vector<Plugin> before;
+  for (const Plugin* plugin : plugins) before.push_back(*plugin);
+  try {
+    prober.start(plugins);
+  } catch (...) {
+    for (size_t i = 0; i < plugins.size(); ++i) {
+      plugins[i]->set(before[i].state, before[i].reason, before[i].advice);
+      plugins[i]->notes = before[i].notes;
+    }
+    throw;
+  }
 }
 
 tenon_status status_for(const Plugin& plugin) {
@@ -130,11 +152,14 @@ void Loader::open_here(Plugin& plugin) {
 }
 
 void Loader::open(std::vector<Plugin*> candidates) {
+  std::optional<Uninterrupted> committed;
   while (!candidates.empty()) {
     Prober prober(options_, history_);
     const std::vector<Plugin*> chosen = choose(candidates, prober);
     prober.open_together(chosen);
     for (Plugin* plugin : chosen) open_here(*plugin);
+    // An entry point runs once in a process, so from here the search cannot be begun again.
+    if (!committed && !entered_.empty()) committed.emplace();
 
     // A plugin that failed after it took a name shadows nothing.
     std::erase_if(candidates, [&](const Plugin* plugin) {
@@ -162,28 +187,40 @@ Loader::Loader(Options options) : options_(std::move(options)) {
   for (const Plugin& plugin : plugins_) log_state(options_, plugin);
 }
 
+// A file that failed before it ran here gets another chance, in the same line of the report.
+Plugin& Loader::open_late(Plugin found) {
+  const auto earlier = std::ranges::find_if(plugins_, [&](const Plugin& other) {
+    return !other.accepted() && route_to(other) == route_to(found) &&
+           std::ranges::none_of(entered_, [&](const auto& ran) { return ran.second == &other; });
+  });
+  const bool is_new = earlier == plugins_.end();
+  Plugin& plugin = is_new ? plugins_.emplace_back() : *earlier;
+  Plugin before = std::exchange(plugin, std::move(found));
+  try {
+    open({&plugin});
+  } catch (const Error&) {
+    release_name(plugin);
+    plugin = std::move(before);
+    if (is_new) plugins_.pop_back();
+    throw;
+  }
+  log_state(options_, plugin, TENON_LOG_INFO);
+  return plugin;
+}
+
 Plugin& Loader::load(const std::filesystem::path& path) {
   Plugin found = discover_file(path);
-  const auto& file = found.manifest.empty() ? found.path : found.manifest;
-  if (std::ranges::count(searched_, file, &Location::path) == 0) {
-    searched_.push_back({file, "loaded"});
-  }
-
+  const std::filesystem::path file = route_to(found);
   Plugin* plugin = nullptr;
   if (const auto known = entered_.find(file_id(found.path));
       known != entered_.end() && found.state == State::kLoaded) {
     plugin = known->second;
     plugin->named_outright = true;
   } else {
-    // A file that failed before it ran here gets another chance, in the same line of the report.
-    const auto earlier = std::ranges::find_if(plugins_, [&](const Plugin& other) {
-      return !other.accepted() && (other.manifest.empty() ? other.path : other.manifest) == file &&
-             std::ranges::none_of(entered_, [&](const auto& ran) { return ran.second == &other; });
-    });
-    plugin = earlier != plugins_.end() ? &*earlier : &plugins_.emplace_back();
-    *plugin = std::move(found);
-    open({plugin});
-    log_state(options_, *plugin, TENON_LOG_INFO);
+    plugin = &open_late(std::move(found));
+  }
+  if (std::ranges::count(searched_, file, &Location::path) == 0) {
+    searched_.push_back({file, "loaded"});
   }
   if (!plugin->accepted()) {
     throw Error(status_for(*plugin), "plugin " + path.string() + " (" +
@@ -205,7 +242,7 @@ void Loader::start(std::span<Plugin* const> plugins) {
   }
   if (waiting.empty()) return;
 
-  Prober(options_, history_).start(waiting);
+  probe_drivers(Prober(options_, history_), waiting);
   for (Plugin* plugin : waiting) {
     plugin->started = true;
     if (plugin->state == State::kLoaded) {

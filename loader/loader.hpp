@@ -89,7 +89,8 @@ using Moves = std::vector<Move>;
 
 class Prober;
 
-// Not thread-safe: the core calls it under one lock.
+// Not thread-safe: the core calls it under one lock. A call that probes may throw
+// TENON_INTERRUPTED, and has then changed nothing.
 class Loader {
  public:
   // Searches, probes and opens. It starts no driver, and a bad plugin costs only itself.
@@ -119,6 +120,7 @@ class Loader {
   std::vector<Plugin*> choose(std::span<Plugin* const> candidates, Prober& prober);
   void open_here(Plugin& plugin);
   void open(std::vector<Plugin*> candidates);
+  Plugin& open_late(Plugin found);
 
   const Options options_;
   std::vector<Location> searched_;

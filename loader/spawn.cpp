@@ -13,8 +13,10 @@
 #include <cstdlib>
 #include <deque>
 #include <fstream>
+#include <thread>
 
 #include "loader/files.hpp"
+#include "loader/interrupt.hpp"
 
 namespace tenon::loader {
 namespace {
@@ -24,6 +26,8 @@ using std::chrono::milliseconds;
 
 // The helper keeps the deadline itself. This much longer without a word, it is stuck too.
 constexpr milliseconds kGrace{3000};
+// How long a helper that is no longer wanted has to clear away its worker.
+constexpr milliseconds kTimeToLeave{400};
 constexpr size_t kMaxReplyBytes = size_t{1} << 23;
 
 constexpr std::array<std::string_view, 4> kLinkerVariables = {
@@ -56,13 +60,16 @@ int spawn(pid_t& process, char* const* arguments, char* const* environment, int 
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 
-  // In a group of its own, the Ctrl-C that the user's program handles is not a plugin's crash.
+  // In a group of its own, the Ctrl-C that the user's program handles is not a plugin's crash. One
+  // that comes before it has left ours stays blocked.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t all;
   sigfillset(&all);
   posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+  posix_spawnattr_setsigmask(&attributes, &all);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 
   const int error =
       posix_spawn(&process, arguments[0], &actions, &attributes, arguments, environment);
@@ -96,12 +103,23 @@ class Helper {
   Helper(const Helper&) = delete;
   Helper& operator=(const Helper&) = delete;
 
-  // The user's program may ignore SIGCHLD or reap every child, so waitpid may find none.
   ~Helper() {
-    if (error_ != 0 || waitpid(process_, nullptr, WNOHANG) != 0) return;
+    if (error_ != 0) return;
+    if (!answered_) {
+      // Killed at once, it would leave behind what its worker has started.
+      const Clock::time_point limit = dismiss() + kTimeToLeave;
+      while (running() && Clock::now() < limit) std::this_thread::sleep_for(milliseconds(1));
+    }
+    if (!running()) return;
     if (!answered_) kill(process_, SIGKILL);
     while (waitpid(process_, nullptr, 0) < 0 && errno == EINTR) {
     }
+  }
+
+  // Tells it to give up. Gives the time when it was first told.
+  Clock::time_point dismiss() {
+    shutdown(socket_.get(), SHUT_RDWR);
+    return dismissed_ = std::min(dismissed_, Clock::now());
   }
 
   Outcome outcome() {
@@ -130,9 +148,13 @@ class Helper {
   }
 
  private:
+  // The user's program may ignore SIGCHLD or reap every child, so waitpid may find none.
+  bool running() const { return waitpid(process_, nullptr, WNOHANG) == 0; }
+
   // False when no more will come.
   bool receive() {
     while (reply_.size() < kMaxReplyBytes) {
+      throw_if_interrupted("the probe of a plugin");
       std::array<char, 16384> buffer{};
       const ssize_t count = recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
       if (count > 0) {
@@ -145,7 +167,8 @@ class Helper {
       silent_ = left.count() <= 0;
       if (silent_) return false;
       pollfd source = {socket_.get(), POLLIN};
-      poll(&source, 1, static_cast<int>(std::min(left, kGrace).count()));
+      const milliseconds nap = std::min(left, interruptible() ? kInterruptPeriod : kGrace);
+      poll(&source, 1, static_cast<int>(nap.count()));
     }
     return false;
   }
@@ -154,6 +177,7 @@ class Helper {
   size_t steps_;
   milliseconds patience_;
   Clock::time_point heard_ = Clock::now();
+  Clock::time_point dismissed_ = Clock::time_point::max();
   Descriptor socket_;
   pid_t process_ = 0;
   int error_ = 0;
@@ -193,7 +217,12 @@ std::vector<Outcome> run_trials(const std::filesystem::path& helper, std::span<c
     for (; next < trials.size() && running.size() < kMaxHelpers; ++next) {
       running.emplace_back(helper, trials[next], timeout, pointers.data());
     }
-    outcomes.push_back(running.front().outcome());
+    try {
+      outcomes.push_back(running.front().outcome());
+    } catch (...) {
+      for (Helper& each : running) each.dismiss();  // So that they leave side by side.
+      throw;
+    }
   }
   return outcomes;
 }

@@ -14,6 +14,7 @@ inline constexpr size_t kMaxHelpers = 64;  // At one time.
 
 // Runs the trials side by side, and gives each one's outcome. `timeout` is for each action of each.
 // It changes nothing in this process: no signal handler, no mask, and no child is left to reap.
+// That holds too when it throws TENON_INTERRUPTED.
 std::vector<Outcome> run_trials(const std::filesystem::path& helper, std::span<const Trial> trials,
                                 std::chrono::milliseconds timeout);
 

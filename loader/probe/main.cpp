@@ -57,6 +57,8 @@ void isolate_worker(pid_t supervisor, int output) {
   setrlimit(RLIMIT_CORE, &no_core);
   // A sanitizer's handlers would turn these into an exit code.
   for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) signal(number, SIG_DFL);
+  // Some programs pass a Ctrl-C on to every descendant. The loader decides whether to go on.
+  signal(SIGINT, SIG_IGN);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);

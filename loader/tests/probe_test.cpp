@@ -8,6 +8,7 @@
 #include <tenon/helpers/guard.hpp>
 #include <thread>
 
+#include "loader/interrupt.hpp"
 #include "loader/spawn.hpp"
 #include "loader/tests/sandbox.hpp"
 
@@ -18,6 +19,29 @@ class Probe : public Sandbox {
  protected:
   std::string driver_ = "driver=" + write_driver(root_ / "driver/libshared.so").string();
 };
+
+class Interrupt : public Probe {
+ protected:
+  // Interrupts `call` once a plugin has reached `event`.
+  void interrupt_at(const std::string& event, const std::function<void()>& call) {
+    std::function<bool()> reached = [&] {
+      return read_text(root_ / "events").find(event) != event.npos;
+    };
+    exchange_interrupt_check(
+        {[](void* ask) -> uint32_t { return (*static_cast<decltype(reached)*>(ask))(); },
+         &reached});
+    EXPECT_THAT(call,
+                ::testing::Throws<Error>(::testing::Property(&Error::status, TENON_INTERRUPTED)));
+    exchange_interrupt_check({});
+  }
+
+  // The phase goes on only once open_gate() has been called.
+  std::string gated(const std::string& phase) const {
+    return phase + ":meet party=100 room=" + (root_ / "gate").string();
+  }
+  void open_gate() const { write_text(root_ / "gate", std::string(100, '.')); }
+};
+
 using Clash = Probe;
 using Verdict = Probe;
 
@@ -101,6 +125,53 @@ TEST_F(Probe, NoProcessIsLeftBehind) {
   EXPECT_EQ(WTERMSIG(status), SIGKILL);
   EXPECT_EQ(wait(nullptr), -1);
   prctl(PR_SET_CHILD_SUBREAPER, 0);
+}
+
+TEST_F(Interrupt, LeavesNoProcessAndNoVerdict) {
+  add("acme", "load:daemon " + gated("entry"));
+  ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+  interrupt_at("probe acme entry", [&] { search(); });
+  EXPECT_GT(wait(nullptr), 0) << "the plugin's own child, which would block this if it were alive";
+  EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);
+  prctl(PR_SET_CHILD_SUBREAPER, 0);
+  EXPECT_FALSE(fs::exists(options_.cache_dir));
+  open_gate();
+  search();
+  EXPECT_THAT(states(), ElementsAre("acme loaded"));
+  EXPECT_THAT(warnings_, IsEmpty());
+}
+
+TEST_F(Interrupt, GivesBackTheNameThatALoadHadTaken) {
+  add("first", gated("entry"));
+  open_gate();
+  search();
+  fs::remove(root_ / "gate");
+  // It passes alone, and then waits in the probe that it shares with the first.
+  const fs::path file = write_plugin(root_ / "late.so", "name=late");
+  take_events();
+  interrupt_at("probe first load", [&] { loader().load(file); });
+  EXPECT_THAT(states(), ElementsAre("first loaded"));
+  EXPECT_EQ(loader().find("late"), nullptr);
+  open_gate();
+  EXPECT_TRUE(loader().load(file).accepted());
+}
+
+TEST_F(Interrupt, MarksNoDriverAsStartedOrFailed) {
+  add("bad", "count:fault");
+  add("slow", gated("count"));
+  search();
+  interrupt_at("probe slow count", [&] { loader().start(loader().plugins()); });
+  EXPECT_THAT(states(), ElementsAre("bad loaded", "slow loaded"));
+  EXPECT_FALSE(plugin("bad").started || plugin("slow").started);
+  open_gate();
+  loader().start(loader().plugins());
+  EXPECT_THAT(states(), ElementsAre("bad crashed", "slow loaded"));
+}
+
+TEST_F(Interrupt, OneThatReachesTheHelperIsNoCrash) {
+  add("acme", "entry:ctrl_c count:ctrl_c");
+  search_and_start();
+  EXPECT_THAT(states(), ElementsAre("acme loaded"));
 }
 
 TEST_F(Probe, TheSignalIsKnownHoweverTheProgramTreatsItsChildren) {
