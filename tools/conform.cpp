@@ -3,12 +3,14 @@
 #include <tenon/tenon.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <iostream>
 #include <tenon/helpers/guard.hpp>
 
 #include "conformance/runner/report_file.hpp"
 #include "conformance/runner/runner.hpp"
+#include "terminal/typed.hpp"
 #include "tools/commands.hpp"
 
 namespace tenon::tools {
@@ -19,6 +21,17 @@ std::string suite_program() {
   Dl_info library{};
   dladdr(dlsym(RTLD_DEFAULT, "tenon_version"), &library);
   return std::filesystem::canonical(library.dli_fname).parent_path() / "tenon/tenon-conform";
+}
+
+// The suite finds a plugin by its name without the runtime, which would load it.
+void spell_out_plugin_path() {
+  const char* given = std::getenv("TENON_PLUGIN_PATH");
+  if (given == nullptr) return;
+  std::string plain;
+  for (const std::string_view entry : terminal::typed_search_path(given)) {
+    plain.append(plain.empty() ? "" : ":").append(terminal::typed_path(entry).value_or(entry));
+  }
+  setenv("TENON_PLUGIN_PATH", plain.c_str(), 1);
 }
 
 ExitCode run_suite(const conform::Options& options, const ConformOptions& asked, bool json) {
@@ -48,6 +61,7 @@ ExitCode run_suite(const conform::Options& options, const ConformOptions& asked,
 ExitCode check_conformance(const ConformOptions& asked, bool json) try {
   conform::Options options = asked.run;
   options.suite = suite_program();
+  spell_out_plugin_path();
   if (asked.list) {
     const conform::Report report = conform::list(options);
     json ? conform::print_list_json(report) : conform::print_list_text(report);

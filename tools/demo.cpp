@@ -6,6 +6,7 @@
 #include <optional>
 #include <tenon/ops.hpp>
 
+#include "terminal/typed.hpp"
 #include "tools/commands.hpp"
 
 namespace tenon::tools {
@@ -154,7 +155,12 @@ ExitCode demo(const std::vector<std::string>& ids, bool json) {
     for (const Device device : Device::list())
       runs.push_back(try_device(device.id(), host, expected));
   }
-  for (const std::string& id : ids) runs.push_back(try_device(id, host, expected));
+  for (const std::string& list : ids) {
+    std::vector<std::string_view> items = terminal::typed_list(list, ",;");
+    if (items.empty()) items = {list};  // To be refused as a device's name.
+    for (const std::string_view id : items)
+      runs.push_back(try_device(std::string(id), host, expected));
+  }
   print(runs, json);
   return std::ranges::all_of(runs, &std::string::empty, &Run::failure) ? kFine : kFailed;
 }

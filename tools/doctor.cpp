@@ -33,10 +33,20 @@ void print_section(const char* heading, const std::vector<Row>& rows) {
 
 std::vector<Row> environment() {
   std::vector<Row> rows;
-  for (const char* name :
-       {"TENON_PLUGIN_PATH", "TENON_DISABLE", "TENON_PATCHES", "TENON_DEVICE", "TENON_FALLBACK",
-        "TENON_CACHE_DIR", "TENON_PROBE_TIMEOUT_MS", "TENON_LOG", "LD_LIBRARY_PATH"}) {
+  for (const char* name : {"TENON_PLUGIN_PATH", "TENON_DISABLE", "TENON_PATCHES", "TENON_DEVICE",
+                           "TENON_FALLBACK", "TENON_CACHE_DIR", "TENON_PROBE_TIMEOUT_MS",
+                           "TENON_LOG", "TENON_DEPENDENT_LAUNCH", "LD_LIBRARY_PATH"}) {
     if (const char* value = std::getenv(name)) rows.push_back({name, value});
+  }
+  return rows;
+}
+
+std::vector<Row> settings(const Json& report) {
+  std::vector<Row> rows;
+  for (const auto& entry : report.at("settings").items()) {
+    const Json& value = entry.value();
+    const std::string shown = value.is_string() ? value.get<std::string>() : value.dump();
+    if (!shown.empty() && !value.empty()) rows.push_back({entry.key(), shown});
   }
   return rows;
 }
@@ -136,6 +146,7 @@ ExitCode doctor(bool json) {
     std::cout << "Error: " << printable(error.get<std::string>()) << '\n';
   }
   print_section("Environment", environment());
+  print_section("Settings in force", settings(report));
   print_section("Searched, in order", searched(report));
   if (std::all_of(plugins.begin(), plugins.end(), is_ignored)) {
     std::cout << "\nNo plugin was found. Name a plugin's folder or file in TENON_PLUGIN_PATH.\n";

@@ -1,6 +1,7 @@
 // tenon explain: which kernel would run a typical call of an operator, and why no other.
 #include <tenon/ops.h>
 
+#include "terminal/typed.hpp"
 #include "tools/commands.hpp"
 #include "tools/example_call.hpp"
 
@@ -10,14 +11,24 @@ namespace {
 Op find_op(const std::string& name) {
   check(tenon_ops_register());
   tenon_op* handle = nullptr;
-  if (tenon_op_find(name.c_str(), 0, &handle) == TENON_OK) return Op(handle);
+  // A plugin's operator may have capitals in its name.
+  for (const std::string& spelling :
+       {name, std::string(terminal::bare(name)), terminal::typed_name(name)}) {
+    if (tenon_op_find(spelling.c_str(), 0, &handle) == TENON_OK) return Op(handle);
+  }
   std::string names;
   for (const Op op : Op::list()) names += std::string(names.empty() ? "" : ", ") + op.schema().name;
   throw UsageError("OP: expected one of " + names + "; given \"" + name + "\"");
 }
 
 tenon_dtype named_dtype(const std::string& name) {
-  const tenon_dtype dtype = parse_dtype(name);
+  std::string word = terminal::typed_word(name);
+  // As NumPy and PyTorch spell them: "uint8", "bfloat16".
+  for (const auto& [full, brief] :
+       {std::pair("uint", "u"), {"int", "i"}, {"float", "f"}, {"bfloat", "bf"}}) {
+    if (word.starts_with(full)) word.replace(0, std::string_view(full).size(), brief);
+  }
+  const tenon_dtype dtype = parse_dtype(word);
   if (dtype != TENON_NO_DTYPE) return dtype;
   std::string names;
   for (const std::string_view known : kStandardDtypeNames) {

@@ -2,9 +2,10 @@
 #include <tenon/tenon.h>
 
 #include <CLI/CLI.hpp>
-#include <cmath>
+#include <cstdlib>
 #include <iostream>
 
+#include "terminal/typed.hpp"
 #include "tools/commands.hpp"
 
 namespace tenon::tools {
@@ -19,24 +20,73 @@ void start_runtime() {
 
 // CLI11 would read "010" as 8, and refuse "08" as out of range.
 CLI::Validator decimal() {
-  const auto strip_zeros = [](std::string& given) {
-    if (given.empty() || given.find_first_not_of("0123456789") != std::string::npos) {
-      return "expected decimal digits, given \"" + given + "\"";
-    }
-    given.erase(0, std::min(given.find_first_not_of('0'), given.size() - 1));
+  const auto respell = [](std::string& given) {
+    const auto number = terminal::typed_number(given);
+    if (!number) return "expected decimal digits, given \"" + given + "\"";
+    given = std::to_string(*number);
     return std::string();
   };
-  return {strip_zeros, ""};
+  return {respell, ""};
+}
+
+CLI::Validator seconds() {
+  const auto respell = [](std::string& given) {
+    const std::string word = terminal::typed_word(given);
+    char* end = nullptr;
+    const double plain = std::strtod(word.c_str(), &end);
+    const double value =
+        *end == '\0' ? plain
+                     : static_cast<double>(terminal::typed_microseconds(word, 1).value_or(0)) / 1e6;
+    const bool fits = value >= 0.001 && value <= 1e6;
+    if (!fits)
+      return "expected 0.001 to 1000000 seconds, or a time such as 2min, given \"" + given + "\"";
+    given = std::to_string(value);
+    return std::string();
+  };
+  return {respell, ""};
+}
+
+// A shell leaves the "~" of --html=~/page.html.
+std::string respell_path(std::string& given) {
+  const auto path = terminal::typed_path(given);
+  if (!path)
+    return std::string("expected ") + terminal::kExpectedPath + ", given \"" + given + "\"";
+  given = *path;
+  return given.empty() ? "is empty" : "";
+}
+
+std::string respell_name(std::string& given) {
+  given = terminal::typed_name(given);
+  return given.empty() ? "is empty" : "";
+}
+
+std::string respell_file_or_name(std::string& given) {
+  const std::string problem = respell_path(given);
+  std::error_code ignored;
+  const bool is_file =
+      given.find_first_of("./") != given.npos || std::filesystem::is_regular_file(given, ignored);
+  return is_file || !problem.empty() ? problem : respell_name(given);
+}
+
+std::string respell_device(std::string& given) {
+  const std::string_view id = terminal::bare(given);
+  const size_t colon = id.find(':');
+  if (colon == id.npos) return respell_name(given);
+  given =
+      terminal::typed_name(id.substr(0, colon)) + ":" + terminal::typed_word(id.substr(colon + 1));
+  return "";
 }
 
 void add_conform_options(CLI::App& command, ConformOptions& asked) {
   conform::Options& run = asked.run;
-  const auto text = [&](const char* name, const char* kind, std::string& value, const char* help) {
-    const auto not_empty = [](const std::string& given) { return given.empty() ? "is empty" : ""; };
-    command.add_option(name, value, help)->type_name(kind)->check(not_empty);
+  const auto text = [&](const char* name, const char* kind, std::string& value, const char* help,
+                        std::string (*respell)(std::string&) = respell_path) {
+    command.add_option(name, value, help)->type_name(kind)->transform(CLI::Validator(respell, ""));
   };
-  text("FILE_OR_NAME", "", run.plugin, "A library, a manifest, or an installed plugin's name");
-  text("--device", "D", run.device, "An index or an id, such as acme:1 (default: the first)");
+  text("FILE_OR_NAME", "", run.plugin, "A library, a manifest, or an installed plugin's name",
+       respell_file_or_name);
+  text("--device", "D", run.device, "An index or an id, such as acme:1 (default: the first)",
+       respell_device);
   command.add_option("--filter", run.filters, "Cases, rules or groups, such as 'MEM,EVT-4,-*.add'")
       ->type_name("PATTERNS")
       ->allow_extra_args(false);
@@ -46,10 +96,7 @@ void add_conform_options(CLI::App& command, ConformOptions& asked) {
       ->transform(decimal())
       ->check(CLI::Range(int64_t{0}, int64_t{1} << 53).description(""));
   command.add_option("--timeout", run.timeout, "Seconds until a case counts as hung")
-      ->check(CLI::Range(0.001, 1e6).description(""))
-      ->check([](const std::string& given) {
-        return std::isnan(std::strtod(given.c_str(), nullptr)) ? "is not a number" : "";
-      });
+      ->transform(seconds());
   command.add_option("--jobs", run.jobs, "Processes that check operators' values at one time")
       ->transform(decimal())
       ->check(CLI::Range(1, 128).description(""));
@@ -63,6 +110,7 @@ ExitCode run(int argc, char** argv) {
   CLI::App app("Lists, checks and tries the devices that Tenon's plugins offer.", "tenon");
   app.set_version_flag("--version", tenon_version());
   app.require_subcommand(0, 1);
+  app.ignore_case();
   app.footer("Exit codes: 0 fine, 1 a check or the work failed, 2 wrong use.");
 
   bool json = false;

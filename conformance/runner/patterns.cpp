@@ -7,23 +7,14 @@
 #include <tenon/helpers/guard.hpp>
 
 #include "loader/files.hpp"
+#include "terminal/typed.hpp"
 
 namespace tenon::conform {
 namespace {
 
-constexpr size_t kMaxPatternBytes = 256;
+using terminal::trimmed;
 
-// Editors also leave no-break spaces, zero-width spaces and byte-order marks.
-std::string_view trimmed(std::string_view text) {
-  for (size_t before = 0; before != text.size();) {
-    before = text.size();
-    for (const std::string_view blank : {" ", "\t", "\f", "\x1a", "\u00a0", "\u200b", "\ufeff"}) {
-      while (text.starts_with(blank)) text.remove_prefix(blank.size());
-      while (text.ends_with(blank)) text.remove_suffix(blank.size());
-    }
-  }
-  return text;
-}
+constexpr size_t kMaxPatternBytes = 256;
 
 // Removes the text up to the first of `ends`, and that too.
 std::string_view take_until(std::string_view& text, std::string_view ends) {
@@ -55,9 +46,11 @@ bool matches(const std::string& pattern, const Case& c) {
 }
 
 Filter::Filter(const std::vector<std::string>& lists, std::span<const Case> all) {
-  for (std::string_view list : lists) {
-    do {
-      const std::string_view word = trimmed(take_until(list, ","));
+  for (const std::string& list : lists) {
+    std::vector<std::string_view> items = terminal::typed_list(list, ",; \t\n");
+    if (items.empty()) items = {list};  // It names nothing, and must not select everything.
+    for (const std::string_view item : items) {
+      const std::string_view word = terminal::bare(item);
       const bool negative = word.starts_with('-');
       const std::string pattern(word.substr(negative ? 1 : 0));
       if (std::ranges::none_of(all, [&](const Case& c) { return matches(pattern, c); })) {
@@ -65,7 +58,7 @@ Filter::Filter(const std::vector<std::string>& lists, std::span<const Case> all)
                     "--filter: " + excerpt(pattern) + " names no case or rule. --list shows them");
       }
       (negative ? unwanted_ : wanted_).push_back(pattern);
-    } while (!list.empty());
+    }
   }
 }
 

@@ -65,6 +65,17 @@ Json describe(const loader::Plugin& plugin) {
           {"patches", Json::array()}};
 }
 
+Json describe(const Settings& settings) {
+  return {{"device", settings.device},
+          {"fallback", word_for(settings.fallback)},
+          {"disable", settings.loader.disabled},
+          {"patches", settings.patches},
+          {"probe_timeout_ms", settings.loader.probe_timeout.count()},
+          {"cache_dir", settings.cache_dir.string()},
+          {"log", log_level_word(settings.log_level)},
+          {"dependent_launch", settings.dependent_launch}};
+}
+
 }  // namespace
 
 std::string Runtime::report(bool open_devices) {
@@ -74,6 +85,7 @@ std::string Runtime::report(bool open_devices) {
   const StartupLock lock;
   Json report = {{"version", tenon_version()},
                  {"abi", absl::StrCat(TENON_ABI_MAJOR, ".", TENON_ABI_MINOR)},
+                 {"settings", describe(settings_)},
                  {"errors", Json::array()},
                  {"searched", Json::array()},
                  {"plugins", Json::array()}};

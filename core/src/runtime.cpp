@@ -111,7 +111,9 @@ void Runtime::require_patchers() const {
          "\"" + absl::StrJoin(unknown_patchers_, ",") + "\"");
 }
 
-void Runtime::load(const std::filesystem::path& path) {
+void Runtime::load(const std::string& typed) {
+  const std::filesystem::path path = parse_path(typed, "path");
+  if (path.empty()) refuse("path", "a file", "\"" + typed + "\"");
   const StartupLock lock;
   loader::Plugin& plugin = loader_.load(path);
   const auto known = [&](const Driver& driver) { return &driver.plugin == &plugin; };
@@ -192,8 +194,9 @@ Driver& Runtime::driver_named(const std::string& name, const std::string& id) {
        "\". Plugins found: ", names.empty() ? "none" : absl::StrJoin(names, ", "));
 }
 
-Device& Runtime::device(const std::string& id, const std::string& source) {
-  const DeviceName name = parse_device_name(id, source);
+Device& Runtime::device(const std::string& typed, const std::string& source) {
+  const DeviceName name = parse_device_name(typed, source);
+  const std::string id = name.id();
   Device* found = nullptr;
   {
     const StartupLock lock;

@@ -51,13 +51,14 @@ class Runtime {
 
   const Settings& settings() const { return settings_; }
 
-  void load(const std::filesystem::path& path);
+  // `typed` is a path as the caller gave it.
+  void load(const std::string& typed);
 
   // Best first.
   std::vector<Device*> list_devices();
 
   // These three give an opened device.
-  Device& device(const std::string& id, const std::string& source);
+  Device& device(const std::string& typed, const std::string& source);
   Device& default_device();
   Device& host_device();
 

@@ -1,28 +1,34 @@
 #include "core/src/settings.hpp"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <charconv>
+#include <array>
 #include <cstdlib>
-#include <optional>
+#include <span>
 
 #include "core/src/checks.hpp"
 #include "loader/names.hpp"
 #include "loader/sized.hpp"
+#include "terminal/typed.hpp"
 
 namespace tenon::core {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A value, and what to call it in a refusal. An empty value counts as not given.
+// In the order of their values.
+constexpr std::array kFallbackWords = {"allow", "warn", "error"};
+constexpr std::array kLogWords = {"off", "error", "warn", "info", "debug"};
+constexpr std::array kSwitchWords = {"off", "on"};
+
+// A value, and what to call it in a refusal.
 struct Setting {
   std::string source;
   std::string value;
+
+  bool blank() const { return terminal::bare(value).empty(); }
 };
 
 std::string environment(const char* variable) {
@@ -40,27 +46,34 @@ std::string quoted_text(const std::string& text) {
   return absl::StrCat("\"", text.substr(0, kShown), text.size() > kShown ? "...\"" : "\"");
 }
 
-std::optional<uint32_t> parse_number(const std::string& text) {
-  uint32_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
-
-size_t choice(const Setting& given, const std::vector<std::string>& words, size_t otherwise) {
-  if (given.value.empty()) return otherwise;
-  const auto found = std::ranges::find(words, given.value);
+// The place of the value in `words`. Any word for a switch stands for `off` or `on`.
+size_t choice(const Setting& given, std::span<const char* const> words, size_t otherwise,
+              const char* off, const char* on) {
+  if (given.blank()) return otherwise;
+  std::string word = terminal::typed_word(given.value);
+  if (word == "warning" || word == "warnings") word = "warn";
+  if (const auto state = terminal::typed_switch(word)) word = *state ? on : off;
+  const auto found = std::ranges::find(words, word);
   if (found == words.end()) {
     refuse(given.source, "one of " + absl::StrJoin(words, ", "), quoted_text(given.value));
   }
   return found - words.begin();
 }
 
+std::chrono::milliseconds probe_timeout(const Setting& given) {
+  const uint64_t milliseconds = terminal::typed_microseconds(given.value, 1000).value_or(0) / 1000;
+  if (milliseconds == 0 || milliseconds > UINT32_MAX) {
+    refuse(given.source, "milliseconds from 1 to 4294967295, or a time such as 30s",
+           quoted_text(given.value));
+  }
+  return std::chrono::milliseconds(milliseconds);
+}
+
 // A name listed twice counts once, where it first stands.
 std::vector<std::string> plugin_names(const Setting& given) {
   std::vector<std::string> names;
-  for (const auto part : absl::StrSplit(given.value, ',', absl::SkipWhitespace())) {
-    std::string name(absl::StripAsciiWhitespace(part));
+  for (const std::string_view part : terminal::typed_list(given.value, ",;: \t\n")) {
+    std::string name = terminal::typed_name(part);
     if (!loader::is_plugin_name(name)) {
       refuse(given.source, "plugin names with \",\" between them", quoted_text(given.value));
     }
@@ -70,8 +83,7 @@ std::vector<std::string> plugin_names(const Setting& given) {
 }
 
 fs::path cache_folder(const Setting& given) {
-  std::error_code ignored;  // With no working directory there is no cache.
-  if (!given.value.empty()) return fs::absolute(given.value, ignored);
+  if (!given.blank()) return parse_path(given.value, given.source);
   if (const fs::path base = environment("XDG_CACHE_HOME"); base.is_absolute())
     return base / "tenon";
   if (const fs::path home = environment("HOME"); home.is_absolute()) return home / ".cache/tenon";
@@ -93,14 +105,28 @@ const fs::path& library_folder() {
 
 }  // namespace
 
+const char* word_for(FallbackPolicy policy) {
+  return kFallbackWords.at(static_cast<size_t>(policy));
+}
+
+const char* log_level_word(tenon_log_level level) { return kLogWords.at(level); }
+
+fs::path parse_path(std::string_view text, const std::string& source) {
+  const auto path = terminal::typed_path(text);
+  if (!path) refuse(source, terminal::kExpectedPath, quoted_text(std::string(text)));
+  std::error_code ignored;  // With no working directory, a relative path leads nowhere.
+  return fs::absolute(*path, ignored);
+}
+
 DeviceName parse_device_name(const std::string& id, const std::string& source) {
-  const size_t colon = id.find(':');
-  const std::string plugin = id.substr(0, colon);
-  const auto index = colon == std::string::npos ? 0 : parse_number(id.substr(colon + 1));
-  if (!loader::is_plugin_name(plugin) || !index) {
+  const std::string_view text = terminal::bare(id);
+  const size_t colon = text.find(':');
+  const std::string plugin = terminal::typed_name(text.substr(0, colon));
+  const auto index = colon == text.npos ? 0 : terminal::typed_number(text.substr(colon + 1));
+  if (!loader::is_plugin_name(plugin) || !index || *index > UINT32_MAX) {
     refuse(source, "a device such as \"host:0\"", quoted_text(id));
   }
-  return {plugin, *index};
+  return {plugin, static_cast<uint32_t>(*index)};
 }
 
 Settings read_settings(const tenon_options* options) {
@@ -111,40 +137,34 @@ Settings read_settings(const tenon_options* options) {
 
   Settings settings;
   const Setting path = setting(given.plugin_path, "plugin_path", "TENON_PLUGIN_PATH");
-  for (const auto entry : absl::StrSplit(path.value, ':', absl::SkipEmpty())) {
-    settings.loader.plugin_path.emplace_back(std::string(entry));
+  for (const std::string_view entry : terminal::typed_search_path(path.value)) {
+    settings.loader.plugin_path.push_back(parse_path(entry, path.source));
   }
   settings.loader.default_folders = (given.flags & TENON_OPTIONS_NO_DEFAULT_FOLDERS) == 0;
   settings.loader.library_dir = library_folder();
   settings.loader.disabled = plugin_names(setting(given.disable, "disable", "TENON_DISABLE"));
-  const fs::path cache = cache_folder(setting(given.cache_dir, "cache_dir", "TENON_CACHE_DIR"));
-  if (!cache.empty()) {
-    settings.loader.cache_dir = cache / "probes";
-    settings.kernel_cache = cache / "kernels";
+  settings.cache_dir = cache_folder(setting(given.cache_dir, "cache_dir", "TENON_CACHE_DIR"));
+  if (!settings.cache_dir.empty()) {
+    settings.loader.cache_dir = settings.cache_dir / "probes";
+    settings.kernel_cache = settings.cache_dir / "kernels";
   }
   settings.patches = plugin_names(setting(given.patches, "patches", "TENON_PATCHES"));
-  settings.fallback = static_cast<FallbackPolicy>(
-      choice(setting(given.fallback, "fallback", "TENON_FALLBACK"), {"allow", "warn", "error"}, 1));
+  settings.fallback = static_cast<FallbackPolicy>(choice(
+      setting(given.fallback, "fallback", "TENON_FALLBACK"), kFallbackWords, 1, "error", "allow"));
   settings.dependent_launch =
       choice(setting(given.dependent_launch, "dependent_launch", "TENON_DEPENDENT_LAUNCH"),
-             {"on", "off"}, 0) == 0;
-  settings.log_level = choice(setting(given.log, "log", "TENON_LOG"),
-                              {"off", "error", "warn", "info", "debug"}, TENON_LOG_WARN);
+             kSwitchWords, 1, "off", "on") == 1;
+  settings.log_level =
+      choice(setting(given.log, "log", "TENON_LOG"), kLogWords, TENON_LOG_WARN, "off", "");
 
   const Setting device = setting(given.device, "device", "TENON_DEVICE");
-  if (!device.value.empty()) parse_device_name(device.value, device.source);
-  settings.device = device.value;
+  if (!device.blank()) settings.device = parse_device_name(device.value, device.source).id();
   settings.device_source = device.source;
 
-  const std::string timeout = given.probe_timeout_ms != 0 ? std::to_string(given.probe_timeout_ms)
-                                                          : environment("TENON_PROBE_TIMEOUT_MS");
-  if (!timeout.empty()) {
-    const uint32_t milliseconds = parse_number(timeout).value_or(0);
-    if (milliseconds == 0) {
-      refuse("TENON_PROBE_TIMEOUT_MS", "milliseconds from 1 to 4294967295", quoted_text(timeout));
-    }
-    settings.loader.probe_timeout = std::chrono::milliseconds(milliseconds);
-  }
+  const std::string milliseconds = std::to_string(given.probe_timeout_ms);
+  const Setting timeout = setting(given.probe_timeout_ms != 0 ? milliseconds.c_str() : nullptr,
+                                  "probe_timeout_ms", "TENON_PROBE_TIMEOUT_MS");
+  if (!timeout.blank()) settings.loader.probe_timeout = probe_timeout(timeout);
   return settings;
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "testing/paths.hpp"
@@ -90,7 +91,14 @@ STARTUP_TEST(Runtime, ABadValueIsNamedAndStartsNothing) {
                                     {"TENON_PROBE_TIMEOUT_MS", "soon"},
                                     {"TENON_PROBE_TIMEOUT_MS", "-1"},
                                     {"TENON_DEVICE", "sim:-1"},
-                                    {"TENON_DISABLE", "a b"}}) {
+                                    {"TENON_DEVICE", "sim:0,sim:1"},
+                                    {"TENON_LOG", "on"},
+                                    {"TENON_PROBE_TIMEOUT_MS", "30,000"},
+                                    {"TENON_PROBE_TIMEOUT_MS", "1.5"},
+                                    {"TENON_PROBE_TIMEOUT_MS", "2000h"},
+                                    {"TENON_CACHE_DIR", "~no such user/c"},
+                                    {"TENON_PLUGIN_PATH", "$NO_SUCH_VARIABLE/plugins"},
+                                    {"TENON_DISABLE", "sim:0"}}) {
     setenv(name, value, 1);
     refused(init(), {name, value});
     unsetenv(name);
@@ -99,6 +107,78 @@ STARTUP_TEST(Runtime, ABadValueIsNamedAndStartsNothing) {
   setenv("TENON_LOG", "loud", 1);
   ok(init({.device = "sim:1", .log = "off"}));
   EXPECT_EQ(current_id(), "sim:1") << "an option wins over its variable";
+}
+
+nlohmann::json settings_in_force() { return nlohmann::json::parse(report()).at("settings"); }
+
+STARTUP_TEST(Settings, AreReadAsPeopleTypeThem) {
+  const TempDir home;
+  std::filesystem::create_symlink(plugin_file("sim"), home.path() / "libtenon_sim.so");
+  std::filesystem::create_symlink(plugin_file("host"), home.path() / "host.so");
+  for (const auto& [name, value] :
+       {std::pair("HOME", home.path().c_str()),
+        {"TENON_PLUGIN_PATH", "\"~/libtenon_sim.so: ${HOME}/none:\"\r"},
+        {"TENON_DEVICE", " Sim : 2\r"},
+        {"TENON_FALLBACK", "'Error'"},
+        {"TENON_DISABLE", "CUDA; Level-Zero hip,\r"},
+        {"TENON_PATCHES", "\"\""},
+        {"TENON_PROBE_TIMEOUT_MS", "1.5 min"},
+        {"TENON_LOG", "WARNING;"},
+        {"TENON_DEPENDENT_LAUNCH", "False "},
+        {"TENON_SIM", "\"Lazy = yes, capacity=1.5 MB devices=3; delay-us=0ms,\"\r"}}) {
+    setenv(name, value, 1);
+  }
+  const tenon_options options = {TENON_SIZED(tenon_options),
+                                 .flags = TENON_OPTIONS_NO_DEFAULT_FOLDERS, .cache_dir = "~/c"};
+  ok(tenon_init(&options));
+  EXPECT_EQ(settings_in_force(), nlohmann::json({{"device", "sim:2"},
+                                                 {"fallback", "error"},
+                                                 {"disable", {"cuda", "level_zero", "hip"}},
+                                                 {"patches", nlohmann::json::array()},
+                                                 {"probe_timeout_ms", 90000},
+                                                 {"cache_dir", (home.path() / "c").string()},
+                                                 {"log", "warn"},
+                                                 {"dependent_launch", false}}));
+  EXPECT_TRUE(std::filesystem::exists(home.path() / "c/probes"));
+  EXPECT_EQ(current_id(), "sim:2");
+  EXPECT_EQ(result_of(tenon_device_describe, device_named("\"SIM\"\n"))->memory_bytes, 1536 * kKiB);
+  ok(tenon_plugin_load(" ~/host.so\r"));
+  EXPECT_STREQ(tenon_device_id(device_named("Host")), "host:0");
+}
+
+STARTUP_TEST(Settings, ARelativeFolderStaysWhereItWasAtTheStart) {
+  const TempDir folder;
+  std::filesystem::current_path(folder.path());
+  ok(init({.cache_dir = "cache\r"}));
+  std::filesystem::remove_all("cache");
+  std::filesystem::current_path("/");
+  device_named("sim");
+  EXPECT_TRUE(std::filesystem::exists(folder.path() / "cache/probes"));
+}
+
+// Each call probes, as the cache is empty. The check ends the first wait of the first attempt.
+STARTUP_TEST(Runtime, ACallThatIsInterruptedInAProbeWorksWhenMadeAgain, "device", "current", "list",
+             "report") {
+  unsetenv("TENON_SIM");
+  const TempDir cache;
+  const auto twice = [](const std::function<tenon_status()>& attempt, bool started = true) {
+    const std::string before = started ? report() : "";
+    ok(tenon_interrupt_set_check([](void*) { return 1U; }, nullptr));
+    fails(attempt(), TENON_INTERRUPTED, {"probe"});
+    ok(tenon_interrupt_set_check([](void*) { return 0U; }, nullptr));
+    EXPECT_EQ(started ? report() : "", before);
+    ok(attempt());
+  };
+  twice([&] { return init({.cache_dir = cache.path().c_str()}); }, false);
+  twice([] { return tenon_plugin_load(plugin_file("quirky").c_str()); });
+  twice([&] {
+    uint32_t count = 0;
+    if (config == "device") return tenon_device_get("minimal", &device);
+    if (config == "current") return tenon_device_current(&device);
+    if (config == "list") return tenon_device_list(nullptr, 0, &count);
+    return tenon_report(TENON_REPORT_OPEN_DEVICES, [](void*, const void*, uint64_t) {}, nullptr);
+  });
+  EXPECT_EQ(listed(), "quirky:0 minimal:0 host:0 sim:0 sim:1 ");
 }
 
 STARTUP_TEST(Runtime, ADriverStartsAndADeviceOpensOnlyWhenWanted) {
@@ -197,8 +277,7 @@ SIM_TEST(Device, IsFoundByItsIdAlone) {
   tenon_device* found = nullptr;
   fails(tenon_device_get("sim:2", &found), TENON_NOT_FOUND, {"sim:2"});
   fails(tenon_device_get("acme:0", &found), TENON_NOT_FOUND, {"acme"});
-  for (const char* bad :
-       {"", "sim:", ":0", "sim:-1", "sim:0:0", "sim:1x", "sim: 1", "sim:4294967296"}) {
+  for (const char* bad : {"", "sim:", ":0", "sim:-1", "sim:0:0", "sim:1x", "sim:4294967296"}) {
     refused(tenon_device_get(bad, &found), {"id", bad});
   }
   EXPECT_EQ(found, nullptr);

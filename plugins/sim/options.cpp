@@ -1,11 +1,12 @@
 #include "options.hpp"
 
 #include <array>
-#include <charconv>
 #include <optional>
 #include <string>
 #include <tenon/helpers/guard.hpp>
 #include <utility>
+
+#include "terminal/typed.hpp"
 
 namespace tenon::sim {
 namespace {
@@ -13,51 +14,44 @@ namespace {
 constexpr uint64_t kMaxDevices = 256;
 constexpr uint64_t kMaxDelayUs = 1'000'000;
 
-std::optional<uint64_t> parse_number(std::string_view text) {
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return value;
-}
-
 // One "key=value".
 struct Entry {
   std::string_view text;
-  std::string_view key;
-  std::string_view value;
+  std::string key;
+  std::string value;
 
   [[noreturn]] void refuse(const std::string& expected) const {
     throw Error(TENON_INVALID_ARGUMENT,
                 "TENON_SIM: expected " + expected + ", given \"" + std::string(text) + "\"");
   }
 
-  uint64_t number(uint64_t low = 0, uint64_t high = UINT64_MAX) const {
-    const auto parsed = parse_number(value);
-    if (!parsed || *parsed < low || *parsed > high) {
-      refuse("a number from " + std::to_string(low) + " to " + std::to_string(high));
-    }
+  uint64_t number(uint64_t high = UINT64_MAX) const {
+    const auto parsed = terminal::typed_number(value);
+    if (!parsed || *parsed > high) refuse("a number from 0 to " + std::to_string(high));
+    return *parsed;
+  }
+
+  uint64_t microseconds(uint64_t high) const {
+    const auto parsed = terminal::typed_microseconds(value, 1);
+    if (!parsed || *parsed > high) refuse("microseconds from 0 to " + std::to_string(high));
     return *parsed;
   }
 
   uint64_t bytes() const {
-    const size_t unit = value.empty() ? value.npos : std::string_view("KMG").find(value.back());
-    const size_t shift = unit == value.npos ? 0 : 10 * (unit + 1);
-    const auto parsed = parse_number(value.substr(0, value.size() - (shift == 0 ? 0 : 1)));
-    if (!parsed || *parsed == 0 || *parsed > (UINT64_MAX >> shift)) {
-      refuse("a size such as 4096, 64K, 100M or 2G");
-    }
-    return *parsed << shift;
+    const uint64_t parsed = terminal::typed_bytes(value).value_or(0);
+    if (parsed == 0) refuse("a size such as 4096, 64K, 100M or 2G");
+    return parsed;
   }
 
-  bool flag() const {
-    if (value != "on" && value != "off") refuse("on or off");
-    return value == "on";
+  bool flag(const char* expected = "on or off") const {
+    const auto state = terminal::typed_switch(value);
+    if (!state) refuse(expected);
+    return *state;
   }
 
   Offer offer() const {
     if (value == "half") return Offer::kHalf;
-    if (value != "on" && value != "off") refuse("on, off or half");
-    return value == "on" ? Offer::kOn : Offer::kOff;
+    return flag("on, off or half") ? Offer::kOn : Offer::kOff;
   }
 };
 
@@ -85,7 +79,7 @@ void set_device_key(DeviceOptions& device, const Entry& entry) {
   } else if (entry.key == "max_allocation") {
     device.max_allocation = entry.bytes();
   } else if (entry.key == "queues") {
-    device.queues = entry.number(0, UINT32_MAX);
+    device.queues = entry.number(UINT32_MAX);
   } else if (entry.key == "compiler_version") {
     device.compiler_version = entry.number();
   } else if (entry.key == "thread_safe") {
@@ -104,11 +98,11 @@ void set_device_key(DeviceOptions& device, const Entry& entry) {
 // Returns false for a key that is a device's.
 bool set_machine_key(Options& options, const Entry& entry) {
   if (entry.key == "devices") {
-    options.devices.resize(entry.number(0, kMaxDevices));
+    options.devices.resize(entry.number(kMaxDevices));
   } else if (entry.key == "seed") {
     options.seed = entry.number();
   } else if (entry.key == "delay_us") {
-    options.delay_us = entry.number(0, kMaxDelayUs);
+    options.delay_us = entry.microseconds(kMaxDelayUs);
   } else if (entry.key == "lazy") {
     options.lazy = entry.flag();
   } else if (entry.key == "fail_call") {
@@ -121,17 +115,29 @@ bool set_machine_key(Options& options, const Entry& entry) {
   return true;
 }
 
+// Blanks alone may part two entries, but may also stand around "=" and before a unit. So the next
+// key is the last word before the next "=".
+size_t first_entry_bytes(std::string_view text) {
+  const size_t first = text.find('=');
+  const size_t second = first == text.npos ? first : text.find('=', first + 1);
+  if (second == text.npos) return text.size();
+  const size_t blank = text.find_last_of(" \t", text.find_last_not_of(" \t", second - 1));
+  return blank != text.npos && blank > first ? blank : text.size();
+}
+
 std::vector<Entry> split_entries(std::string_view text) {
   std::vector<Entry> entries;
-  while (!text.empty()) {
-    Entry entry{text.substr(0, text.find(','))};
-    text.remove_prefix(std::min(text.size(), entry.text.size() + 1));
-    if (entry.text.empty()) continue;
-    const size_t equals = entry.text.find('=');
-    if (equals == text.npos) entry.refuse("key=value");
-    entry.key = entry.text.substr(0, equals);
-    entry.value = entry.text.substr(equals + 1);
-    entries.push_back(entry);
+  for (std::string_view item : terminal::typed_list(text, ",;\n")) {
+    while (!item.empty()) {
+      const size_t bytes = first_entry_bytes(item);
+      Entry entry{terminal::trimmed(item.substr(0, bytes))};
+      item.remove_prefix(bytes);
+      const size_t equals = entry.text.find('=');
+      if (equals == text.npos) entry.refuse("key=value");
+      entry.key = terminal::typed_name(entry.text.substr(0, equals));
+      entry.value = terminal::typed_word(entry.text.substr(equals + 1));
+      entries.push_back(std::move(entry));
+    }
   }
   return entries;
 }
@@ -177,11 +183,11 @@ Options parse_options(std::string_view text) {
       for (DeviceOptions& device : options.devices) set_device_key(device, entry);
       continue;
     }
-    const auto index = parse_number(entry.key.substr(0, dot));
+    const auto index = terminal::typed_number(entry.key.substr(0, dot));
     if (!index || *index >= options.devices.size()) {
       entry.refuse("a device index below " + std::to_string(options.devices.size()));
     }
-    entry.key.remove_prefix(dot + 1);
+    entry.key.erase(0, dot + 1);
     set_device_key(options.devices[*index], entry);
   }
   return options;

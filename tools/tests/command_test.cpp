@@ -100,6 +100,21 @@ TEST_F(Command, WrongUseExitsWith2AndSaysWhatIsWrong) {
   EXPECT_THAT(outcome.err, HasSubstr("TENON_FALLBACK"));
 }
 
+TEST_F(Command, ArgumentsAreReadAsPeopleTypeThem) {
+  environment_["HOME"] = folder_.path();
+  std::filesystem::create_symlink(environment_["TENON_PLUGIN_PATH"],
+                                  folder_.path() / "libtenon_minimal.so");
+  environment_["TENON_PLUGIN_PATH"] = " ~\r";
+  const Json explained =
+      fine({"Explain", "Add ", "--device", " Minimal:0\r", "--dtype", "BFloat16", "--json"}).json();
+  EXPECT_EQ(explained.at("device"), "minimal:0");
+  EXPECT_THAT(explained.at("call").get<std::string>(), HasSubstr("bf16"));
+  EXPECT_EQ(fine({"demo", "--device", "HOST, host:0,", "--json"}).json().at("runs").size(), 2);
+  fine({"conform", "Minimal\r", "--device", "MINIMAL: 0", "--filter", "'mem-1',", "--timeout",
+        "2 min", "--seed", " 7\r", "--junit=~/report.xml"});
+  EXPECT_THAT(read_text(folder_.path() / "report.xml"), HasSubstr("MEM-1"));
+}
+
 TEST_F(Command, HelpAndVersionExitWith0) {
   EXPECT_THAT(fine({"--help"}).out, AllOf(HasSubstr("demo"), HasSubstr("explain")));
   EXPECT_EQ(fine({"--version"}).out, std::string(tenon_version()) + "\n");

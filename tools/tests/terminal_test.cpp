@@ -2,8 +2,48 @@
 
 #include <gtest/gtest.h>
 
+#include <fstream>
+
+#include "terminal/typed.hpp"
+#include "testing/paths.hpp"
+
 namespace tenon::terminal {
 namespace {
+
+using Items = std::vector<std::string_view>;
+
+TEST(Typed, AQuantityHasAUnitOrIsWhole) {
+  EXPECT_EQ(typed_bytes("4096"), 4096);
+  EXPECT_EQ(typed_bytes(" 100 MiB\r"), 100 << 20);
+  EXPECT_EQ(typed_bytes(".5g"), 512 << 20);
+  EXPECT_EQ(typed_bytes("1.001K"), 1025);
+  EXPECT_EQ(typed_microseconds("250", 1000), 250'000);
+  EXPECT_EQ(typed_microseconds("0.07s", 1000), 70'000);
+  for (const char* bad :
+       {"", "M", ".M", "1.5", "1,5G", "1.2.3K", "1.+K", "-1K", "1e3", "1 K B", "16777216T"}) {
+    EXPECT_EQ(typed_bytes(bad), std::nullopt) << bad;
+  }
+}
+
+TEST(Typed, QuotesMayBeAroundOneItemOrSeveral) {
+  for (const char* text :
+       {"a,b,c", "\"a,b,c\"\r", "'a', \"b,c\" ,", ",\"a,b\",,c", "\u201ca,'b',c\u201d"}) {
+    EXPECT_EQ(typed_list(text, ","), Items({"a", "b", "c"})) << text;
+  }
+  EXPECT_EQ(typed_list("'tis,it's", ","), Items({"'tis", "it's"}));
+}
+
+TEST(Typed, AFileKeepsAnOddNameThatItReallyHas) {
+  const tenon::testing::TempDir folder;
+  const std::string root = folder.path();
+  for (const char* name : {"/a", "/b", "/a,b ", "/~"}) std::ofstream{root + name};
+  EXPECT_EQ(typed_path(root + "/a,b "), root + "/a,b ");
+  EXPECT_EQ(typed_path(root + "/~"), root + "/~");
+  EXPECT_EQ(typed_path("'" + root + "/a' "), root + "/a");
+  EXPECT_EQ(typed_search_path(root + "/a,b ").size(), 1);
+  EXPECT_EQ(typed_search_path(root + "/a;" + root + "/b").size(), 2);
+  EXPECT_EQ(typed_search_path(root + "/a;" + root + "/c").size(), 1);
+}
 
 TEST(Printable, KeepsTextInAnyScript) {
   const std::string text = "a/b \\ é 日本 \U0001F600 \u00a0";
