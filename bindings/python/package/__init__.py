@@ -59,6 +59,7 @@ from tenon._errors import (
     OutOfMemoryError,
     PluginWarning,
     UnsupportedError,
+    WaitInterruptedError,
 )
 from tenon._packages import PluginPackage
 from tenon._paths import get_cmake_dir, get_include, get_library_dir
@@ -79,13 +80,13 @@ __all__ = [
     "AlreadyExistsError", "AutocastSnapshot", "AutocastState", "DType", "Device", "DeviceLostError",
     "Error", "Event", "Function", "Fusion", "Graph", "InvalidArgumentError", "InvalidStateError",
     "KernelFaultError", "NotFoundError", "Operator", "OutOfMemoryError", "PluginPackage",
-    "PluginWarning", "Program", "Stream", "Tensor", "UnsupportedError", "arange", "autocast",
-    "autocast_state", "bfloat16", "bool", "capture", "current_stream", "default_stream",
-    "define_operator", "device", "devices", "empty", "float16", "float32", "float64", "from_dlpack",
-    "full", "fuse", "fusion", "get_cmake_dir", "get_include", "get_library_dir", "init", "int8",
-    "int16", "int32", "int64", "load_plugin", "ones", "operator", "operators", "ops",
-    "plugin_packages", "profiler_range", "random", "report", "set_device", "tensor", "typing",
-    "uint8", "upcast_to_fp32", "zeros",
+    "PluginWarning", "Program", "Stream", "Tensor", "UnsupportedError", "WaitInterruptedError",
+    "arange", "autocast", "autocast_state", "bfloat16", "bool", "capture", "current_stream",
+    "default_stream", "define_operator", "device", "devices", "empty", "float16", "float32",
+    "float64", "from_dlpack", "full", "fuse", "fusion", "get_cmake_dir", "get_include",
+    "get_library_dir", "init", "int16", "int32", "int64", "int8", "load_plugin", "ones", "operator",
+    "operators", "ops", "plugin_packages", "profiler_range", "random", "report", "set_device",
+    "tensor", "typing", "uint8", "upcast_to_fp32", "zeros",
 ]  # fmt: skip
 
 if not _TYPE_CHECKING:

@@ -55,6 +55,12 @@ class DeviceLostError(Error):
     status = 10
 
 
+class WaitInterruptedError(Error):
+    """Other code has had a wait given up. Ctrl-C raises KeyboardInterrupt instead."""
+
+    status = 12
+
+
 class PluginWarning(RuntimeWarning):
     """An installed plugin is broken, and is left out."""
 

@@ -57,8 +57,10 @@ class BinaryOperator {
     nb::object result = PyTensor::empty(stream, a->shape(), result_dtype_);
     const Tensor& out = nb::inst_ptr<PyTensor>(result)->get();
     const Op op = general_.get().op();
-    const WithoutGil unlocked(!stream.on_host() || !Operands::is_small(out.get()));
-    op.call(stream.get(), {arg::tensor(out), arg::tensor(a.get()), arg::tensor(b.get())});
+    repeat_if_interrupted([&] {
+      const WithoutGil unlocked(!stream.on_host() || !Operands::is_small(out.get()));
+      op.call(stream.get(), {arg::tensor(out), arg::tensor(a.get()), arg::tensor(b.get())});
+    });
     return result;
   }
 

@@ -143,10 +143,10 @@ nb::object Call::run() {
     if (!all) all = take(Py_BuildValue("[O]", first.ptr()));
     nb::borrow<nb::list>(all).append(result);
   }
-  {
+  operands_.run([&] {
     const WithoutGil unlocked(!is_brief);
     check(tenon_op_call_autocast(op_.op().get(), stream, args_, count_));
-  }
+  });
   return all ? nb::tuple(all) : first;
 }
 
@@ -156,8 +156,7 @@ std::string Call::explain() {
   for (uint32_t i = 0; i < count_; ++i) {
     if (lacks(i) && is_inferred(i, described[i])) args_[i] = arg::tensor(described[i]);
   }
-  const WithoutGil unlocked;
-  return op_.op().explain(device, {args_, count_});
+  return wait_without_gil([&] { return op_.op().explain(device, {args_, count_}); });
 }
 
 }  // namespace tenon::python

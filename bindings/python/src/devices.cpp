@@ -53,7 +53,7 @@ nb::typed<nb::dict, nb::str, int> memory_stats(Device device) {
 
 nb::typed<nb::list, Device> list_devices() {
   start();
-  const std::vector<Device> devices = without_gil([&] { return Device::list(); });
+  const std::vector<Device> devices = wait_without_gil([&] { return Device::list(); });
   nb::list result;
   for (Device device : devices) result.append(nb::cast(device, nb::rv_policy::copy));
   return result;
@@ -69,8 +69,7 @@ Device device_of(nb::handle value) {
   }
   const auto name = string_of("device", value);
   start();
-  const WithoutGil unlocked;
-  return Device(c_text("`device`", name));
+  return wait_without_gil([&] { return Device(c_text("`device`", name)); });
 }
 
 std::string_view plugin_of(Device device) {
@@ -115,7 +114,11 @@ void bind_devices(nb::module_& module) {
           "Waits for all of Tenon's streams on the device.")
       .def("memory_stats", memory_stats)
       .def("reset_peak_memory", &Device::reset_peak_memory)
-      .def("trim_memory", &Device::trim_memory, Waits(), "Gives cached memory back to the driver.")
+      .def("available_memory", &Device::available_memory, Waits(),
+           "The bytes that no process is using. Tenon's cache counts as used.")
+      .def(
+          "trim_memory", [](Device self) { wait_without_gil([&] { self.trim_memory(); }); },
+          "Gives cached memory back to the driver.")
       .def("fallback_count", &Device::fallback_count,
            "How often an operator has run on the host in its place.")
       .def("__enter__",

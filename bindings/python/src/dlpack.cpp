@@ -103,8 +103,7 @@ void hand_over(const PyTensor& tensor, nb::handle stream) {
   if (consumer == nullptr) {
     const Event done(device);
     done.record(producer.get());
-    const WithoutGil unlocked;
-    return done.synchronize();
+    return wait_without_gil([&] { done.synchronize(); });
   }
   const nb::object kept = nb::find(*consumer);
   tensor.use_on(*consumer);

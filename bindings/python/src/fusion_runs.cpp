@@ -54,11 +54,13 @@ class FusionRun {
       results.append(lacks ? operands_.empty(stream, outputs[i]) : nb::object(given[i]));
     }
     args_.outputs = outputs;
-    ++fusion_.runs;
-    const tenon_status status = without_gil(
-        [&] { return tenon_fusion_run(fusion_.handle.get(), stream.get().get(), &args_); });
-    --fusion_.runs;
-    check(status);
+    operands_.run([&] {
+      ++fusion_.runs;
+      const tenon_status status = without_gil(
+          [&] { return tenon_fusion_run(fusion_.handle.get(), stream.get().get(), &args_); });
+      --fusion_.runs;
+      check(status);
+    });
     return results;
   }
 

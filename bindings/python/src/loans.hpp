@@ -6,6 +6,7 @@
 #include <memory>
 #include <unordered_set>
 
+#include "interrupts.hpp"
 #include "streams.hpp"
 
 namespace tenon::python {
@@ -56,10 +57,7 @@ void return_loans();
 
 template <class Wait>
 void wait_and_return_loans(const Wait& wait) {
-  {
-    const WithoutGil unlocked;
-    wait();
-  }
+  wait_without_gil(wait);
   return_loans();
 }
 

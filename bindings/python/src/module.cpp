@@ -2,6 +2,7 @@
 #include "devices.hpp"
 #include "dlpack.hpp"
 #include "dtypes.hpp"
+#include "interrupts.hpp"
 #include "operators.hpp"
 #include "parts.hpp"
 #include "transfers.hpp"
@@ -10,6 +11,7 @@ NB_MODULE(_core, module) {
   using namespace tenon::python;
   // Default streams and operators last as long as the process.
   nb::set_leak_warnings(false);
+  bind_interrupts(module);
   bind_dtypes(module);
   bind_devices(module);
   bind_streams(module);

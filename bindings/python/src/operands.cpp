@@ -65,6 +65,7 @@ void Operands::add_tensor(std::string_view argument, nb::handle value, bool writ
     if (written) ours->require_writable(argument);
     copy_view(ours->get().get(), view);
   }
+  edits_ |= written;
   tensors_.push_back({std::move(object), ours, &view});
 }
 

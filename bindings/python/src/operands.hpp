@@ -43,6 +43,12 @@ class Operands {
   // A new tensor as `view` describes it, of the same library as the others. It completes `view`.
   nb::object empty(const PyStream& stream, tenon_tensor& view) const;
 
+  // Makes the call. One that edits a tensor is never made twice.
+  template <class Body>
+  void run(const Body& body) const {
+    edits_ ? body() : repeat_if_interrupted(body);
+  }
+
   // Whether a call on `stream` is sure to take less time than handing over the GIL may.
   bool is_brief(const PyStream& stream) const;
   // The host needs some tens of microseconds for a product of two of these.
@@ -60,6 +66,7 @@ class Operands {
                                              std::pmr::new_delete_resource()};
   std::pmr::vector<Entry> tensors_{&arena_};
   std::optional<Framework> framework_;
+  bool edits_ = false;
 };
 
 }  // namespace tenon::python

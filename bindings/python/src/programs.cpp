@@ -146,8 +146,7 @@ void bind_programs(nb::module_& module) {
              const Options& options) {
             const Source read(source, native, options);
             const Device on = device_of(device);
-            const WithoutGil unlocked;
-            new (self) PyProgram{Program(on, read.get()), on};
+            new (self) PyProgram{wait_without_gil([&] { return Program(on, read.get()); }), on};
           },
           "source"_a, "device"_a = nb::none(), nb::kw_only(), "native"_a = false,
           "options"_a = nb::tuple())
@@ -158,9 +157,9 @@ void bind_programs(nb::module_& module) {
             const Source read(source, native, options);
             const Device on = device_of(device);
             std::string binary;
-            check(without_gil([&] {
-              return tenon_program_compile(on.get(), &read.get(), append_to_string, &binary);
-            }));
+            wait_without_gil([&] {
+              check(tenon_program_compile(on.get(), &read.get(), append_to_string, &binary));
+            });
             return nb::bytes(binary.data(), binary.size());
           },
           "source"_a, "device"_a = nb::none(), nb::kw_only(), "native"_a = false,

@@ -2,6 +2,7 @@
 // gives these their public form.
 #include "devices.hpp"
 #include "dtypes.hpp"
+#include "interrupts.hpp"
 #include "parts.hpp"
 
 namespace tenon::python {
@@ -11,6 +12,7 @@ void translate_error(const std::exception_ptr& thrown, void* make_error) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
+    if (error.status() == TENON_INTERRUPTED && PyErr_CheckSignals() != 0) return;
     PyObject* made = PyObject_CallFunction(static_cast<PyObject*>(make_error), "iO", error.status(),
                                            to_str(error.what()).ptr());
     if (made != nullptr) PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(made)), made);
@@ -80,12 +82,11 @@ void bind_runtime(nb::module_& module) {
   module.def("register_operators", [] { check(tenon_ops_register()); }, Waits());
   module.def("load_plugin", [](const nb::bytes& path) {
     const std::string text(path.c_str(), path.size());
-    const WithoutGil unlocked;
-    load_plugin(c_text("`path`", text));
+    wait_without_gil([&] { load_plugin(c_text("`path`", text)); });
   });
   module.def("load_report", [](bool open_devices) {
-    return to_str(
-        without_gil([&] { return load_report(open_devices ? TENON_REPORT_OPEN_DEVICES : 0); }));
+    return to_str(wait_without_gil(
+        [&] { return load_report(open_devices ? TENON_REPORT_OPEN_DEVICES : 0); }));
   });
   module.def("push_range", [](Device device, const std::string& name) {
     check(tenon_range_push(device.get(), c_text("`name`", name)));

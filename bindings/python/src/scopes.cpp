@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "interrupts.hpp"
 #include "streams.hpp"
 
 namespace tenon::python {
@@ -37,8 +38,7 @@ void leave_scope(Device device, nb::handle stream) {
 Device current_device() {
   if (!scopes.empty()) return scopes.back().device;
   start();
-  const WithoutGil unlocked;
-  return Device::current();
+  return wait_without_gil([] { return Device::current(); });
 }
 
 nb::handle default_stream(Device device) {

@@ -36,13 +36,11 @@ void* native_handle(nb::handle stream) {
 void wait_for(const PyStream& self, const Hinted<"tenon._core.Event | tenon._core.Stream">& work) {
   if (nb::isinstance<PyEvent>(work)) {
     const Event& event = nb::cast<const PyEvent&>(work).event;
-    const WithoutGil unlocked;
-    return event.wait_on(self.get());
+    return wait_without_gil([&] { event.wait_on(self.get()); });
   }
   if (!nb::isinstance<PyStream>(work)) refuse_type("work", "an event or a stream", work);
   const Stream& other = nb::cast<const PyStream&>(work).get();
-  const WithoutGil unlocked;
-  self.get().wait_for(other);
+  wait_without_gil([&] { self.get().wait_for(other); });
 }
 
 void bind_events(nb::module_& module) {
@@ -72,9 +70,11 @@ void bind_events(nb::module_& module) {
       .def(
           "seconds_since",
           [](const PyEvent& self, const PyEvent& start) {
-            return static_cast<double>(self.event.nanoseconds_since(start.event)) / 1e9;
+            return wait_without_gil([&] {
+              return static_cast<double>(self.event.nanoseconds_since(start.event)) / 1e9;
+            });
           },
-          "start"_a, Waits(), "Waits for both events, which are timed.");
+          "start"_a, "Waits for both events, which are timed.");
 }
 
 }  // namespace

@@ -21,8 +21,7 @@ void refuse_capturing(const PyStream& stream, const char* action) {
 void upload(const PyTensor& to, const void* from) {
   const PyStream& stream = stream_on(to->device());
   to.use_on(stream);
-  const WithoutGil unlocked;
-  stream.get().upload(to->address(), from, to->bytes());
+  wait_without_gil([&] { stream.get().upload(to->address(), from, to->bytes()); });
 }
 
 // Between two devices. Both tensors are dense, and alike in shape and dtype. The copy comes after

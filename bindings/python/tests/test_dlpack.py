@@ -1,5 +1,6 @@
 import ctypes
 import gc
+import threading
 import weakref
 from types import SimpleNamespace
 from typing import Any
@@ -138,9 +139,12 @@ def test_the_consumers_stream_waits_and_the_host_does_not(sim: Simulator, is_def
 
 def test_a_stream_that_tenon_does_not_know_gets_finished_work(sim: Simulator) -> None:
     x = tenon.ones(2)
-    sim.stall(tenon.current_stream())
+    sim.stall(tenon.current_stream(), sim.UNTIL_RESUMED)
+    resumer = threading.Timer(0.05, sim.resume_all)
+    resumer.start()
     (x + x).__dlpack__(stream=2**40)
     assert tenon.current_stream().query()
+    resumer.join()
 
 
 def test_exported_memory_is_not_reused_under_the_consumer(sim: Simulator) -> None:

@@ -108,3 +108,11 @@ def test_the_command_runs_from_the_package() -> None:
     listed = json.loads(run_python(command, "devices", "--json", TENON_DISABLE="opencl").stdout)
     assert "host:0" in [device["id"] for device in listed["devices"]]
     assert Path(tenon.get_include(), "tenon/ops.h").is_file()
+
+
+def test_available_memory_follows_what_is_allocated() -> None:
+    sim = tenon.device("sim:1")
+    sim.trim_memory()
+    before = sim.available_memory()
+    held = tenon.empty(2**24, "uint8", sim)
+    assert 0 < sim.available_memory() <= before - held.nbytes < sim.memory_bytes
