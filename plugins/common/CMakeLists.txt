@@ -1,6 +1,6 @@
 # What the in-tree plugins share. Each links its own copy, and exports none of it.
-add_library(tenon_plugin_common STATIC driver_library.cpp gemm.cpp host.cpp gpu/binary.cpp
-                                       gpu/rtc.cpp)
+add_library(tenon_plugin_common STATIC driver_library.cpp gemm.cpp host.cpp system_memory.cpp
+                                       gpu/binary.cpp gpu/rtc.cpp)
 target_include_directories(tenon_plugin_common PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_plugin_common PUBLIC Tenon::plugin_api Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(tenon_plugin_common INTERFACE TENON_PLUGIN_VERSION="${PROJECT_VERSION}")

@@ -46,6 +46,7 @@ struct Api {
   // Memory. Addresses are unified, so the driver knows a copy's direction.
   using Address = CUdeviceptr;
   static constexpr unsigned kPinnedFlags = CU_MEMHOSTALLOC_PORTABLE;
+  static constexpr auto get_free_bytes = TENON_CALL(cuMemGetInfo);
   static constexpr auto allocate = TENON_CALL(cuMemAlloc);
   static constexpr auto free = TENON_CALL(cuMemFree);
   static constexpr auto allocate_pinned = TENON_CALL(cuMemHostAlloc);
@@ -85,6 +86,7 @@ struct Api {
   using Graph = CUgraphExec;
   static constexpr auto kRelaxedCapture = CU_STREAM_CAPTURE_MODE_RELAXED;
   static constexpr auto kNotCapturing = CU_STREAM_CAPTURE_STATUS_NONE;
+  static constexpr auto kCapturing = CU_STREAM_CAPTURE_STATUS_ACTIVE;
   static constexpr auto kImplicitCapture = CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
   static constexpr auto exchange_capture_mode = TENON_CALL(cuThreadExchangeStreamCaptureMode);
   static constexpr auto get_capture_status = TENON_CALL(cuStreamIsCapturing);
@@ -95,13 +97,27 @@ struct Api {
   static constexpr auto launch_graph = TENON_CALL(cuGraphLaunch);
   static constexpr auto destroy_graph = TENON_CALL(cuGraphExecDestroy);
 
+  // Another framework's graphs.
+  using CaptureId = cuuint64_t;
+  using UserObject = CUuserObject;
+  static constexpr uint32_t kInteropFlags = 0;
+  static constexpr unsigned kNoDestructorSync = CU_USER_OBJECT_NO_DESTRUCTOR_SYNC;
+  static constexpr unsigned kMoveReference = CU_GRAPH_USER_OBJECT_MOVE;
+  static constexpr auto get_capture_info = TENON_CALL(cuStreamGetCaptureInfo_v2);
+  static constexpr auto create_user_object = TENON_CALL(cuUserObjectCreate);
+  static constexpr auto release_user_object = TENON_CALL(cuUserObjectRelease);
+  static constexpr auto give_user_object = TENON_CALL(cuGraphRetainUserObject);
+  static void check_user_objects() {}  // Every driver keeps them until the last launch has ended.
+
   // Modules. The functions are in launch.cpp and nvrtc.cpp.
   using Module = CUmodule;
   using Function = CUfunction;
   static constexpr const char* kLanguage = "cuda";
+  static constexpr auto kMaxFunctionThreads = CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
   static constexpr auto load_module = TENON_CALL(cuModuleLoadData);
   static constexpr auto unload_module = TENON_CALL(cuModuleUnload);
   static constexpr auto get_function = TENON_CALL(cuModuleGetFunction);
+  static constexpr auto get_function_attribute = TENON_CALL(cuFuncGetAttribute);
   static void check_parameters(Function function, const std::string& name,
                                std::span<const tenon_value_kind> kinds);
   static void launch(const Device& device, Stream stream, Function function,

@@ -13,6 +13,10 @@
 // The newer function of this name would need a driver for CUDA 12.8, and gains us nothing.
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end);
+// The same goes for this one, and CUDA 12.3.
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status,
+                                              cuuint64_t* id, CUgraph* graph,
+                                              const CUgraphNode** last_nodes, size_t* count);
 
 namespace tenon::cuda {
 
@@ -52,6 +56,7 @@ struct Driver {
   TENON_SYMBOL(cuCtxGetStreamPriorityRange);
   TENON_SYMBOL(cuThreadExchangeStreamCaptureMode);
 
+  TENON_SYMBOL(cuMemGetInfo);
   TENON_SYMBOL(cuMemAlloc);
   TENON_SYMBOL(cuMemFree);
   TENON_SYMBOL(cuMemHostAlloc);
@@ -77,14 +82,19 @@ struct Driver {
   TENON_SYMBOL(cuStreamBeginCapture);
   TENON_SYMBOL(cuStreamEndCapture);
   TENON_SYMBOL(cuStreamIsCapturing);
+  TENON_SYMBOL(cuStreamGetCaptureInfo_v2);
   TENON_SYMBOL(cuGraphInstantiateWithFlags);
   TENON_SYMBOL(cuGraphDestroy);
   TENON_SYMBOL(cuGraphLaunch);
   TENON_SYMBOL(cuGraphExecDestroy);
+  TENON_SYMBOL(cuUserObjectCreate);
+  TENON_SYMBOL(cuUserObjectRelease);
+  TENON_SYMBOL(cuGraphRetainUserObject);
 
   TENON_SYMBOL(cuModuleLoadData);
   TENON_SYMBOL(cuModuleUnload);
   TENON_SYMBOL(cuModuleGetFunction);
+  TENON_SYMBOL(cuFuncGetAttribute);
   TENON_OPTIONAL_SYMBOL(cuFuncGetParamInfo);  // From CUDA 12.4.
   TENON_SYMBOL(cuLaunchKernel);
   TENON_SYMBOL(cuLaunchKernelEx);

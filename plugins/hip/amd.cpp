@@ -1,4 +1,4 @@
-// AMD's platform: ROCm 6 or 7, whichever is installed and whatever the version of our headers.
+// AMD's platform: ROCm 6.1 to 7, whichever is installed and whatever the version of our headers.
 #include <unistd.h>
 
 #include <array>
@@ -10,7 +10,10 @@
 namespace tenon::hip::platform {
 namespace {
 
-constexpr int kOldestMajor = 6;
+// ROCm 6.0 ignores a thread's capture mode, so Tenon's queries and waits would ruin any capture.
+constexpr int kOldestVersion = 60'100'000;
+// Before it, destroying an instance of a graph drops the user objects, whatever is still running.
+constexpr int kFirstWithLastingUserObjects = 60'200'000;
 
 // hipDeviceProp_t as ROCm 6 and 7 have it. The plain hipGetDeviceProperties fills in ROCm 5's.
 struct alignas(8) Properties {
@@ -36,9 +39,10 @@ bool has_kernel_driver() { return access("/dev/kfd", F_OK) == 0; }
 [[noreturn]] void refuse_as_old(const std::string& path, const std::string& title) {
   const std::string start =
       has_kernel_driver() ? "" : "no AMD GPU was found, as there is no /dev/kfd. If there is one: ";
-  throw Error(TENON_NOT_FOUND, start + "the HIP runtime " + path + " is " + title +
-                                   ", which is too old: install ROCm 6 or 7, or set ROCM_PATH to "
-                                   "the folder that has it");
+  throw Error(TENON_NOT_FOUND,
+              start + "the HIP runtime " + path + " is " + title +
+                  ", which is too old: install ROCm 6.1 or newer, or set ROCM_PATH to "
+                  "the folder that has it");
 }
 
 }  // namespace
@@ -79,8 +83,13 @@ plugin::DriverLibrary open_hiprtc() {
 std::string check_version(const plugin::DriverLibrary& runtime, int version) {
   std::string title =
       "ROCm " + std::to_string(major_of(version)) + "." + std::to_string(version / 100'000 % 100);
-  if (major_of(version) < kOldestMajor) refuse_as_old(runtime.path(), title);
+  if (version < kOldestVersion) refuse_as_old(runtime.path(), title);
   return title;
+}
+
+void check_user_objects() {
+  if (driver().version >= kFirstWithLastingUserObjects) return;
+  throw Error(TENON_UNSUPPORTED, driver().title + " cannot tell when a graph's last launch ends");
 }
 
 std::string advice_for_no_device() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/plugin/event.h>
+#include <tenon/plugin/interop.h>
 #include <tenon/plugin/kernels.h>
 #include <tenon/plugin/profiler.h>
 
@@ -12,8 +13,7 @@
 
 namespace tenon::hip {
 
-// A stream as the core holds it, where the legacy one is 1. Early ROCm 6 knows that one only as
-// null.
+// A stream as the core holds it, where the legacy one is 1. ROCm 6.1 knows that one only as null.
 class Stream {
  public:
   explicit Stream(void* object)
@@ -56,6 +56,7 @@ struct Api {
   using Address = void*;
   // Unless it is coherent, the host may not see a copy that an event says has finished.
   static constexpr unsigned kPinnedFlags = hipHostMallocPortable | hipHostMallocCoherent;
+  static constexpr auto get_free_bytes = TENON_CALL(hipMemGetInfo);
   static constexpr auto allocate = TENON_CALL(hipMalloc);
   static constexpr auto free = TENON_CALL(hipFree);
   static constexpr auto allocate_pinned = TENON_CALL(hipHostMalloc);
@@ -88,8 +89,8 @@ struct Api {
   static constexpr auto record_event = TENON_CALL(hipEventRecord);
   static constexpr auto wait_event = TENON_CALL(hipStreamWaitEvent);
   static constexpr auto query_event = TENON_CALL(hipEventQuery);
-  static constexpr auto synchronize_event = TENON_CALL(hipEventSynchronize);
   static constexpr auto get_elapsed_time = TENON_CALL(hipEventElapsedTime);
+  static void synchronize_event(Event event);  // In event.cpp.
 
   // Graphs.
   using CaptureMode = hipStreamCaptureMode;
@@ -97,6 +98,7 @@ struct Api {
   using Graph = hipGraphExec_t;
   static constexpr auto kRelaxedCapture = hipStreamCaptureModeRelaxed;
   static constexpr auto kNotCapturing = hipStreamCaptureStatusNone;
+  static constexpr auto kCapturing = hipStreamCaptureStatusActive;
   static constexpr auto kImplicitCapture = hipErrorStreamCaptureImplicit;
   static constexpr auto exchange_capture_mode = TENON_CALL(hipThreadExchangeStreamCaptureMode);
   static constexpr auto get_capture_status = TENON_CALL(hipStreamIsCapturing);
@@ -107,13 +109,28 @@ struct Api {
   static constexpr auto launch_graph = TENON_CALL(hipGraphLaunch);
   static constexpr auto destroy_graph = TENON_CALL(hipGraphExecDestroy);
 
+  // Another framework's graphs. From ROCm 6.2, asking after an event ruins any capture that its
+  // stream has begun since, in every capture mode.
+  using CaptureId = unsigned long long;
+  using UserObject = hipUserObject_t;
+  static constexpr uint32_t kInteropFlags = TENON_INTEROP_TABLE_CAPTURE_LOCKS_EVENTS;
+  static constexpr unsigned kNoDestructorSync = 1;  // hipUserObjectNoDestructorSync
+  static constexpr unsigned kMoveReference = 1;     // hipGraphUserObjectMove
+  static constexpr auto get_capture_info = TENON_CALL(hipStreamGetCaptureInfo_v2);
+  static constexpr auto create_user_object = TENON_CALL(hipUserObjectCreate);
+  static constexpr auto release_user_object = TENON_CALL(hipUserObjectRelease);
+  static constexpr auto give_user_object = TENON_CALL(hipGraphRetainUserObject);
+  static constexpr auto check_user_objects = platform::check_user_objects;
+
   // Modules. The functions are in launch.cpp and hiprtc.cpp.
   using Module = hipModule_t;
   using Function = hipFunction_t;
   static constexpr const char* kLanguage = "hip";
+  static constexpr auto kMaxFunctionThreads = HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
   static constexpr auto load_module = TENON_CALL(hipModuleLoadData);
   static constexpr auto unload_module = TENON_CALL(hipModuleUnload);
   static constexpr auto get_function = TENON_CALL(hipModuleGetFunction);
+  static constexpr auto get_function_attribute = TENON_CALL(hipFuncGetAttribute);
   static void check_parameters(Function function, const std::string& name,
                                std::span<const tenon_value_kind> kinds);
   static void launch(const Device& device, Stream stream, Function function,

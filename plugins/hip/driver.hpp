@@ -45,6 +45,7 @@ struct Driver {
   TENON_HIP_SYMBOL(hipSetDevice);
   TENON_HIP_SYMBOL(hipThreadExchangeStreamCaptureMode);
 
+  TENON_HIP_SYMBOL(hipMemGetInfo);
   TENON_HIP_SYMBOL(hipMalloc);
   TENON_HIP_SYMBOL(hipFree);
   TENON_HIP_SYMBOL(hipHostMalloc);
@@ -64,20 +65,24 @@ struct Driver {
   TENON_HIP_SYMBOL(hipEventDestroy);
   TENON_HIP_SYMBOL(hipEventRecord);
   TENON_HIP_SYMBOL(hipEventQuery);
-  TENON_HIP_SYMBOL(hipEventSynchronize);
   TENON_HIP_SYMBOL(hipEventElapsedTime);
 
   TENON_HIP_SYMBOL(hipStreamBeginCapture);
   TENON_HIP_SYMBOL(hipStreamEndCapture);
   TENON_HIP_SYMBOL(hipStreamIsCapturing);
+  TENON_HIP_SYMBOL(hipStreamGetCaptureInfo_v2);
   TENON_HIP_SYMBOL(hipGraphInstantiateWithFlags);
   TENON_HIP_SYMBOL(hipGraphDestroy);
   TENON_HIP_SYMBOL(hipGraphLaunch);
   TENON_HIP_SYMBOL(hipGraphExecDestroy);
+  TENON_HIP_SYMBOL(hipUserObjectCreate);
+  TENON_HIP_SYMBOL(hipUserObjectRelease);
+  TENON_HIP_SYMBOL(hipGraphRetainUserObject);
 
   TENON_HIP_SYMBOL(hipModuleLoadData);
   TENON_HIP_SYMBOL(hipModuleUnload);
   TENON_HIP_SYMBOL(hipModuleGetFunction);
+  TENON_HIP_SYMBOL(hipFuncGetAttribute);
   TENON_HIP_SYMBOL(hipModuleLaunchKernel);
 
   // "hipMalloc failed with hipErrorOutOfMemory (out of memory)"

@@ -15,8 +15,8 @@ struct Support {
 
 // On a GPU that it has no kernels for, the library prints errors and may crash.
 constexpr std::array<Support, 9> kSupported = {{
-    {"gfx90a", 60'000'000},
-    {"gfx942", 60'000'000},
+    {"gfx90a", 60'100'000},
+    {"gfx942", 60'100'000},
     {"gfx1100", 60'300'000},
     {"gfx1101", 60'300'000},
     {"gfx1200", 60'400'000},

@@ -17,8 +17,16 @@
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 
-// The headers may be ROCm 5's, which lack this.
-extern "C" hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t* device);
+// The headers may be ROCm 5's, which lack these.
+using hipUserObject_t = struct hipUserObject*;
+extern "C" {
+hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t* device);
+hipError_t hipUserObjectCreate(hipUserObject_t* object, void* context, hipHostFn_t destroy,
+                               unsigned references, unsigned flags);
+hipError_t hipUserObjectRelease(hipUserObject_t object, unsigned references);
+hipError_t hipGraphRetainUserObject(hipGraph_t graph, hipUserObject_t object, unsigned references,
+                                    unsigned flags);
+}
 
 #define TENON_HIP_SYMBOL_AS(member, name) TENON_SYMBOL_AS(member, name)
 #endif
@@ -36,6 +44,9 @@ plugin::DriverLibrary open_hiprtc();
 
 // Refuses a runtime that is too old, and otherwise names it: "ROCm 6.3".
 std::string check_version(const plugin::DriverLibrary& runtime, int version);
+
+// Throws TENON_UNSUPPORTED unless a graph's user objects last until its last launch has ended.
+void check_user_objects();
 
 // What to do about a runtime that finds no GPU.
 std::string advice_for_no_device();

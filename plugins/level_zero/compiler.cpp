@@ -21,6 +21,7 @@ struct Function {
   std::span<const tenon_value_kind> kinds;
   bool takes_shared = false;  // One more parameter follows: `local` memory, sized at launch.
   uint32_t own_shared_bytes = 0;
+  uint32_t max_threads = 0;
   std::mutex mutex;  // A kernel holds its arguments from setting them to the launch.
 };
 
@@ -141,8 +142,18 @@ Owned<ze_kernel_handle_t> create_kernel(const Module& module, const char* name) 
   return kernel;
 }
 
-void get_function(Device& /*device*/, Module& module, const char* name,
-                  const tenon_value_kind* kinds, uint32_t count, void** found) {
+// A kernel with many registers or narrow sub-groups has fewer than the device's limit.
+uint32_t max_threads_of(const Device& device, const ze_kernel_properties_t& kernel) {
+  const uint32_t required =
+      kernel.requiredGroupSizeX * kernel.requiredGroupSizeY * kernel.requiredGroupSizeZ;
+  const uint32_t stated =
+      required != 0 ? required : kernel.maxNumSubgroups * kernel.maxSubgroupSize;
+  const uint32_t devices = device.info.max_block_threads;
+  return stated != 0 ? std::min(stated, devices) : devices;
+}
+
+void get_function(Device& device, Module& module, const char* name, const tenon_value_kind* kinds,
+                  uint32_t count, void** found) {
   Owned<ze_kernel_handle_t> kernel = create_kernel(module, name);
   const auto properties =
       get("zeKernelGetProperties", ze_kernel_properties_t{ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES},
@@ -166,7 +177,12 @@ void get_function(Device& /*device*/, Module& module, const char* name,
   function.kinds = {kinds, count};
   function.takes_shared = takes_shared;
   function.own_shared_bytes = properties.localMemSize;
+  function.max_threads = max_threads_of(device, properties);
   *found = &function;
+}
+
+void max_block_threads(Device& /*device*/, Function& function, uint32_t* threads) {
+  *threads = function.max_threads;
 }
 
 void set_arguments(const Function& function, const tenon_launch_config& config, void* const* args) {
@@ -241,6 +257,7 @@ const tenon_compiler_table* compiler_table(Device& device) {
       .unload = slot<unload>,
       .get_function = slot<get_function>,
       .launch = slot<launch>,
+      .max_block_threads = slot<max_block_threads>,
   };
   return &device.compiler;
 }

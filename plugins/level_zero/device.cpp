@@ -7,6 +7,7 @@
 #include <tenon/helpers/dtype.hpp>
 
 #include "plugins/common/devices.hpp"
+#include "plugins/level_zero/free_memory.hpp"
 
 namespace tenon::level_zero {
 namespace {
@@ -186,6 +187,7 @@ constexpr tenon_device_table kDeviceTable = {
     .allocate = slot<allocate>,
     .free = slot<free>,
     .copy = slot<copy_now>,
+    .available = slot<find_free_bytes>,
 };
 
 }  // namespace tenon::level_zero

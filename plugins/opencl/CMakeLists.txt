@@ -10,8 +10,8 @@ add_library(tenon_opencl_driver STATIC driver.cpp)
 target_include_directories(tenon_opencl_driver SYSTEM PUBLIC ${TENON_OPENCL_INCLUDE_DIR})
 target_link_libraries(tenon_opencl_driver PUBLIC tenon_plugin_common)
 
-tenon_add_plugin(opencl SOURCES compiler.cpp device.cpp event.cpp exit_drain.cpp interop.cpp
-                                pinned.cpp plugin.cpp stream.cpp)
+tenon_add_plugin(opencl SOURCES compiler.cpp device.cpp event.cpp exit_drain.cpp free_memory.cpp
+                                interop.cpp pinned.cpp plugin.cpp stream.cpp)
 target_link_libraries(tenon_opencl PRIVATE tenon_opencl_driver)
 tenon_embed(tenon_opencl ../common/opencl/prelude.cl)
 

@@ -25,6 +25,7 @@ struct Function {
   std::string name;
   std::span<const tenon_value_kind> kinds;
   bool takes_shared = false;  // One more parameter follows: `local` memory, sized at launch.
+  uint32_t max_threads = 0;
 
   // A kernel holds its arguments from setting them to the launch.
   std::mutex mutex;
@@ -111,8 +112,22 @@ void check_kind(cl_kernel kernel, const char* name, cl_uint index, tenon_value_k
   plugin::refuse_parameter(name, index, kind);
 }
 
-void get_function(Device& /*device*/, Module& module, const char* name,
-                  const tenon_value_kind* kinds, uint32_t count, void** found) {
+uint32_t max_threads_of(const Device& device, cl_kernel kernel) {
+  const auto ask = cl().clGetKernelWorkGroupInfo;
+  const auto [x, y, z] =
+      get_value<std::array<size_t, 3>>(ask, kernel, device.id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
+  const size_t required = x * y * z;
+  const size_t stated = required != 0
+                            ? required
+                            : get_value<size_t>(ask, kernel, device.id, CL_KERNEL_WORK_GROUP_SIZE);
+  // NVIDIA's driver states 256 for any kernel, and launches as many threads as have registers.
+  const bool says_nothing = stated == 0 || (required == 0 && stated == 256 && device.is_nvidias());
+  const size_t devices = device.info.max_block_threads;
+  return static_cast<uint32_t>(says_nothing ? devices : std::min(stated, devices));
+}
+
+void get_function(Device& device, Module& module, const char* name, const tenon_value_kind* kinds,
+                  uint32_t count, void** found) {
   cl_int code = CL_SUCCESS;
   Owned<cl_kernel> kernel(cl().clCreateKernel(module.program.get(), name, &code));
   if (code == CL_INVALID_KERNEL_NAME) plugin::refuse_function(name);
@@ -129,7 +144,12 @@ void get_function(Device& /*device*/, Module& module, const char* name,
   function.name = name;
   function.kinds = {kinds, count};
   function.takes_shared = takes_shared;
+  function.max_threads = max_threads_of(device, kernel.get());
   *found = &function;
+}
+
+void max_block_threads(Device& /*device*/, Function& function, uint32_t* threads) {
+  *threads = function.max_threads;
 }
 
 const void* address_at(const void* arg) { return *static_cast<const void* const*>(arg); }
@@ -212,6 +232,7 @@ const tenon_compiler_table* compiler_table(Device& device) {
       .unload = slot<unload>,
       .get_function = slot<get_function>,
       .launch = slot<launch>,
+      .max_block_threads = slot<max_block_threads>,
   };
   return &device.compiler;
 }

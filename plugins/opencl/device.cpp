@@ -8,6 +8,7 @@
 #include <tenon/helpers/dtype.hpp>
 
 #include "plugins/common/devices.hpp"
+#include "plugins/opencl/free_memory.hpp"
 
 namespace tenon::opencl {
 namespace {
@@ -173,6 +174,7 @@ constexpr tenon_device_table kDeviceTable = {
     .allocate = slot<allocate>,
     .free = slot<free>,
     .copy = slot<copy>,
+    .available = slot<find_free_bytes>,
 };
 
 }  // namespace tenon::opencl

@@ -22,6 +22,7 @@ struct Device {
   }
 
   bool is_pocl() const { return driver.starts_with("Portable Computing Language"); }
+  bool is_nvidias() const { return driver.starts_with("NVIDIA"); }
 
   cl_platform_id platform;
   cl_device_id id;

@@ -57,6 +57,7 @@ struct Driver {
   TENON_SYMBOL(clReleaseProgram);
   TENON_SYMBOL(clCreateKernel);
   TENON_SYMBOL(clGetKernelInfo);
+  TENON_SYMBOL(clGetKernelWorkGroupInfo);
   TENON_SYMBOL(clReleaseKernel);
   TENON_SYMBOL(clSetKernelArg);
   TENON_SYMBOL(clSetKernelArgSVMPointer);

@@ -73,6 +73,13 @@ struct Compiler {
     Api::synchronize_stream(device.transfers);
   }
 
+  static void max_block_threads(Device& device, Function function, uint32_t* threads) {
+    const RelaxedScope<Api> scope(device);
+    int most = 0;
+    Api::get_function_attribute(&most, Api::kMaxFunctionThreads, function);
+    *threads = static_cast<uint32_t>(most);
+  }
+
   // Throws if there is no compiler that suits the device and the driver.
   static const tenon_compiler_table* table(Device& device) {
     if (device.rtc) return &device.compiler;
@@ -91,6 +98,7 @@ struct Compiler {
         .unload = slot<unload>,
         .get_function = slot<get_function>,
         .launch = slot<launch>,
+        .max_block_threads = slot<max_block_threads>,
     };
     return &device.compiler;
   }

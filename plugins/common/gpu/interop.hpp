@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "plugins/common/gpu/capture.hpp"
 #include "plugins/common/gpu/scope.hpp"
 #include "plugins/common/host.hpp"
 #include "plugins/common/interop.hpp"
@@ -73,23 +74,15 @@ struct Interop {
 
   static void unwrap(Device& /*device*/, tenon_native_kind /*kind*/, void* /*object*/) {}
 
-  static void is_capturing(Device& device, Api::Stream stream, uint32_t* capturing) {
-    const typename Api::Scope scope(device);
-    auto status = Api::kNotCapturing;
-    const auto code = Api::get_capture_status.attempt(stream, &status);
-    // The legacy stream is out of bounds while a blocking stream captures.
-    const bool implicit = code == Api::kImplicitCapture;
-    if (implicit) {
-      Api::Driver::forget_failure();
-    } else {
-      Api::get_capture_status.check(code);
-    }
-    *capturing = implicit || status != Api::kNotCapturing ? 1 : 0;
-  }
-
   static constexpr tenon_interop_table kTable = {
-      TENON_SIZED(tenon_interop_table), .export_native = slot<export_native>, .wrap = slot<wrap>,
-      .unwrap = slot<unwrap>,           .is_capturing = slot<is_capturing>,
+      TENON_SIZED(tenon_interop_table),
+      .flags = Api::kInteropFlags,
+      .export_native = slot<export_native>,
+      .wrap = slot<wrap>,
+      .unwrap = slot<unwrap>,
+      .is_capturing = slot<Captures<Api>::is_capturing>,
+      .capture_id = slot<Captures<Api>::id>,
+      .watch_capture = slot<Captures<Api>::watch>,
   };
 };
 

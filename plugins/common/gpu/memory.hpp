@@ -52,6 +52,12 @@ struct Memory {
     Api::synchronize_stream(device.transfers);
   }
 
+  static void available(Device& device, size_t* bytes) {
+    const RelaxedScope<Api> scope(device);
+    size_t total = 0;
+    Api::get_free_bytes(bytes, &total);
+  }
+
   static constexpr tenon_device_table kTable = {
       TENON_SIZED(tenon_device_table),
       .count = slot<All::count>,
@@ -60,6 +66,7 @@ struct Memory {
       .allocate = slot<allocate>,
       .free = slot<free>,
       .copy = slot<copy>,
+      .available = slot<available>,
   };
 };
 

@@ -52,6 +52,12 @@ inline void expect_every_table_native(Device device) {
   }
 }
 
+inline void expect_a_function_to_have_its_own_limit(Device device) {
+  const auto increment = Program(device, kKernels).function<int32_t*>("increment");
+  EXPECT_EQ(device.info().max_block_threads, 1024U);
+  EXPECT_EQ(increment.max_block_threads(), 256U);
+}
+
 inline void expect_a_trap_to_lose(Device device) {
   const Stream stream(device);
   Program(device, kKernels).function<>("trap")(stream, {});

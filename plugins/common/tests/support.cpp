@@ -1,6 +1,8 @@
 #include "plugins/common/tests/support.hpp"
 
+#include <chrono>
 #include <cstdlib>
+#include <thread>
 
 #include "testing/process.hpp"
 
@@ -18,6 +20,15 @@ bool in_child(std::map<std::string, std::string> variables) {
   const Ended child = run_program(this_test_alone(), {variables});
   EXPECT_TRUE(passed_alone(child)) << "exit code " << child.code << "\n" << child.out << child.err;
   return false;
+}
+
+bool eventually(const std::function<bool()>& holds) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  while (!holds()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return true;
 }
 
 std::filesystem::path sdk_folder(const std::string& name) {

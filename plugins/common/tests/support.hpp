@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <tenon/helpers/guard.hpp>
@@ -20,6 +21,9 @@ bool in_child(std::map<std::string, std::string> variables = {});
 
 // Where scripts/conda-env.sh installs the packages that it is given under `name`.
 std::filesystem::path sdk_folder(const std::string& name);
+
+// Whether `holds` becomes true, for what other threads or processes bear on.
+bool eventually(const std::function<bool()>& holds);
 
 // Matches a callable that throws an Error with this status, whose message matches `message`.
 inline auto Fails(tenon_status status, const ::testing::Matcher<std::string>& message) {

@@ -26,6 +26,22 @@ TEST_P(Cuda, EveryTableIsNative) {
   expect_every_table_native(open_first());
 }
 
+TEST_P(Cuda, AFunctionHasItsOwnLimitOnThreads) {
+  if (!can_run()) return;
+  expect_a_function_to_have_its_own_limit(open_first());
+}
+
+TEST_P(Cuda, FreeMemoryIsTheDriversFigure) {
+  if (!can_run()) return;
+  const Framework framework(open_first());
+  EXPECT_TRUE(eventually([] {
+    size_t free = 0;
+    size_t total = 0;
+    cuda::check(cuda::cu().cuMemGetInfo(&free, &total), "cuMemGetInfo");
+    return free < total && open_first().available_memory() == free;
+  }));
+}
+
 TEST_P(Cuda, AThreadWithNoContextIsLeftWithNone) {
   if (!can_run()) return;
   std::jthread([] {

@@ -1,6 +1,7 @@
 // A libcuda.so.1 with two GPUs, for the rules that one real GPU or none cannot show.
 //
 // FAKE_CUDA_INIT is what cuInit answers, and FAKE_CUDA_VERSION the driver's version.
+// FAKE_CUDA_MAJOR_0 and FAKE_CUDA_MAJOR_1 are each GPU's generation: sm_90 and sm_80 unless set.
 #include <cuda.h>
 
 #include <array>
@@ -25,7 +26,13 @@ CUresult answer(CUresult code) { return code; }
 // The plugin has no business on the legacy stream, unless it is asked to wrap that.
 CUstream resolve(CUstream stream) { return stream == CU_STREAM_LEGACY ? nullptr : stream; }
 
-bool is_loadable(const char* binary) { return std::string_view(binary).starts_with("\177ELF"); }
+bool is_loadable(const char* binary) {
+  return std::string_view(binary).starts_with("\177ELF") ||
+         std::strstr(binary, "\n.target sm_") != nullptr;
+}
+
+CUresult ask_after(CUevent) { return CUDA_SUCCESS; }
+CUresult follow(CUevent) { return CUDA_SUCCESS; }
 
 void* host_pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 
@@ -47,10 +54,12 @@ CUresult cuGetExportTable(const void**, const CUuuid*) { return CUDA_ERROR_NOT_S
 
 CUresult cuDeviceGetCount(int* count) { return give(count, 2); }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { return give(device, ordinal); }
-// The first is sm_90, and the second sm_80.
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
   switch (which) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(value, 9 - device);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+      return give(value,
+                  device == 0 ? setting("FAKE_CUDA_MAJOR_0", 9) : setting("FAKE_CUDA_MAJOR_1", 8));
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return give(value, 1024);
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return give(value, 32);
     default: return give(value, 0);
   }
@@ -87,12 +96,10 @@ CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute*, void**, CUdevice
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  std::memcpy(host_pointer(to), host_pointer(from), bytes);
-  return on(stream);
+  return queue(stream, [=] { std::memcpy(host_pointer(to), host_pointer(from), bytes); });
 }
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
-  std::memset(host_pointer(to), value, bytes);
-  return on(stream);
+  return queue(stream, [=] { std::memset(host_pointer(to), value, bytes); });
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsigned, unsigned,

@@ -27,11 +27,17 @@ TENON_GONE_FROM_CUDA(cudaError_t, cudaGraphRemoveDependencies);
 TENON_GONE_FROM_CUDA(cudaError_t, cudaLaunchCooperativeKernelMultiDevice);
 TENON_GONE_FROM_CUDA(cudaError_t, cudaMemAdvise);
 TENON_GONE_FROM_CUDA(cudaError_t, cudaMemPrefetchAsync);
-TENON_GONE_FROM_CUDA(cudaError_t, cudaStreamGetCaptureInfo_v2);
 TENON_GONE_FROM_CUDA(cudaError_t, cudaStreamUpdateCaptureDependencies);
 TENON_GONE_FROM_CUDA(cudaError_t, cudaUnbindTexture);
 
-// The same goes for these types, fields and constants.
+// The plugin does call this one, which has lost its suffix and gained a parameter.
+inline cudaError_t cudaStreamGetCaptureInfo_v2(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                                               unsigned long long* id, cudaGraph_t* graph,
+                                               const cudaGraphNode_t** last_nodes, size_t* count) {
+  return cudaStreamGetCaptureInfo(stream, status, id, graph, last_nodes, nullptr, count);
+}
+
+// CUDA has also removed these types, fields and constants.
 template <class T, int kDimensions, cudaTextureReadMode kMode>
 struct texture;
 struct textureReference;
@@ -47,13 +53,29 @@ struct PropertiesOfCuda11 : cudaDeviceProp {
 #undef __CUDACC__
 #include <hip/hiprtc.h>
 
-// HIP wraps these two from version 6.
+// Later versions of HIP wrap these.
 inline hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t* device) {
   return hipCUDAErrorTohipError(cudaStreamGetDevice(stream, device));
 }
 
 inline hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
   return hipCUDAErrorTohipError(cudaThreadExchangeStreamCaptureMode(mode));
+}
+
+using hipUserObject_t = cudaUserObject_t;
+
+inline hipError_t hipUserObjectCreate(hipUserObject_t* object, void* context, cudaHostFn_t destroy,
+                                      unsigned references, unsigned flags) {
+  return hipCUDAErrorTohipError(cudaUserObjectCreate(object, context, destroy, references, flags));
+}
+
+inline hipError_t hipUserObjectRelease(hipUserObject_t object, unsigned references) {
+  return hipCUDAErrorTohipError(cudaUserObjectRelease(object, references));
+}
+
+inline hipError_t hipGraphRetainUserObject(hipGraph_t graph, hipUserObject_t object,
+                                           unsigned references, unsigned flags) {
+  return hipCUDAErrorTohipError(cudaGraphRetainUserObject(graph, object, references, flags));
 }
 
 // A symbol table holds HIP's inline functions, where on AMD's platform it looks symbols up.

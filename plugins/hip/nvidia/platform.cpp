@@ -16,6 +16,8 @@ std::string check_version(const plugin::DriverLibrary& /*runtime*/, int version)
   return "HIP on CUDA " + std::to_string(version / 1000);
 }
 
+void check_user_objects() {}
+
 std::string advice_for_no_device() { return "This build is for NVIDIA's GPUs"; }
 
 // The driver finishes this PTX for any newer GPU. It is from before bf16 and dependent launches, so

@@ -21,11 +21,17 @@ INSTANTIATE_TEST_SUITE_P(Rocm, Hip, ::testing::Values(6, 7), ::testing::PrintToS
 TEST_P(Hip, EveryTableIsNativeAndEachDeviceDescribesItself) {
   if (!can_run()) return;
   expect_every_table_native(gpu());
-  EXPECT_EQ(gpu().info().driver, "ROCm " + std::to_string(GetParam()) + ".0");
+  EXPECT_STREQ(gpu().info().driver, GetParam() == 6 ? "ROCm 6.2" : "ROCm 7.0");
   EXPECT_STREQ(gpu().info().architecture, "gfx90a:sramecc+:xnack-");
   EXPECT_EQ(gpu().info().lane_width, 64U);
   EXPECT_STREQ(gpu(2).info().architecture, "gfx1100");
   EXPECT_EQ(gpu(2).info().lane_width, 32U);
+}
+
+TEST_P(Hip, FreeMemoryAndAFunctionsLimitAreTheRuntimes) {
+  if (!can_run()) return;
+  EXPECT_EQ(gpu().available_memory(), gpu().info().memory_bytes / 4);
+  expect_a_function_to_have_its_own_limit(gpu());
 }
 
 TEST_P(Hip, TheCallersDeviceIsRestored) {
@@ -106,7 +112,7 @@ TEST(HipLaunch, ATrapLosesTheDeviceAndTooLargeALaunchDoesNot) {
   const Stream stream(gpu());
   const auto increment = Program(gpu(), kKernels).function<int32_t*>("increment");
   EXPECT_THAT([&] { increment(stream, {.block = 512}, nullptr); },
-              Fails(TENON_INVALID_ARGUMENT, HasSubstr("512 threads")));
+              Fails(TENON_INVALID_ARGUMENT, HasSubstr("512")));
   EXPECT_THAT([&] { increment(stream, {.grid = 1 << 24, .block = 256}, nullptr); },
               Fails(TENON_UNSUPPORTED, HasSubstr("2^32 threads")));
   increment(stream, {.grid = (1 << 24) - 1, .block = 256}, nullptr);
@@ -141,6 +147,12 @@ TEST(HipStart, Rocm5UnderANewerNameIsTooOldAllTheSame) {
   EXPECT_THAT([] { gpu(); }, Fails(TENON_NOT_FOUND, HasSubstr("is ROCm 5.7, which is too old")));
 }
 
+TEST(HipStart, Rocm60IsTooOldAsItIgnoresAThreadsCaptureMode) {
+  if (!on_fake_rocm(kRocm6, {{"FAKE_HIP_VERSION", "60032831"}})) return;
+  EXPECT_THAT([] { gpu(); }, Fails(TENON_NOT_FOUND, HasSubstr("is ROCm 6.0, which is too old: "
+                                                              "install ROCm 6.1 or newer")));
+}
+
 TEST(HipStart, ANewRuntimeThatDoesNotOpenIsBlamedAndNotAnOldOne) {
   const FakeRocm rocm({"libamdhip64.so.5"});
   std::ofstream(rocm.lib() / "libamdhip64.so.7") << "Cut short.";
@@ -156,14 +168,14 @@ TEST(HipStart, TheNewestRuntimeIsTaken) {
 TEST(HipStart, RocmPathComesBeforeTheLibraryPath) {
   const FakeRocm newer(kRocm7);
   if (!on_fake_rocm(kRocm6, {{"LD_LIBRARY_PATH", newer.lib()}})) return;
-  EXPECT_STREQ(gpu().info().driver, "ROCm 6.0");
+  EXPECT_STREQ(gpu().info().driver, "ROCm 6.2");
 }
 
 TEST(HipStart, ARuntimeThatAFrameworkHasLoadedIsShared) {
   const FakeRocm older(kRocm6);
   if (!on_fake_rocm(kRocm7, {{"LD_LIBRARY_PATH", older.lib()}})) return;
   const plugin::DriverLibrary frameworks("the runtime", {"libamdhip64.so.6"});
-  EXPECT_STREQ(gpu().info().driver, "ROCm 6.0");
+  EXPECT_STREQ(gpu().info().driver, "ROCm 6.2");
 }
 
 TEST(HipStart, Rocm7AloneLosesOnlyThePartsThatAreLibrariesApartAndSaysWhy) {

@@ -1,5 +1,5 @@
 // A HIP runtime with four GPUs. The tests copy it to the names of ROCm's libraries, and it acts as
-// the version that its name ends in, or as FAKE_HIP_VERSION says.
+// ROCm 6.2 or 7.0 by the end of its name, or as FAKE_HIP_VERSION says.
 #define __HIP_DISABLE_CPP_FUNCTIONS__
 #include <dlfcn.h>
 #include <elf.h>
@@ -44,7 +44,7 @@ int version() {
     Dl_info self{};
     dladdr(&contexts, &self);
     return setting("FAKE_HIP_VERSION",
-                   (std::string_view(self.dli_fname).back() - '0') * 10'000'000);
+                   std::string_view(self.dli_fname).ends_with('7') ? 70'000'000 : 60'200'000);
   }();
   return number;
 }
@@ -58,12 +58,31 @@ hipError_t answer(hipError_t code) {
   return code;
 }
 
-// ROCm 6.0 has no hipStreamLegacy, which is 1.
+// ROCm 6.1 has no hipStreamLegacy, which is 1.
 hipStream_t resolve(hipStream_t stream) {
   if (stream == reinterpret_cast<hipStream_t>(1)) return nullptr;
   if (stream != nullptr) return stream;
   legacy_streams[current].context = current_context();
   return &legacy_streams[current];
+}
+
+// From ROCm 6.2 an event points to the stream of its record, and the runtime reads that unchecked.
+bool has_capturing_stream(hipEvent_t event) {
+  if (version() < 60'200'000 || event->stream == nullptr) return false;
+  insist(!event->stream->destroyed, "an event is used after its stream was destroyed");
+  return event->stream->capture == kActive;
+}
+
+// Neither the thread's capture mode matters, nor whether the record is older than the capture.
+hipError_t ask_after(hipEvent_t event) {
+  if (!has_capturing_stream(event)) return hipSuccess;
+  event->stream->capture = kRuined;
+  return answer(hipErrorCapturedEvent);
+}
+
+hipError_t follow(hipEvent_t event) {
+  const bool isolated = has_capturing_stream(event) && !event->captured;
+  return answer(isolated ? hipErrorStreamCaptureIsolation : hipSuccess);
 }
 
 // A real code object must be for this GPU, and for its number of lanes.
@@ -138,23 +157,27 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void
 }
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind,
                           hipStream_t stream) {
-  std::memcpy(to, from, bytes);
-  return on(stream);
+  return queue(stream, [=] { std::memcpy(to, from, bytes); });
 }
 hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t stream) {
-  std::memset(to, value, bytes);
-  return on(stream);
+  return queue(stream, [=] { std::memset(to, value, bytes); });
+}
+// It ruins every capture, of any thread and in any mode.
+hipError_t hipMemset(void* to, int value, size_t bytes) {
+  for (hipStream_t stream : captures) stream->capture = kRuined;
+  if (!captures.empty()) return answer(hipErrorStreamCaptureImplicit);
+  return hipMemsetAsync(to, value, bytes, nullptr);
 }
 
 hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t* device) {
   return give(device, static_cast<int>(stream->context - contexts.data()));
 }
 
-// Every kernel is taken to be built for 256 threads.
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned, unsigned, unsigned,
                                  unsigned width, unsigned height, unsigned depth, unsigned,
                                  hipStream_t stream, void**, void**) {
-  return width * height * depth > 256 ? answer(hipErrorLaunchFailure) : launch(function, stream);
+  return width * height * depth > kFunctionThreads ? answer(hipErrorLaunchFailure)
+                                                   : launch(function, stream);
 }
 
 }  // extern "C"

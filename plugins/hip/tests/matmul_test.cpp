@@ -52,7 +52,7 @@ TEST(HipBlasLt, DeclinesWithTheReason) {
   if (!on_fake_rocm(kRocm6)) return;
   EXPECT_THAT(explain_matmul(gpu(), TENON_F16), HasSubstr("hipBLASLt has no algorithm"));
   EXPECT_THAT(explain_matmul(gpu(), TENON_F64), HasSubstr("not used for f64"));
-  EXPECT_THAT(explain_matmul(gpu(2), TENON_F32), HasSubstr("kernels for gfx1100 in ROCm 6.0"));
+  EXPECT_THAT(explain_matmul(gpu(2), TENON_F32), HasSubstr("kernels for gfx1100 in ROCm 6.2"));
   EXPECT_THAT(explain_matmul(gpu(3), TENON_F32), HasSubstr("kernels for gfx1030"));
 }
 
