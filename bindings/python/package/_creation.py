@@ -4,7 +4,7 @@ import math
 from contextlib import nullcontext
 from typing import Any
 
-from tenon import _core, ops
+from tenon import _core, _numbers, ops
 from tenon._core import DType, Tensor
 from tenon._dtypes import bool_, float32, int64
 from tenon._errors import InvalidArgumentError
@@ -14,7 +14,8 @@ from tenon.typing import DeviceLike, DTypeLike, Shape
 def tensor(data: Any, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> Tensor:
     """A copy of a number, nested lists or an array of any library, on the current device.
 
-    An array keeps its dtype. Python's floats become float32, and its integers int64.
+    An array keeps its dtype, or is cast. Python's floats become float32 and its integers int64, and
+    one that the dtype cannot hold is an OverflowError.
     """
     import numpy as np
 
@@ -22,14 +23,11 @@ def tensor(data: Any, dtype: DTypeLike | None = None, device: DeviceLike | None 
     if hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray):
         return _core.from_dlpack(data).to(_core.device(device), wanted, copy=True)
 
-    has_dtype = hasattr(data, "dtype")
     array = np.asarray(data)
+    if not hasattr(data, "dtype") or np.isscalar(data):
+        array, wanted = _from_numbers(data, array, wanted)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"`data`: expected numbers that fit a dtype, given those of {array.dtype}")
-    if wanted is None and not has_dtype and array.dtype == np.float64:
-        wanted = float32
-    if wanted is not None and not has_dtype and wanted.name.startswith(("int", "uint", "complex")):
-        array = np.asarray(data, wanted.name)  # Refuses a number that does not fit.
     array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
     # A cast must run now, also while a graph is being captured.
     with _core.Stream("host") if _core.current_stream("host").capturing else nullcontext():
@@ -37,11 +35,44 @@ def tensor(data: Any, dtype: DTypeLike | None = None, device: DeviceLike | None 
     return _core.upload(values, values.shape, values.dtype, _core.device(device))
 
 
+def _from_numbers(data: Any, array: Any, wanted: DType | None) -> tuple[Any, DType | None]:
+    """The array and dtype for Python's numbers, which unlike an array's must fit the dtype."""
+    import numpy as np
+
+    kind = array.dtype.kind
+    # NumPy makes floats or objects of integers that no one dtype holds.
+    if kind == "O" or (array.dtype == np.float64 and (abs(array) >= 2**53).any()):
+        numbers = [_numbers.plain(it) for it in np.asarray(data, object).flat]
+        if not all(isinstance(it, int | float) for it in numbers):
+            return array, wanted
+        if wanted is None and not hasattr(data, "dtype"):
+            wanted = int64 if all(isinstance(it, int) for it in numbers) else float32
+        if wanted is None or wanted.name.startswith("complex"):
+            return np.asarray(data, wanted and wanted.name), wanted
+        numbers = [_numbers.stored("data", it, wanted) for it in numbers]
+        between = "float64" if _numbers.category(wanted) == 2 else wanted.name
+        return np.asarray(numbers, between).reshape(array.shape), wanted
+
+    if wanted is None and array.dtype == np.float64 and not hasattr(data, "dtype"):
+        wanted = float32
+    if wanted is None or kind not in "biufc":
+        return array, wanted
+    if wanted.name.startswith("complex"):
+        return array.astype(wanted.name), wanted
+    if kind == "c":
+        raise TypeError(f"`data`: expected real numbers for {wanted}, given complex ones")
+    checked = array[np.isfinite(array)] if _numbers.category(wanted) == 2 else array
+    for extreme in (checked.min(), checked.max()) if checked.size else ():
+        _numbers.stored("data", extreme.item(), wanted)
+    return array if _numbers.category(wanted) == 2 else array.astype(wanted.name), wanted
+
+
 def full(
     shape: Shape, value: float, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Tensor:
     """By default of bool, int64 or float32, as `value` is."""
     if dtype is None:
+        value = _numbers.plain(value)
         dtype = bool_ if isinstance(value, bool) else int64 if _is_integer(value) else float32
     return ops.fill(value, out=_core.empty(shape, dtype, device))
 
@@ -68,6 +99,7 @@ def arange(
     """As range(), and for floats too. By default of int64 or float32."""
     if stop is None:
         start, stop = 0, start
+    start, stop, step = map(_numbers.plain, (start, stop, step))
     if step == 0 or not all(map(math.isfinite, (start, stop, step))):
         raise InvalidArgumentError(
             f"arange: expected finite numbers and a step other than 0, given {start, stop, step}"

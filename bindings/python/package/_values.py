@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from tenon import _core
+from tenon import _core, _numbers
 from tenon._core import DType, FusionGraph, Operator
-from tenon._dtypes import bool_, float32, float64, int64
+from tenon._dtypes import bool_, float32, float64, int16, int64
 from tenon._errors import InvalidArgumentError, UnsupportedError
+from tenon._numbers import category
 from tenon.typing import DTypeLike, Shape
 
 _NONE = -1  # TENON_FUSION_NONE, and TENON_FUSION_ANY.
@@ -143,54 +144,84 @@ class Value(_core.Symbolic):
     __hash__ = object.__hash__
 
 
+class Scalar(Value):
+    """An input of a fusion that is built by hand. It is promoted as a number."""
+
+    def __init__(self, graph: FusionGraph, dtype: DType) -> None:
+        super().__init__(graph, graph.scalar(dtype))
+        self.must_fit: set[DType] = set()  # The dtypes that its uses cast it to.
+
+    def check(self, argument: str, given: Any) -> None:
+        """Refuses a number that one of its uses would wrap."""
+        if isinstance(number := _numbers.plain(given), int | float):
+            for dtype in self.must_fit:
+                _numbers.stored(argument, number, dtype)
+
+
 class Number(Value):
-    """The next input of a traced function, which each call feeds with one of Python's numbers."""
+    """One of Python's numbers in a traced function. Each use of it is an input of the fusion."""
 
-    def __init__(self, numbers: Numbers, place: int, beside: Sequence[DType] = ()) -> None:
-        dtype = dtype_of_number(numbers.traced[place], beside)
-        super().__init__(numbers.graph, numbers.graph.scalar(dtype))
+    def __init__(self, numbers: Numbers, place: int) -> None:
+        _core.Symbolic.__init__(self)
+        self.graph, self.numbers, self.place = numbers.graph, numbers, place
+        self.dtype, self.ndim, self._shape = dtype_of_number(numbers.traced[place]), 0, ()
         self.is_number = True
-        self.numbers = numbers
-        self.place = place
+        self._uses: dict[tuple[Any, ...], Value] = {}
 
-    def beside(self, dtypes: Sequence[DType]) -> Number:
-        """A float travels as float32, and once more as float64 where it meets one."""
-        widens = self.dtype == float32 and float64 in dtypes
-        return self.numbers.derive(float, [self], dtypes) if widens else self
+    @property
+    def number(self) -> int:  # type: ignore[override]
+        return self.passed(self.dtype, _numbers.stored, self.dtype).number
+
+    def passed(self, dtype: DType, fit: Callable[..., Any], *details: Any) -> Value:
+        """An input of `dtype`, which each call feeds with `fit(name, the number, *details)`."""
+        key = (dtype, fit, *details)
+        if key not in self._uses:
+            self.numbers.feed(lambda known: fit("number", known[self.place], *details))
+            self._uses[key] = Value(self.graph, self.graph.scalar(dtype))
+            self._uses[key].is_number = True
+        return self._uses[key]
 
     def astype(self, dtype: DTypeLike) -> Value:
-        return Value.astype(self.beside([DType(dtype)]), dtype)
+        return as_stored(self.graph, self, DType(dtype)).astype(dtype)
 
 
 class Numbers:
     """The arithmetic that a traced function does on numbers alone.
 
-    Python does it at each call, as it would unfused, and each result is one more input.
+    Python does it at each call, as it would unfused.
     """
 
     def __init__(self, graph: FusionGraph, traced: list[Any]) -> None:
         self.graph = graph
-        self.traced = traced  # By input, the numbers of the call that is traced.
+        # The arguments of the call that is traced, with None for a tensor, and what they led to.
+        self.traced = [_numbers.plain(it) for it in traced]
+        self._tensors = [place for place, it in enumerate(traced) if it is None]
+        self._has_numbers = len(self._tensors) < len(traced)
         self._steps: list[Callable[[list[Any]], Any]] = []
+        self._feeds: list[Callable[[list[Any]], Any]] = []
 
-    def derive(
-        self, function: Callable[..., Any], operands: Sequence[Any], beside: Sequence[DType] = ()
-    ) -> Number:
-        def step(inputs: list[Any]) -> Any:
-            return function(
-                *[inputs[it.place] if isinstance(it, Number) else it for it in operands]
-            )
+    def derive(self, function: Callable[..., Any], operands: Sequence[Any]) -> Number:
+        terms = [_numbers.plain(it) for it in operands]
+
+        def step(known: list[Any]) -> Any:
+            return function(*[known[it.place] if isinstance(it, Number) else it for it in terms])
 
         self.traced.append(step(self.traced))
         self._steps.append(step)
-        return Number(self, len(self.traced) - 1, beside)
+        return Number(self, len(self.traced) - 1)
 
-    def extend(self, arguments: Sequence[Any]) -> list[Any]:
-        """All the inputs of a call with these arguments."""
-        inputs = list(arguments)
+    def feed(self, source: Callable[[list[Any]], Any]) -> None:
+        """Says what the next input of the fusion is made from."""
+        self._feeds.append(source)
+
+    def inputs_for(self, arguments: Sequence[Any]) -> Sequence[Any]:
+        """Those of the fusion: the tensors, and then a number for each use of one."""
+        if not self._has_numbers:
+            return arguments
+        known = [it if type(it) in (int, float) else _numbers.plain(it) for it in arguments]
         for step in self._steps:
-            inputs.append(step(inputs))
-        return inputs
+            known.append(step(known))
+        return [known[place] for place in self._tensors] + [feed(known) for feed in self._feeds]
 
 
 def number_in(graph: FusionGraph, value: Value | None) -> int:
@@ -216,41 +247,126 @@ def sizes_in(graph: FusionGraph, shape: Sequence[int | Size | None]) -> list[int
     return [entry(size) for size in shape]
 
 
-def dtype_of_number(number: object, beside: Sequence[DType] = ()) -> DType:
-    """A float is as wide as need be for the dtypes that it is used with, and no wider."""
-    is_scalar = not hasattr(number, "__dlpack__")  # Such as numpy.float32(1).
-    plain = number.item() if is_scalar and hasattr(number, "item") else number
-    if isinstance(plain, float):
-        return float64 if float64 in beside else float32
-    if isinstance(plain, int):
-        return bool_ if isinstance(plain, bool) else int64
+def dtype_of_number(number: object) -> DType:
+    plain = _numbers.plain(number)
+    if isinstance(plain, int | float):
+        return float32 if isinstance(plain, float) else bool_ if isinstance(plain, bool) else int64
     raise TypeError(
         f"expected a value of the fusion or a number, given {type(number).__name__}: "
         "a tensor must be one of the fusion's inputs"
     )
 
 
-def as_value(graph: FusionGraph, operand: Value | float, beside: Sequence[DType] = ()) -> Value:
-    if isinstance(operand, Value):
-        return operand.beside(beside) if isinstance(operand, Number) else operand
-    value = Value(graph, graph.constant(dtype_of_number(operand, beside), operand))
+def dtype_of(operand: Value | float) -> DType:
+    return operand.dtype if isinstance(operand, Value) else dtype_of_number(operand)
+
+
+def _carrier(dtype: DType) -> DType:
+    """What a number travels as on its way to `dtype`."""
+    return dtype if dtype == float64 else (bool_, int64, float32)[category(dtype)]
+
+
+def _constant(graph: FusionGraph, number: float, dtype: DType) -> Value:
+    carrier = _carrier(dtype) if category(dtype) == 2 else dtype_of_number(number)
+    value = Value(graph, graph.constant(carrier, number))
     value.is_number = True
     return value
 
 
+def _whole(argument: str, number: float, dtype: DType) -> int:
+    return int(_numbers.stored(argument, number, dtype))
+
+
+def as_stored(graph: FusionGraph, operand: Value | float, dtype: DType) -> Value:
+    """A value that is about to be cast to `dtype`. A number must fit that."""
+    fit = _whole if category(dtype) == 1 else _numbers.stored
+    if isinstance(operand, Number):
+        return operand.passed(_carrier(dtype), fit, dtype)
+    if isinstance(operand, Scalar):
+        operand.must_fit.add(dtype)
+    if isinstance(operand, Value):
+        return operand
+    dtype_of_number(operand)  # Refuses what is no number.
+    return _constant(graph, fit("value", _numbers.plain(operand), dtype), dtype)
+
+
+def _promoted(operands: Sequence[Value | float], compares: bool) -> DType:
+    """The dtype that the numbers among them meet."""
+    tensors = [
+        it for it in operands if isinstance(it, Value) and not isinstance(it, Number | Scalar)
+    ]
+    if compares and tensors:
+        return tensors[0].dtype
+    highest = max(category(dtype_of(it)) for it in operands)
+    peers = [it for it in tensors if category(it.dtype) == highest]
+    dtypes = {it.dtype for it in [it for it in peers if it.ndim > 0] or peers}
+    if not dtypes:
+        scalars = [it.dtype for it in operands if isinstance(it, Scalar)]
+        return float64 if float64 in scalars else (bool_, int64, float32)[highest]
+    widest = max(dtypes, key=lambda dtype: dtype.bits)
+    is_tied = sum(dtype.bits == widest.bits for dtype in dtypes) > 1
+    return (float32 if highest == 2 else int16) if is_tied else widest
+
+
+def _as_operand(graph: FusionGraph, it: Value | float, dtype: DType, op: str, place: int) -> Value:
+    if isinstance(it, Number):
+        carrier = float32 if op == "div" and dtype != float64 else _carrier(dtype)
+        return it.passed(
+            bool_ if op.startswith("logical_") else carrier, _numbers.operand, dtype, op, place
+        )
+    if isinstance(it, Value):
+        return it
+    return _constant(graph, _numbers.operand(op, _numbers.plain(it), dtype, op, place), dtype)
+
+
+def _compared_part(name: str, number: float, dtype: DType, op: str, place: int, part: int) -> Any:
+    """Whether all integers compare alike with the number, how, and else the integer to stand for it."""
+    fitted = _numbers.operand(name, number, dtype, op, place)
+    if isinstance(fitted, int):
+        return (False, False, fitted)[part]
+    return (True, getattr(operator, op)(*((0, fitted) if place else (fitted, 0))), 0)[part]
+
+
+def _compare_integers(name: str, tensor: Value, number: Number, place: int) -> Value:
+    """An input's dtype is fixed, so it cannot be an integer at one call and NaN at the next."""
+    alike, outcome, whole = (
+        number.passed(dtype, _compared_part, tensor.dtype, name, place, part)
+        for part, dtype in enumerate((bool_, bool_, int64))
+    )
+    compared = _apply(tensor.graph, name, [tensor, whole] if place else [whole, tensor])
+    return _apply(tensor.graph, "where", [alike, outcome, compared])
+
+
 def _pointwise(graph: FusionGraph, name: str, operands: Sequence[Value | float | None]) -> Value:
-    dtypes = [operand.dtype for operand in operands if isinstance(operand, Value)]
-    values = [None if it is None else as_value(graph, it, dtypes) for it in operands]
+    first = int(name == "where")
+    given = [it for it in operands[first:] if it is not None]
+    compares = name in _numbers.COMPARISONS
+    dtype = _promoted(given, compares)
+    if compares and category(dtype) < 2:
+        for place, (it, other) in enumerate((given, given[::-1])):
+            if isinstance(it, Number) and isinstance(other, Value):
+                return _compare_integers(name, other, it, place)
+    scalars = [it for it in given if isinstance(it, Scalar) and category(it.dtype) == 1]
+    if scalars and category(dtype) == 1 and name != "div":
+        if compares or name.startswith("logical_"):
+            operands = [it.astype(int64) if isinstance(it, Value) else it for it in operands]
+        else:
+            for scalar in scalars:
+                scalar.must_fit.add(dtype)
+    values = [
+        None if it is None else _as_operand(graph, it, dtype if at >= first else bool_, name, at)
+        for at, it in enumerate(operands)
+    ]
+    return _apply(graph, name, values)
+
+
+def _apply(graph: FusionGraph, name: str, values: Sequence[Value | None]) -> Value:
     result = Value(graph, graph.pointwise(name, [number_in(graph, value) for value in values]))
     tensors = [value.dtype for value in values if value is not None and not value.is_number]
     result.is_number = not tensors
     # To a fusion a number is like any value of rank 0, and widens others of that rank.
-    peers = {dtype for dtype in tensors if _category(dtype) == _category(result.dtype)}
+    peers = {dtype for dtype in tensors if category(dtype) == category(result.dtype)}
     return result.astype(*peers) if len(peers) == 1 and result.dtype not in peers else result
-
-
-def _category(dtype: DType) -> int:
-    return 2 if "float" in dtype.name else int(dtype != bool_)
 
 
 def _reduce(

@@ -11,7 +11,18 @@ from typing import Any
 from tenon import _core, random
 from tenon._core import Device, DType, Tensor
 from tenon._dtypes import float32
-from tenon._values import Number, Numbers, Size, Sizes, Value, as_value, number_in, sizes_in
+from tenon._values import (
+    Number,
+    Numbers,
+    Scalar,
+    Size,
+    Sizes,
+    Value,
+    as_stored,
+    dtype_of,
+    number_in,
+    sizes_in,
+)
 from tenon.typing import DTypeLike, Operand, SupportsDLPack
 
 __all__ = ["Fused", "Fusion", "Plan", "Segment", "Size", "Value", "fuse"]
@@ -49,16 +60,22 @@ class Fusion:
 
     def __init__(self) -> None:
         self._graph = _core.FusionGraph()
+        self._inputs = 0
+        self._scalars: dict[int, Scalar] = {}  # By their places among the inputs.
         self._outputs = 0
         self._is_random = False
 
     def input(self, dtype: DTypeLike, shape: Sequence[int | Size | None] = ()) -> Value:
         """The next input. None is any size, and a 1 broadcasts."""
-        return Value(self._graph, self._graph.input(DType(dtype), sizes_in(self._graph, shape)))
+        number = self._graph.input(DType(dtype), sizes_in(self._graph, shape))
+        self._inputs += 1
+        return Value(self._graph, number)
 
     def scalar(self, dtype: DTypeLike) -> Value:
         """The next input, as a number: it widens no tensor of its own category."""
-        return Value(self._graph, self._graph.scalar(DType(dtype)))
+        scalar = self._scalars[self._inputs] = Scalar(self._graph, DType(dtype))
+        self._inputs += 1
+        return scalar
 
     def size_input(self) -> Size:
         """The next entry of each run's `sizes`."""
@@ -66,9 +83,10 @@ class Fusion:
 
     def full(self, shape: Sizes, value: Value | float, dtype: DTypeLike | None = None) -> Value:
         """From a number, or a value of rank 0."""
-        scalar = as_value(self._graph, value, [] if dtype is None else [DType(dtype)])
+        wanted = dtype_of(value) if dtype is None else DType(dtype)
+        scalar = as_stored(self._graph, value, wanted)
         number, sizes = number_in(self._graph, scalar), sizes_in(self._graph, shape)
-        return Value(self._graph, self._graph.full(number, DType(dtype or scalar.dtype), sizes))
+        return Value(self._graph, self._graph.full(number, wanted, sizes))
 
     def uniform(
         self, shape: Sizes, low: float = 0.0, high: float = 1.0, dtype: DTypeLike = float32
@@ -97,6 +115,9 @@ class Fusion:
 
         Random values advance `state`, which by default is that of the device's default generator.
         """
+        for place, scalar in self._scalars.items():
+            if place < len(inputs) and not _is_tensor(inputs[place]):
+                scalar.check(f"input {place}", inputs[place])
         source = _default_state if state is None and self._is_random else state
         if not isinstance(out, tuple):
             out = (None,) * self._outputs if out is None else (out,)
@@ -124,11 +145,11 @@ class Fused:
 
     def __call__(self, *inputs: Operand, out: Any = None) -> Any:
         fusion, numbers = self._fusion_for(inputs)
-        return fusion(*numbers.extend(inputs), out=out)
+        return fusion(*numbers.inputs_for(inputs), out=out)
 
     def plan(self, *inputs: Operand) -> Plan:
         fusion, numbers = self._fusion_for(inputs)
-        return fusion.plan(*numbers.extend(inputs))
+        return fusion.plan(*numbers.inputs_for(inputs))
 
     def _fusion_for(self, inputs: tuple[Any, ...]) -> tuple[Fusion, Numbers]:
         key = tuple(

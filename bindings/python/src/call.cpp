@@ -17,8 +17,19 @@ Call::Call(const PyOperator& op, PyOperator::Values values)
     if (!given && !parameter.fallback) op.refuse_call("needs `" + parameter.name + "`");
     args_[i] = read(parameter, given ? values[i] : nb::handle(parameter.fallback));
   }
+  if (!numbers_.empty()) describe_numbers();
   stream_ = &operands_.stream(operands_.device());
-  if (has_numbers_ && op.is_pointwise()) narrow_floats();
+}
+
+void Call::read_tensor(const Parameter& parameter, nb::handle value, tenon_tensor& view) {
+  if (parameter.has(TENON_PARAM_HOST_SCALAR)) {
+    if (Number number(value); number) {
+      view.device = nullptr;  // The rest follows once every tensor is known.
+      numbers_.push_back({std::move(number), &parameter, &view});
+      return;
+    }
+  }
+  operands_.add_tensor(parameter.name, value, parameter.has(TENON_PARAM_OUT), view);
 }
 
 tenon_arg Call::read(const Parameter& parameter, nb::handle value) {
@@ -28,12 +39,7 @@ tenon_arg Call::read(const Parameter& parameter, nb::handle value) {
   switch (parameter.kind) {
     case TENON_ARG_TENSOR: {
       tenon_tensor& view = *operands_.room<tenon_tensor>(1);
-      if (parameter.has(TENON_PARAM_HOST_SCALAR) &&
-          operands_.add_number(parameter.name, value, view)) {
-        has_numbers_ = true;
-      } else {
-        operands_.add_tensor(parameter.name, value, parameter.has(TENON_PARAM_OUT), view);
-      }
+      read_tensor(parameter, value, view);
       return arg::tensor(view);
     }
     case TENON_ARG_TENSORS: return read_tensors(parameter, value);
@@ -59,14 +65,7 @@ tenon_arg Call::read_tensors(const Parameter& parameter, nb::handle value) {
                    "at most " + std::to_string(TENON_MAX_LIST) + " tensors", std::to_string(count));
   }
   auto* views = operands_.room<tenon_tensor>(count + 1);
-  for (size_t i = 0; i < count; ++i) {
-    const nb::object item = value[i];
-    if (parameter.has(TENON_PARAM_HOST_SCALAR) &&
-        operands_.add_number(parameter.name, item, views[i])) {
-      continue;
-    }
-    operands_.add_tensor(parameter.name, item, parameter.has(TENON_PARAM_OUT), views[i]);
-  }
+  for (size_t i = 0; i < count; ++i) read_tensor(parameter, nb::object(value[i]), views[i]);
   return arg::tensors({views, count});
 }
 
@@ -87,6 +86,56 @@ tenon_arg Call::read_integers(const Parameter& parameter, nb::handle value) {
   return arg::integers({kept, integers.size()});
 }
 
+void Call::describe_numbers() {
+  if (op_.is_pointwise()) {
+    fit_operands();
+  } else if (op_.stores_numbers() && args_[0].kind == TENON_ARG_TENSOR) {
+    fit_to_out();
+  }
+  for (auto& [number, parameter, view] : numbers_) {
+    number.describe(parameter->name, *operands_.room<uint64_t>(1), *view);
+  }
+  if (op_.is_pointwise()) narrow_floats();
+}
+
+void Call::fit_operands() {
+  auto** tensors = operands_.room<const tenon_tensor*>(count_);
+  for (uint32_t i = 0; i < count_; ++i) {
+    const bool is_input = !parameters_[i].is_result && args_[i].kind == TENON_ARG_TENSOR;
+    tensors[i] = is_input && args_[i].as.tensor->device != nullptr ? args_[i].as.tensor : nullptr;
+  }
+  tenon_dtype dtype = promote({tensors, count_});
+  if (dtype != TENON_NO_DTYPE && !is_standard(dtype)) return;  // The core refuses it.
+  if (dtype == TENON_NO_DTYPE || !op_.compares()) {
+    if (dtype == TENON_NO_DTYPE) dtype = TENON_BOOL;
+    for (const GivenNumber& given : numbers_) {
+      const tenon_dtype own = given.number.dtype();
+      if (category(own) > category(dtype)) dtype = own == TENON_F64 ? tenon_dtype{TENON_F32} : own;
+    }
+  }
+  for (auto& [number, parameter, view] : numbers_) {
+    const size_t place = parameter - parameters_.data() - 1;
+    number.fit_operand(parameter->name, dtype, op_.op().schema().name, place, op_.compares());
+  }
+}
+
+void Call::fit_to_out() {
+  const tenon_tensor& out = *args_[0].as.tensor;
+  if (!is_standard(out.dtype)) return;  // The core refuses it.
+  tenon_dtype dtype = out.dtype;
+  if (std::string_view(op_.op().schema().name) == "arange") {
+    // A tensor's value is not known, and counts as 0.
+    std::array<nb::object, 2> terms = {nb::int_(0), nb::int_(0)};
+    for (const GivenNumber& given : numbers_) {
+      terms.at(given.parameter - &parameters_[1]) = nb::borrow(given.number.object());
+    }
+    const int64_t count = numbers_.size() == terms.size() ? element_count(out) : 1;
+    python_function("tenon._numbers", "check_range")(terms[0], terms[1], count, PyDtype{dtype});
+    dtype = promote(dtype, is_float(dtype) ? TENON_F32 : TENON_I64);  // What it computes in.
+  }
+  for (GivenNumber& given : numbers_) given.number.fit(given.parameter->name, dtype);
+}
+
 // A Python float travels as an f64, which widens no float tensor. With none to give way to, it is
 // an f32, as in PyTorch.
 void Call::narrow_floats() {
@@ -100,7 +149,7 @@ void Call::narrow_floats() {
   for (uint32_t i = 0; i < count_; ++i) {
     if (!is_float_of(args_[i], true)) continue;
     auto& number = *const_cast<tenon_tensor*>(args_[i].as.tensor);  // It is in `operands_`.
-    const double real = *static_cast<double*>(number.address);
+    const auto real = load_as<double>(number.address, number.dtype);
     number.address = new (operands_.room<float>(1)) float(static_cast<float>(real));
     number.dtype = TENON_F32;
   }

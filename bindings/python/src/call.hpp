@@ -1,6 +1,7 @@
 // One call of an operator: Python's values as the C API's arguments, and its results as Python's.
 #pragma once
 
+#include "numbers.hpp"
 #include "operators.hpp"
 
 namespace tenon::python {
@@ -17,9 +18,19 @@ class Call {
   std::string explain();
 
  private:
+  struct GivenNumber {
+    Number number;
+    const Parameter* parameter;
+    tenon_tensor* view;
+  };
+
+  void read_tensor(const Parameter& parameter, nb::handle value, tenon_tensor& view);
   tenon_arg read(const Parameter& parameter, nb::handle value);
   tenon_arg read_tensors(const Parameter& parameter, nb::handle value);
   tenon_arg read_integers(const Parameter& parameter, nb::handle value);
+  void describe_numbers();
+  void fit_operands();
+  void fit_to_out();
   void narrow_floats();
   bool lacks(uint32_t index) const;
   bool is_inferred(uint32_t index, const tenon_tensor& described) const;
@@ -31,7 +42,7 @@ class Call {
   Operands operands_;
   tenon_arg* args_;
   const PyStream* stream_;
-  bool has_numbers_ = false;
+  std::pmr::vector<GivenNumber> numbers_{operands_.arena()};
 };
 
 }  // namespace tenon::python

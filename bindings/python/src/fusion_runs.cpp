@@ -84,16 +84,13 @@ class FusionRun {
  private:
   void read_input(const std::string& argument, nb::handle value, tenon_dtype dtype,
                   tenon_tensor& view) {
-    if (!operands_.add_number(argument, value, view)) {
-      return operands_.add_tensor(argument, value, false, view);
-    }
-    if (category(view.dtype) > category(dtype)) {
+    Number number(value);
+    if (!number) return operands_.add_tensor(argument, value, false, view);
+    if (category(number.dtype()) > category(dtype)) {
       refuse_type(argument, ("a number for " + dtype_name(dtype)).c_str(), value);
     }
-    void* element = operands_.room<uint64_t>(1);
-    cast_number(view, dtype, element);
-    view.address = element;
-    view.dtype = dtype;
+    view = {.address = operands_.room<uint64_t>(1), .dtype = dtype};
+    number.store(argument, dtype, view.address);
   }
 
   PyFusion& fusion_;

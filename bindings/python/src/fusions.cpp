@@ -23,13 +23,11 @@ void bind_definers(nb::class_<PyFusion>& type) {
              return value;
            })
       .def("constant",
-           [](PyFusion& self, PyDtype dtype, nb::handle number) {
-             Operands operands;
-             tenon_tensor view;
-             if (!operands.add_number("value", number, view))
-               refuse_type("value", "a number", number);
+           [](PyFusion& self, PyDtype dtype, nb::handle value) {
+             Number number(value);
+             if (!number) refuse_type("value", "a number", value);
              uint64_t element = 0;
-             if (is_standard(dtype.code)) cast_number(view, dtype.code, &element);
+             if (is_standard(dtype.code)) number.store("value", dtype.code, &element);
              return self.define(tenon_fusion_constant, dtype.code, &element);
            })
       .def("full",

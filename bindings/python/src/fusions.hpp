@@ -3,8 +3,7 @@
 
 #include <tenon/fusion.h>
 
-#include <cstring>
-
+#include "numbers.hpp"
 #include "operands.hpp"
 
 namespace tenon::python {
@@ -40,14 +39,6 @@ struct PyFusion {
   uint32_t output_count = 0;
   uint32_t runs = 0;
 };
-
-// Writes a number, as Operands::add_number() describes it, as an element of `dtype`.
-inline void cast_number(const tenon_tensor& number, tenon_dtype dtype, void* element) {
-  visit_dtype(dtype, [&]<class T>(T value) {
-    value = load_as<T>(number.address, number.dtype);
-    std::memcpy(element, &value, sizeof(value));
-  });
-}
 
 // Adds the methods that run a fusion and plan a run.
 void bind_fusion_runs(nb::class_<PyFusion>& type);

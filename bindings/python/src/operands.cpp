@@ -3,18 +3,11 @@
 #include "devices.hpp"
 #include "dlpack.hpp"
 #include "dlpack_types.hpp"
+#include "numbers.hpp"
 #include "scopes.hpp"
 
 namespace tenon::python {
 namespace {
-
-bool is_number(nb::handle value) { return PyLong_Check(value.ptr()) || PyFloat_Check(value.ptr()); }
-
-// Such as numpy.float32(1).
-bool is_foreign_scalar(nb::handle value) {
-  return PyTensor::in(value) == nullptr && !offers_dlpack(value) &&
-         nb::hasattr(value.type(), "item");
-}
 
 // An array of a library that cannot say which stream it is on, so that only host memory is safe.
 nb::object host_array(std::string_view argument, nb::handle value) {
@@ -41,8 +34,7 @@ void copy_view(const tenon_tensor& from, tenon_tensor& to) {
 }  // namespace
 
 bool Operands::accepts(nb::handle value) {
-  return PyTensor::in(value) != nullptr || is_number(value) || offers_dlpack(value) ||
-         is_foreign_scalar(value);
+  return PyTensor::in(value) != nullptr || Number(value) || offers_dlpack(value);
 }
 
 void Operands::add_tensor(std::string_view argument, nb::handle value, bool written,
@@ -67,29 +59,6 @@ void Operands::add_tensor(std::string_view argument, nb::handle value, bool writ
   }
   edits_ |= written;
   tensors_.push_back({std::move(object), ours, &view});
-}
-
-bool Operands::add_number(std::string_view argument, nb::handle value, tenon_tensor& view) {
-  if (PyTensor::in(value) != nullptr) return false;
-  if (!is_number(value)) {
-    if (Framework::of(value) || !is_foreign_scalar(value)) return false;
-    const nb::object number = value.attr("item")();
-    return is_number(number) && add_number(argument, number, view);
-  }
-  const auto store = [&]<class T>(T number) {
-    view.address = new (room<T>(1)) T(number);
-    view.dtype = kDtypeOf<T>;
-  };
-  if (PyBool_Check(value.ptr())) {
-    store(value.is(Py_True));
-  } else if (PyLong_Check(value.ptr())) {
-    store(integer_of(argument, value));
-  } else {
-    store(PyFloat_AS_DOUBLE(value.ptr()));
-  }
-  view.device = nullptr;
-  view.rank = 0;
-  return true;
 }
 
 Device Operands::device() const {

@@ -19,6 +19,8 @@ class Operands {
   // Whether `value` is a tensor of any library, or a number.
   static bool accepts(nb::handle value);
 
+  std::pmr::memory_resource* arena() { return &arena_; }
+
   // Memory that lasts as long as this object, and is never destroyed.
   template <class T>
   T* room(size_t count) {
@@ -28,9 +30,6 @@ class Operands {
   // Describes a tenon.Tensor, a framework's tensor, or an array in host memory. `view` must last as
   // long as this object.
   void add_tensor(std::string_view argument, nb::handle value, bool written, tenon_tensor& view);
-
-  // If `value` is a number, describes it as a host scalar of bool, i64 or f64.
-  bool add_number(std::string_view argument, nb::handle value, tenon_tensor& view);
 
   // Of the tensors so far, where a rank-0 one on the host gives way to any other. With no tensor it
   // is the current device.

@@ -58,7 +58,11 @@ Anything describe_parameters(const PyOperator& self) {
 }  // namespace
 
 PyOperator::PyOperator(Op op) : op_(op) {
-  const bool is_standard_op = std::string_view(op.schema().name).find("::") == std::string::npos;
+  const std::string_view name = op.schema().name;
+  const bool is_standard_op = name.find("::") == std::string::npos;
+  compares_ = nb::borrow<nb::frozenset>(python_function("tenon._numbers", "COMPARISONS"))
+                  .contains(to_str(name));
+  stores_numbers_ = name == "copy" || name == "fill" || name == "arange";
   for (const tenon_param& param : op.params()) {
     const Parameter& added = parameters_.emplace_back(parameter_of(param, is_standard_op));
     (added.is_result ? results_ : inputs_).push_back(parameters_.size() - 1);

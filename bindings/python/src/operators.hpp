@@ -35,6 +35,9 @@ class PyOperator {
   const std::vector<Parameter>& parameters() const { return parameters_; }
   // Whether its inputs are all broadcast against each other and promoted, as those of `add` are.
   bool is_pointwise() const { return pointwise_; }
+  bool compares() const { return compares_; }
+  // Whether it casts numbers to the dtype of `out`, as `fill` does.
+  bool stores_numbers() const { return stores_numbers_; }
 
   // With the inputs in order, and the first result if that is not to be allocated.
   nb::object call(std::initializer_list<nb::handle> inputs, nb::handle out) const;
@@ -53,6 +56,8 @@ class PyOperator {
   std::vector<uint32_t> inputs_;  // Indices of parameters.
   std::vector<uint32_t> results_;
   bool pointwise_ = true;
+  bool compares_;
+  bool stores_numbers_;
 };
 
 using OperatorObject = Hinted<"tenon._core.Operator">;

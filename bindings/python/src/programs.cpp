@@ -3,6 +3,7 @@
 
 #include "devices.hpp"
 #include "dtypes.hpp"
+#include "numbers.hpp"
 #include "operands.hpp"
 #include "parts.hpp"
 #include "sources.hpp"
@@ -42,19 +43,15 @@ Slot slot_of(nb::handle declared) {
 }
 
 void store_number(const std::string& argument, nb::handle value, const Slot& slot, void* to) {
-  if (is_float(slot.dtype)) {
-    const double real = real_of(argument, value);
-    return visit_dtype(slot.dtype, [&]<class T>(T element) {
-      element = cast<T>(real);
-      std::memcpy(to, &element, sizeof(element));
-    });
+  Number number(value);
+  if (!number) {  // Such as a tensor of one element.
+    number = Number(PyIndex_Check(value.ptr()) != 0 && !is_float(slot.dtype)
+                        ? take(PyNumber_Index(value.ptr()))
+                        : nb::float_(real_of(argument, value)));
   }
-  if (PyIndex_Check(value.ptr()) == 0) refuse_type(argument, "an integer", value);
-  // Python refuses one that does not fit.
-  const bool is_signed = TENON_DTYPE_CODE(slot.dtype) == TENON_CODE_INT;
-  const nb::object bytes = take(PyNumber_Index(value.ptr()))
-                               .attr("to_bytes")(slot.kind, "little", "signed"_a = is_signed);
-  std::memcpy(to, PyBytes_AS_STRING(bytes.ptr()), slot.kind);
+  if (number.dtype() == TENON_F64 && !is_float(slot.dtype))
+    refuse_type(argument, "an integer", value);
+  number.store(argument, slot.dtype, to);
 }
 
 void store_struct(const std::string& argument, nb::handle value, const Slot& slot, void* to) {

@@ -62,7 +62,7 @@ def test_what_is_no_operand_is_left_to_python() -> None:
     with pytest.raises(TypeError, match="unsupported operand"):
         x + None
     with pytest.raises(OverflowError, match="`b`"):
-        x + 2**64
+        tenon.ones(2, "int64") + 2**64
 
 
 @pytest.mark.parametrize(

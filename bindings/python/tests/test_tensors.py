@@ -49,7 +49,7 @@ def test_pythons_values_have_pytorchs_dtypes() -> None:
 
 @pytest.mark.parametrize(
     ("data", "dtype", "error"),
-    [("abc", None, TypeError), ([2**70], None, TypeError), ([[1], []], None, ValueError),
+    [("abc", None, TypeError), ([2**70], None, OverflowError), ([[1], []], None, ValueError),
      ([300], "int8", OverflowError), ([1], "float33", tenon.InvalidArgumentError)],
 )  # fmt: skip
 def test_what_is_no_tensor_is_refused(data: Any, dtype: Any, error: type[Exception]) -> None:
