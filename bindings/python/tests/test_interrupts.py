@@ -1,5 +1,6 @@
 """Ctrl-C. Each test has a process of its own, and waits for what would never end."""
 
+import subprocess
 import textwrap
 from pathlib import Path
 
@@ -142,3 +143,18 @@ def test_a_compilation_is_given_up(tmp_path: Path) -> None:
         os._exit(0)
     """
     run(code, str(tmp_path / "endless.h"))
+
+
+def test_a_probe_is_given_up(tmp_path: Path) -> None:
+    source = """#include <unistd.h>
+        extern "C" int tenon_plugin_entry(const void*, const void**) { for (;;) pause(); }"""
+    plugin = tmp_path / "libtenon_hung.so"
+    command = ["c++", "-shared", "-fPIC", "-xc++", "-", "-o", str(plugin)]
+    subprocess.run(command, input=source, text=True, check=True)
+    code = """
+        import tenon
+        tenon.init()
+        interrupt(lambda: tenon.load_plugin(sys.argv[1]))
+        assert tenon.ones(2, device="host").tolist() == [1, 1]
+    """
+    run(code, str(plugin), TENON_PROBE_TIMEOUT_MS="600000")

@@ -52,7 +52,7 @@ def test_a_wrong_launch_is_refused(sim: Simulator) -> None:
         ((1, 1), 1, TypeError, "`argument 0`: expected a tensor"),
         ((x.to("sim:1"), 1), 1, ValueError, "a tensor on sim:0"),
         ((x, 1.5), 1, TypeError, "`argument 1`: expected an integer"),
-        ((x, -1), 1, OverflowError, "negative"),
+        ((x, -1), 1, OverflowError, "fits uint32, given -1"),
         ((x, 2**32), 1, OverflowError, "too big"),
         ((x, 1), (1, 1, 1, 1), ValueError, "`grid`"),
         ((x, 1), -1, ValueError, "`grid`"),
