@@ -14,14 +14,17 @@ add_library(tenon SHARED
   src/arguments.cpp
   src/autocast.cpp
   src/backlog.cpp
+  src/cache_limit.cpp
   src/capture.cpp
   src/device.cpp
   src/dispatch.cpp
   src/emulation.cpp
   src/event.cpp
   src/event_pool.cpp
+  src/fault_board.cpp
   src/faults.cpp
   src/footprint.cpp
+  src/foreign_graphs.cpp
   src/frame.cpp
   src/graph.cpp
   src/handles.cpp
@@ -40,9 +43,11 @@ add_library(tenon SHARED
   src/queue.cpp
   src/registry.cpp
   src/report.cpp
+  src/run_mover.cpp
   src/runtime.cpp
   src/settings.cpp
   src/staging.cpp
+  src/stand_in.cpp
   src/stream.cpp
   src/stream_set.cpp
   src/transfer.cpp
@@ -52,8 +57,9 @@ target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE
 target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon
   PUBLIC Tenon::plugin_api
-  PRIVATE tenon_loader absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
+  PRIVATE tenon_loader absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
           nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+tenon_embed(tenon src/move_runs.tn)
 tenon_version_library(tenon exports.map)
 
 if(TENON_BUILD_TESTS)

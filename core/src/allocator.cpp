@@ -1,5 +1,7 @@
 #include "core/src/allocator.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 
 #include "core/src/addresses.hpp"
@@ -7,8 +9,6 @@
 
 namespace tenon::core {
 namespace {
-
-constexpr uint64_t kSegmentGranule = uint64_t{2} << 20;
 
 // Most frees go to the pool that the thread used last, and then take no global lock.
 thread_local Pool* last_pool = nullptr;
@@ -67,8 +67,9 @@ void* Allocator::allocate_cold(Pool& pool, uint64_t bytes) {
 
   const uint64_t limit = pool.pinned() ? kMaxBytes : max_bytes_;
   const uint64_t exact = std::min(pool.round(bytes), limit);
-  uint64_t roomy = pool.round((exact + kSegmentGranule - 1) & ~(kSegmentGranule - 1));
-  if (!pool.splits() || roomy > limit) roomy = exact;
+  uint64_t roomy = pool.segment_for(bytes);
+  if (roomy > limit) roomy = exact;
+  release(pool, pool.take_surplus(roomy, bytes));
   std::string cause;
   if (void* address = grow(pool, roomy, bytes, cause)) return address;
 
@@ -80,21 +81,20 @@ void* Allocator::allocate_cold(Pool& pool, uint64_t bytes) {
   fail_out_of_memory(pool.pinned(), bytes, cause);
 }
 
-std::shared_ptr<void> Allocator::allocate_word() {
-  return {take_word(), [this](void* word) {
+std::shared_ptr<void> Allocator::allocate_fault_words(uint64_t bytes) {
+  return {take_words(bytes), [this](void* word) {
             if (device_.abandoned()) return;
             const std::lock_guard lock(mutex_);
             spare_words_.push_back(word);
           }};
 }
 
-void* Allocator::take_word() {
+void* Allocator::take_words(uint64_t bytes) {
   if (const std::lock_guard lock(mutex_); !spare_words_.empty()) {
     void* word = spare_words_.back();
     spare_words_.pop_back();
     return word;
   }
-  const uint64_t bytes = sizeof(uint32_t);
   std::string cause;
   if (void* address = ask_plugin(false, bytes, cause)) return address;
   trim();
@@ -116,11 +116,26 @@ void* Allocator::ask_plugin(bool pinned, uint64_t bytes, std::string& cause) {
   return address;
 }
 
+void* Allocator::ask_within_capacity(uint64_t bytes, std::string& cause) {
+  // Some drivers check each size alone, and then die in a later launch. The host can page.
+  const uint64_t capacity = device_.is_host() ? 0 : device_.info().memory_bytes;
+  const uint64_t held = held_ += bytes;
+  absl::Cleanup uncount = [&] { held_ -= bytes; };
+  if (capacity != 0 && held > capacity) {
+    cause = absl::StrCat("the device has ", capacity, " bytes in all");
+    return nullptr;
+  }
+  void* address = ask_plugin(false, bytes, cause);
+  if (address != nullptr) std::move(uncount).Cancel();
+  return address;
+}
+
 void* Allocator::grow(Pool& pool, uint64_t segment_bytes, uint64_t bytes, std::string& cause) {
-  void* address = ask_plugin(pool.pinned(), segment_bytes, cause);
+  void* address = pool.pinned() ? ask_plugin(true, segment_bytes, cause)
+                                : ask_within_capacity(segment_bytes, cause);
   if (address == nullptr) return nullptr;
   const auto reject = [&](const std::string& why) {
-    give_back(pool.pinned(), address);
+    give_back(pool.pinned(), {number_of(address), segment_bytes});
     fail(TENON_FAILED, device_.id(), " allocated memory at ", hex(address), ", which ", why);
   };
   if (!pool.pinned() && number_of(address) % device_.info().alignment != 0) {
@@ -131,30 +146,36 @@ void* Allocator::grow(Pool& pool, uint64_t segment_bytes, uint64_t bytes, std::s
   return pool.grow({number_of(address), segment_bytes}, bytes);
 }
 
-void Allocator::give_back(bool pinned, void* address) {
+void Allocator::give_back(bool pinned, Segment segment) {
+  if (!pinned) held_ -= segment.bytes;
+  void* const address = reinterpret_cast<void*>(segment.address);
   const loader::Tables& tables = device_.tables();
   device_.tolerate(pinned ? tables.pinned.free(address) : tables.device.free(address),
                    "free memory");
 }
 
-void Allocator::trim(Pool& pool) {
-  // Taken first, so that the mark follows all work on them.
-  const std::vector<Segment> segments = pool.take_free_segments();
+void Allocator::release(Pool& pool, const std::vector<Segment>& segments) {
   if (segments.empty()) return;
-  if (const auto mark = pool.mark(); mark != nullptr && !mark->settle(true)) {
-    return pool.restore(segments);
+  try {
+    // They have been taken, so the mark follows all work on them.
+    if (const auto mark = pool.mark(); mark != nullptr && !mark->settle(true)) {
+      return pool.restore(segments);
+    }
+  } catch (...) {
+    pool.restore(segments);
+    throw;
   }
   for (const Segment& segment : segments) {
     remove_region(segment.address);
-    give_back(pool.pinned(), reinterpret_cast<void*>(segment.address));
+    give_back(pool.pinned(), segment);
   }
 }
 
 void Allocator::trim() {
   device_.backlog().sweep(true);
-  for (Pool* pool : pools()) trim(*pool);
-  trim(pinned_);
-  trim(staging_);
+  for (Pool* pool : pools()) release(*pool, pool->take_free_segments());
+  release(pinned_, pinned_.take_free_segments());
+  release(staging_, staging_.take_free_segments());
 }
 
 tenon_memory_stats Allocator::stats() {
@@ -175,9 +196,8 @@ uint64_t Allocator::available() {
     }
     loader::forget_cause();
   }
-  const tenon_memory_stats now = stats();
   const uint64_t total = device_.info().memory_bytes;
-  return total - std::min(total, now.used_bytes + now.cached_bytes);
+  return total - std::min(total, held_.load());
 }
 
 void Allocator::reset_peak() {

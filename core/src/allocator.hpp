@@ -1,6 +1,7 @@
 // A device's caching allocator: its pools, and the way between them and the plugin.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -24,8 +25,8 @@ class Allocator {
 
   // `bytes` is not 0.
   void* allocate(Pool& pool, uint64_t bytes);
-  // Four bytes for the core's own use, in no pool.
-  std::shared_ptr<void> allocate_word();
+  // Memory in no pool. `bytes` is the same for every call.
+  std::shared_ptr<void> allocate_fault_words(uint64_t bytes);
 
   void trim();
   tenon_memory_stats stats();
@@ -39,17 +40,20 @@ class Allocator {
 
  private:
   std::vector<Pool*> pools();
-  void* take_word();
+  void* take_words(uint64_t bytes);
   void* allocate_cold(Pool& pool, uint64_t bytes);
   // Null, with the plugin's words in `cause`, if it is out of memory.
   void* ask_plugin(bool pinned, uint64_t bytes, std::string& cause);
+  void* ask_within_capacity(uint64_t bytes, std::string& cause);
   void* grow(Pool& pool, uint64_t segment_bytes, uint64_t bytes, std::string& cause);
-  void give_back(bool pinned, void* address);
-  void trim(Pool& pool);
+  void give_back(bool pinned, Segment segment);
+  // Gives back segments that were taken from `pool`, once its work on them has finished.
+  void release(Pool& pool, const std::vector<Segment>& segments);
   [[noreturn]] void fail_out_of_memory(bool pinned, uint64_t bytes, const std::string& cause);
 
   Device& device_;
-  const uint64_t max_bytes_;  // Of one allocation on the device.
+  const uint64_t max_bytes_;       // Of one allocation on the device.
+  std::atomic<uint64_t> held_{0};  // Device memory in all pools.
   Pool pinned_;
   Pool staging_;
   std::mutex mutex_;

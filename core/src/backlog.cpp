@@ -3,10 +3,10 @@
 namespace tenon::core {
 
 void Backlog::add(Task task) {
-  if (!task(false)) keep(std::move(task));
+  if (!task(false)) defer(std::move(task));
 }
 
-void Backlog::keep(Task task) {
+void Backlog::defer(Task task) {
   const std::lock_guard lock(mutex_);
   tasks_.push_back(std::move(task));
   size_ = tasks_.size();
@@ -24,12 +24,19 @@ void Backlog::run(bool block, size_t patience) {
       tasks_.pop_front();
       size_ = others = tasks_.size();
     }
-    if (task(block)) {
+    bool done = false;
+    try {
+      done = task(block);
+    } catch (...) {
+      defer(std::move(task));
+      throw;
+    }
+    if (done) {
       task = nullptr;
       // What it owned may have added tasks, which get their turn too.
       if (const size_t now = size_; now > others) left += now - others;
     } else {
-      keep(std::move(task));
+      defer(std::move(task));
       ++misses;
     }
   }

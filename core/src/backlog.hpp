@@ -13,11 +13,15 @@ namespace tenon::core {
 class Backlog {
  public:
   // Does the clean-up and returns true, or returns false if it is too early. If `block` is set it
-  // waits for the device where it can. It does not throw.
+  // waits for the device where it can. It throws only if that wait is interrupted, and is then
+  // kept.
   using Task = std::function<bool(bool block)>;
 
   // Tries the task now, and keeps it if that is too early.
   void add(Task task);
+
+  // Keeps it for the next poll.
+  void defer(Task task);
 
   // Tries the oldest tasks, and gives up after a few that are too early, so that a stalled stream
   // with thousands of them makes no call slow. Those go to the back.
@@ -28,7 +32,6 @@ class Backlog {
 
  private:
   void run(bool block, size_t patience);
-  void keep(Task task);
 
   std::mutex mutex_;
   std::deque<Task> tasks_;

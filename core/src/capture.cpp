@@ -1,5 +1,7 @@
 #include "core/src/capture.hpp"
 
+#include <algorithm>
+
 #include "core/src/addresses.hpp"
 
 namespace tenon::core {
@@ -70,6 +72,16 @@ void Capture::add(bool native, std::function<void(Stream&)> run) {
   const std::lock_guard lock(mutex_);
   require_active();
   recording_.steps.push_back({native, std::move(run)});
+}
+
+void Capture::nest(uint32_t depth) {
+  if (depth >= TENON_MAX_GRAPH_DEPTH) {
+    refuse("graph",
+           absl::StrCat("one that leaves graphs nested at most ", TENON_MAX_GRAPH_DEPTH, " deep"),
+           absl::StrCat("one that is ", depth, " deep already"));
+  }
+  const std::lock_guard lock(mutex_);
+  recording_.depth = std::max(recording_.depth, depth + 1);
 }
 
 void Capture::keep_alive(const void* address) {

@@ -20,7 +20,8 @@ struct Step {
 };
 
 struct Recording {
-  uint64_t id = 0;  // No other has it.
+  uint64_t id = 0;     // No other has it.
+  uint32_t depth = 1;  // Levels of graphs, with this one. Replaying and freeing recurse so deep.
   // The calls of all its streams, in the order they were made. That order honours every wait.
   std::vector<Step> steps;
   absl::flat_hash_set<std::shared_ptr<Block>> blocks;
@@ -43,6 +44,8 @@ class Capture : public std::enable_shared_from_this<Capture> {
   void on_release(Stream& stream);
 
   void add(bool native, std::function<void(Stream&)> run);
+  // For a launch of a graph of that depth. Refuses one level too many.
+  void nest(uint32_t depth);
   // Keeps the allocation around `address`, if it is one of ours.
   void keep_alive(const void* address);
 

@@ -149,6 +149,11 @@ bool Device::tolerate(tenon_status status, const char* what) noexcept {
   return status == TENON_OK;
 }
 
+bool Device::may_clean_up() const {
+  const PluginLock* held = PluginLock::held();
+  return held == nullptr || held == &driver_.serial;
+}
+
 const void* Device::vendor_table(const char* name, uint32_t version) {
   const tenon_plugin& plugin = driver().plugin.descriptor;
   if (plugin.get_table == nullptr) return nullptr;

@@ -98,6 +98,9 @@ class Device {
   InsidePlugin serialize() const { return InsidePlugin(serial_); }
   // Null on a thread-safe device.
   PluginLock* plugin_lock() const { return serial_; }
+  // False while this thread is inside another plugin, which would have to be left for this one.
+  // That is not done behind a kernel's back, so clean-up waits for a later call.
+  bool may_clean_up() const;
 
   DevicePatches& patches() const { return *patches_; }
   Allocator& allocator() const { return *allocator_; }

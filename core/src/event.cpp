@@ -18,15 +18,23 @@ void Event::record(Stream& stream) {
   const std::shared_ptr<Capture> capture = stream.capture();
   const auto serial = device_.serialize();  // First, as a kernel that records holds it already.
   std::unique_lock lock(mutex_);
-  if (capture == nullptr && mark_.use_count() == 1 && mark_->try_move(stream.queue())) [[likely]]
+  if (capture == nullptr && watches_.empty() && !stream.faults().any() && mark_.use_count() == 1 &&
+      mark_->try_move(stream.queue())) [[likely]] {
     return;
+  }
   replace_record(stream, capture, lock);
 }
 
 void Event::replace_record(Stream& stream, const std::shared_ptr<Capture>& capture,
                            std::unique_lock<SpinLock>& lock) {
-  const auto replaced = std::exchange(
-      mark_, capture != nullptr ? nullptr : std::make_shared<Mark>(stream.queue(), timed_));
+  // Before the record, so that it covers no work that the record does not.
+  FaultWatches watches = capture == nullptr ? stream.faults().snapshot() : FaultWatches();
+  std::shared_ptr<Mark> replaced;
+  if (capture != nullptr || mark_.use_count() != 1 || !mark_->try_move(stream.queue())) {
+    replaced = std::exchange(
+        mark_, capture != nullptr ? nullptr : std::make_shared<Mark>(stream.queue(), timed_));
+  }
+  watches_.swap(watches);
   capture_ = capture;
   captured_ = capture != nullptr;
   lock.unlock();  // Before the old mark goes.
@@ -37,7 +45,9 @@ void Event::hold_back(Stream& stream) {
   std::unique_lock lock(mutex_);
   if (mark_ != nullptr && &stream.device() == &device_ && device_.tables().event.native())
       [[likely]] {
-    return mark_->hold_back(*stream.queue());
+    mark_->hold_back(*stream.queue());
+    if (!watches_.empty()) stream.faults().follow(watches_);
+    return;
   }
   hold_back_unlocked(stream, lock);
 }
@@ -55,9 +65,10 @@ void Event::hold_back_unlocked(Stream& stream, std::unique_lock<SpinLock>& lock)
   } else {
     // This wait may block, and another thread may record or release the event meanwhile.
     const std::shared_ptr<Event> self = shared_from_this();
-    const Borrowed record{*this, mark_};
+    const Borrowed record{*this, mark_, watches_};
     lock.unlock();
     record.mark->hold_back(*stream.queue());
+    stream.faults().follow(record.watches);
   }
 }
 
@@ -66,7 +77,7 @@ Event::Borrowed Event::borrow(const char* what) {
   if (captured_) {
     fail(TENON_INVALID_STATE, "cannot ", what, " an event that was recorded during a capture");
   }
-  return {*this, mark_};
+  return {*this, mark_, watches_};
 }
 
 bool Event::query() {
@@ -77,6 +88,7 @@ bool Event::query() {
 void Event::synchronize() {
   const Borrowed record = borrow("synchronize");
   if (record.mark != nullptr) record.mark->synchronize();
+  report_faults(record.watches);
 }
 
 bool Event::elapsed(Event& start, Event& end, int64_t& nanoseconds) {

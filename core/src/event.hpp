@@ -36,6 +36,7 @@ class alignas(kCacheLine) Event : public std::enable_shared_from_this<Event> {
 
     Event& event;
     const std::shared_ptr<Mark> mark;  // Null if there is none.
+    const FaultWatches watches;
   };
 
   // The record in force, for the host to look at.
@@ -48,6 +49,7 @@ class alignas(kCacheLine) Event : public std::enable_shared_from_this<Event> {
   std::shared_ptr<Mark> mark_;
   std::weak_ptr<Capture> capture_;
   bool captured_ = false;
+  FaultWatches watches_;  // The work before the mark.
 };
 
 }  // namespace tenon::core

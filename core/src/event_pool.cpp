@@ -1,5 +1,7 @@
 #include "core/src/event_pool.hpp"
 
+#include "loader/failure.hpp"
+
 namespace tenon::core {
 
 void* EventPool::try_take(bool timed) {
@@ -34,12 +36,23 @@ void EventPool::put(void* event, bool timed) {
   device_.tolerate(device_.tables().event.destroy(event), "destroy an event");
 }
 
-void EventPool::retire(void* event, bool timed, Marks waiters) {
+bool EventPool::has_finished(void* event, const Queue& queue) noexcept {
+  const loader::EventTable& table = device_.tables().event;
+  const Queue::Hold hold(queue);
+  if (!table.native() || queue.drained()) return true;
+  // Its owner may have destroyed a suspended stream, or be capturing on it.
+  return device_.finished(guard(loader::fail, [&]() -> tenon_status {
+    if (hold.suspended()) return queue.idle() ? TENON_OK : TENON_NOT_READY;
+    return queue.capturing() ? TENON_NOT_READY : table.query(event);
+  }));
+}
+
+void EventPool::retire(void* event, bool timed, const std::shared_ptr<Queue>& queue,
+                       Marks waiters) {
   if (can_rerecord() && try_put(event, timed)) return;
-  pending_.add([this, event, timed, waiters = std::move(waiters)](bool) mutable {
+  pending_.add([this, event, timed, queue, waiters = std::move(waiters)](bool) mutable {
     if (device_.gone()) return true;
-    const loader::EventTable& table = device_.tables().event;
-    if (table.native() && !device_.finished(table.query(event))) return false;
+    if (!device_.may_clean_up() || !has_finished(event, *queue)) return false;
     if (!all_settled(waiters, false)) return false;
     put(event, timed);
     return true;

@@ -20,14 +20,16 @@ class EventPool {
   void* take(bool timed);
   // For an event that is not pending.
   void put(void* event, bool timed);
-  // For one that may be, with the marks that follow its waiters.
-  void retire(void* event, bool timed, Marks waiters);
+  // For one that may be, with its queue, which some drivers read through it, and the marks that
+  // follow its waiters.
+  void retire(void* event, bool timed, const std::shared_ptr<Queue>& queue, Marks waiters);
 
   void sweep() { pending_.sweep(false); }
 
  private:
   static constexpr size_t kMaxFree = 1024;
 
+  bool has_finished(void* event, const Queue& queue) noexcept;
   bool try_put(void* event, bool timed);
   void* try_take(bool timed);
 

@@ -1,78 +1,62 @@
 #include "core/src/faults.hpp"
 
 #include <algorithm>
-#include <utility>
 
-#include "core/src/allocator.hpp"
+#include "core/src/registry.hpp"
 
 namespace tenon::core {
-namespace {
 
-void clear_word(Device& device, void* word) {
-  const uint32_t none = 0;
-  device.check(device.tables().device.copy(word, &none, sizeof(none), TENON_HOST_TO_DEVICE),
-               "clear a fault word");
+void merge_watches(FaultWatches& watches, const FaultWatches& more) {
+  for (const FaultWatch& watch : more) {
+    auto* known = std::ranges::find(watches, watch.board, &FaultWatch::board);
+    if (known == watches.end()) {
+      watches.push_back(watch);
+    } else {
+      known->tick = std::max(known->tick, watch.tick);
+    }
+  }
+  const auto spent = [](const FaultWatch& watch) {
+    return watch.board->device().abandoned() || !watch.board->pending(watch.tick);
+  };
+  watches.erase(std::ranges::remove_if(watches, spent).begin(), watches.end());
 }
 
-// The work that may write it has finished.
-uint32_t read_and_clear_word(Device& device, void* word) {
-  uint32_t code = 0;
-  device.check(device.tables().device.copy(&code, word, sizeof(code), TENON_DEVICE_TO_HOST),
-               "read a fault word");
-  if (code != 0) clear_word(device, word);
-  return code;
+void report_faults(const FaultWatches& watches) {
+  // All are read first, so that a failure to read one loses no fault of another.
+  for (const FaultWatch& watch : watches) watch.board->read(watch.tick);
+  std::string first;
+  for (const auto& [board, tick] : watches) {
+    const uint32_t code = board->take(tick);
+    if (code != 0 && first.empty()) first = describe_fault(code) + " on " + board->device().id();
+  }
+  if (!first.empty()) fail(TENON_KERNEL_FAULT, first);
 }
 
-}  // namespace
-
-FaultWord Faults::own_word() {
-  if (const std::lock_guard lock(mutex_); own_ != nullptr) return own_;
-  const FaultWord created = queue_.device().allocator().allocate_word();
-  clear_word(queue_.device(), created.get());
+void Faults::note_use(const void* word) {
   const std::lock_guard lock(mutex_);
-  if (own_ == nullptr) own_ = created;
-  return own_;
+  board_->note_use(word);
+  any_ = true;
 }
 
-std::vector<FaultWord> Faults::words() const {
+void Faults::note_fault(uint32_t code) {
   const std::lock_guard lock(mutex_);
-  std::vector<FaultWord> all = watched_;
-  all.push_back(own_);
+  board_->note_fault(code);
+  any_ = true;
+}
+
+void Faults::follow(const FaultWatches& watches) {
+  const std::lock_guard lock(mutex_);
+  merge_watches(followed_, watches);
+  if (!followed_.empty()) any_ = true;
+}
+
+FaultWatches Faults::take_snapshot() {
+  const std::lock_guard lock(mutex_);
+  merge_watches(followed_, {});
+  FaultWatches all = followed_;
+  if (const uint64_t tick = board_->seal()) all.push_back({board_, tick});
+  any_ = !all.empty();
   return all;
-}
-
-void Faults::watch(const FaultWord& word) {
-  const std::lock_guard lock(mutex_);
-  if (std::ranges::count(watched_, word) == 0) watched_.push_back(word);
-}
-
-void Faults::watch(const Faults& of_graph) {
-  for (const FaultWord& word : of_graph.watched_) watch(word);
-}
-
-void Faults::add(uint32_t code) {
-  const std::lock_guard lock(mutex_);
-  if (first_ == 0) first_ = code;
-}
-
-uint32_t Faults::take() {
-  // The words are taken first: work queued by another thread after the wait puts them back.
-  std::vector<FaultWord> taken;
-  {
-    const std::lock_guard lock(mutex_);
-    taken = watched_;
-    // The owner of a wrapped stream may replay our kernels without telling us.
-    std::erase_if(watched_, [&](const auto& word) { return !queue_.wrapped() || word != own_; });
-  }
-  try {
-    queue_.synchronize();
-    for (const FaultWord& word : taken) add(read_and_clear_word(queue_.device(), word.get()));
-  } catch (...) {
-    for (const FaultWord& word : taken) watch(word);
-    throw;
-  }
-  const std::lock_guard lock(mutex_);
-  return std::exchange(first_, 0);
 }
 
 }  // namespace tenon::core

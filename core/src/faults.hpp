@@ -1,41 +1,55 @@
-// How the bad data that a kernel meets reaches the next synchronize of its stream.
+// How the bad data that a kernel meets reaches the first wait that sees its work done.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
+#include <atomic>
 #include <memory>
 #include <mutex>
-#include <vector>
 
-#include "core/src/queue.hpp"
+#include "core/src/fault_board.hpp"
 
 namespace tenon::core {
 
-// Four bytes of device memory in which kernels store a fault's code. Its last owner gives it back.
-using FaultWord = std::shared_ptr<void>;
+// The work on a board's stream, up to a tick.
+struct FaultWatch {
+  std::shared_ptr<FaultBoard> board;
+  uint64_t tick = 0;
+};
+// Work that may hold a fault. One is taken before a wait, and reported on after it.
+using FaultWatches = absl::InlinedVector<FaultWatch, 2>;
 
-// Those of one stream.
+// Adds to `watches`, and drops those of them that have been reported on.
+void merge_watches(FaultWatches& watches, const FaultWatches& more);
+
+// For work that has finished: throws its first fault as TENON_KERNEL_FAULT. All of them are spent.
+void report_faults(const FaultWatches& watches);
+
+// Those of one stream: its own kernels', and those of the work that it has waited for or launched.
 class Faults {
  public:
-  explicit Faults(const Queue& queue) : queue_(queue) {}
+  explicit Faults(Device& device) : board_(std::make_shared<FaultBoard>(device)) {}
 
-  // The word that this stream's kernels write. The first call allocates it.
-  FaultWord own_word();
-  // Those that queued work may write.
-  std::vector<FaultWord> words() const;
+  FaultBoard& board() const { return *board_; }
 
-  // Has the next take() read `word`, or the words of a graph's stream, which change no more.
-  [[gnu::noinline]] void watch(const FaultWord& word);
-  void watch(const Faults& of_graph);
-  // Has the next take() give `code`, if it is not 0.
-  void add(uint32_t code);
-  // Waits for the queue, and gives the first fault since the last time, or 0.
-  uint32_t take();
+  // The board's functions of these names, for the stream's own work.
+  [[gnu::noinline]] void note_use(const void* word);
+  void note_fault(uint32_t code);
+  // Makes other work count as this stream's from now on.
+  [[gnu::noinline]] void follow(const FaultWatches& watches);
+
+  // False if snapshot() would be empty.
+  bool any() const { return any_.load(std::memory_order_relaxed); }
+  // Covers all that has been queued so far.
+  FaultWatches snapshot() { return any() ? take_snapshot() : FaultWatches(); }
 
  private:
-  const Queue& queue_;
-  mutable std::mutex mutex_;  // No plugin is called under it.
-  FaultWord own_;
-  std::vector<FaultWord> watched_;
-  uint32_t first_ = 0;
+  [[gnu::noinline]] FaultWatches take_snapshot();
+
+  const std::shared_ptr<FaultBoard> board_;
+  std::atomic<bool> any_{false};
+  std::mutex mutex_;  // No plugin is called under it.
+  FaultWatches followed_;
 };
 
 }  // namespace tenon::core

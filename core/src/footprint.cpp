@@ -16,26 +16,17 @@ bool multiply(int64_t a, int64_t b, int64_t& product) {
 }
 
 // The same bytes walked upwards from the lowest, with the smallest stride innermost.
-Loops<1> ascending(const tenon_tensor& tensor, bool keep_repeats) {
+Loops<1> ascending(const tenon_tensor& tensor) {
   Loops<1> loops;
   for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
-    if (tensor.shape[axis] == 1 || (tensor.strides[axis] == 0 && !keep_repeats)) continue;
+    if (tensor.shape[axis] == 1) continue;
     loops.add({tensor.shape[axis], {std::abs(tensor.strides[axis])}});
   }
   return loops.sort();
 }
 
-// The loops around the runs, and the bytes of one run.
-std::pair<Loops<1>, int64_t> split_runs(const tenon_tensor& tensor, int64_t max_gap) {
-  const int64_t size = element_bytes(tensor.dtype);
-  if (size == 0) return {{}, extent_of(tensor).value_or(Extent{}).end};
-  Loops<1> loops = ascending(tensor, false).merge();
-  int64_t run = size;
-  while (loops.rank > 0 && loops.axes[loops.rank - 1].strides[0] * size - run <= max_gap) {
-    const auto axis = loops.pop();
-    run += (axis.size - 1) * axis.strides[0] * size;
-  }
-  return {loops, run};
+void* lowest_byte(const tenon_tensor& tensor) {
+  return offset_by(tensor.address, extent_of(tensor).value_or(Extent{}).begin);
 }
 
 }  // namespace
@@ -71,7 +62,7 @@ uint64_t natural_alignment(tenon_dtype dtype) {
 }
 
 bool may_overlap_itself(const tenon_tensor& tensor) {
-  Loops<1> loops = ascending(tensor, true);
+  Loops<1> loops = ascending(tensor);
   int64_t reach = 0;
   while (loops.rank > 0) {
     const auto axis = loops.pop();
@@ -124,24 +115,60 @@ bool interleave(const tenon_tensor& a, const tenon_tensor& b) {
   return false;
 }
 
-Runs runs_of(const tenon_tensor& tensor, int64_t max_gap) {
-  const auto [loops, bytes] = split_runs(tensor, max_gap);
-  return {static_cast<uint64_t>(loops.count()), static_cast<uint64_t>(bytes)};
+RunLoops run_loops(const tenon_tensor& tensor, const tenon_tensor& copy, int64_t max_gap) {
+  const int64_t size = element_bytes(tensor.dtype);
+  RunLoops runs{.first = {lowest_byte(tensor), lowest_byte(copy)}, .bytes = size};
+  if (size == 0) {
+    runs.bytes = extent_of(tensor).value_or(Extent{}).end;
+    return runs;
+  }
+  Loops<2>& loops = runs.loops;
+  for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
+    if (period_of(tensor, axis) == 0) continue;
+    loops.add({tensor.shape[axis], {period_of(tensor, axis), period_of(copy, axis)}});
+  }
+  loops.sort();
+  while (loops.rank > 0 && loops.axes[loops.rank - 1].strides[0] - runs.bytes <= max_gap) {
+    const auto axis = loops.pop();
+    runs.bytes += (axis.size - 1) * axis.strides[0];
+  }
+  return runs;
 }
 
-void for_each_run(const tenon_tensor& tensor, int64_t max_gap,
-                  const std::function<void(Extent)>& visit) {
-  auto [loops, bytes] = split_runs(tensor, max_gap);
-  const auto inner = loops.pop();
-  const int64_t size = element_bytes(tensor.dtype);
-  const int64_t lowest = extent_of(tensor).value_or(Extent{}).begin;
-  for (int64_t line = 0, count = loops.count(); line < count; ++line) {
-    const int64_t first = loops.offsets(line)[0];
+void RunLoops::for_each(const std::function<void(void*, void*)>& visit) const {
+  Loops<2> outer = loops;
+  const auto inner = outer.pop();
+  for (int64_t line = 0, count = outer.count(); line < count; ++line) {
+    const auto start = outer.offsets(line);
     for (int64_t step = 0; step < inner.size; ++step) {
-      const int64_t begin = lowest + (first + step * inner.strides[0]) * size;
-      visit({begin, begin + bytes});
+      visit(offset_by(first[0], start[0] + step * inner.strides[0]),
+            offset_by(first[1], start[1] + step * inner.strides[1]));
     }
   }
+}
+
+Runs runs_of(const tenon_tensor& tensor, int64_t max_gap) {
+  const RunLoops runs = run_loops(tensor, tensor, max_gap);
+  return {static_cast<uint64_t>(runs.loops.count()), static_cast<uint64_t>(runs.bytes)};
+}
+
+tenon_tensor squeeze(const tenon_tensor& tensor, int64_t max_gap) {
+  tenon_tensor squeezed = tensor;
+  squeezed.address = nullptr;
+  const RunLoops runs = run_loops(tensor, tensor, max_gap);
+  // The loops around the runs are the axes with the longest strides. Of equals, the first is outer.
+  Loops<2> axes;
+  for (uint32_t axis = 0; axis < tensor.rank; ++axis) {
+    axes.add({tensor.shape[axis], {period_of(tensor, axis), axis}});
+  }
+  axes.sort().rank = runs.loops.rank;
+  for (int64_t bytes = runs.bytes; axes.rank > 0;) {
+    const auto next = axes.pop();
+    int64_t& stride = squeezed.strides[next.strides[1]];
+    stride = (stride < 0 ? -bytes : bytes) / element_bytes(tensor.dtype);
+    bytes *= next.size;
+  }
+  return squeezed;
 }
 
 }  // namespace tenon::core

@@ -3,9 +3,11 @@
 
 #include <tenon/tensor.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <tenon/helpers/layout.hpp>
 
 namespace tenon::core {
 
@@ -47,7 +49,19 @@ struct Runs {
   uint64_t bytes = 0;  // Of each.
 };
 Runs runs_of(const tenon_tensor& tensor, int64_t max_gap = 0);
-void for_each_run(const tenon_tensor& tensor, int64_t max_gap,
-                  const std::function<void(Extent)>& visit);
+
+// The tensor with its runs laid end to end, and no address.
+tenon_tensor squeeze(const tenon_tensor& tensor, int64_t max_gap);
+
+// The runs of a tensor, and where each is in a copy that has its strides, or has been squeezed with
+// at least this `max_gap`.
+struct RunLoops {
+  Loops<2> loops;              // Their strides are in bytes, and positive.
+  std::array<void*, 2> first;  // The lowest byte of the tensor, and of the copy.
+  int64_t bytes = 0;           // Of each run.
+
+  void for_each(const std::function<void(void* in_tensor, void* in_copy)>& visit) const;
+};
+RunLoops run_loops(const tenon_tensor& tensor, const tenon_tensor& copy, int64_t max_gap);
 
 }  // namespace tenon::core

@@ -54,8 +54,8 @@ tenon_status Frame::fault_word(const tenon_call* call, void** word, uint32_t* co
     Frame& frame = running(call, "the fault word");
     non_null(word, "word");
     non_null(code, "code");
-    frame.fault_word_ = frame.stream_->faults().own_word();
-    *word = frame.fault_word_.get();
+    if (frame.fault_word_ == nullptr) frame.fault_word_ = frame.stream_->fault_word();
+    *word = frame.fault_word_;
     *code = frame.op_.fault_code();
   });
 }

@@ -31,7 +31,7 @@ class Frame {
   // `stream` is null for `check` and `prepare`.
   Frame(const Op& op, const Device& device, Stream* stream, Args args, uint32_t flags);
   ~Frame() {
-    if (fault_word_ != nullptr) stream_->faults().watch(fault_word_);
+    if (fault_word_ != nullptr) stream_->faults().note_use(fault_word_);
   }
   Frame(const Frame&) = delete;
 
@@ -48,7 +48,7 @@ class Frame {
   const Op& op_;
   Stream* const stream_;
   Scratch scratch_;
-  FaultWord fault_word_;
+  void* fault_word_ = nullptr;
 };
 
 }  // namespace tenon::core

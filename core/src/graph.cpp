@@ -60,7 +60,10 @@ struct Graph::Body {
 };
 
 Graph::Graph(Device& device, Recording recording)
-    : device_(device), id_(recording.id), must_follow_(std::move(recording.earlier_work)) {
+    : device_(device),
+      id_(recording.id),
+      depth_(recording.depth),
+      must_follow_(std::move(recording.earlier_work)) {
   body_ = std::make_shared<Body>(device, std::move(recording));
   const std::vector<Step>& steps = body_->recording.steps;
   const loader::GraphTable& table = device.tables().graph;
@@ -83,6 +86,7 @@ Graph::~Graph() {
 void Graph::launch(Stream& stream) {
   require_device(stream, device_, "the graph's");
   if (const auto capture = stream.capture()) {
+    capture->nest(depth_);
     return capture->add(false, [graph = shared_from_this()](Stream& on) { graph->replay(on); });
   }
   replay(stream);
@@ -94,10 +98,11 @@ void Graph::replay(Stream& stream) {
   std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) {
     // The other launch would wait for the device, which this thread's kernel holds.
-    if (call_depth > 0 && (device_.info().flags & TENON_DEVICE_THREAD_SAFE) == 0) {
+    if (call_depth > 0 && device_.plugin_lock() != nullptr) {
       fail(TENON_INVALID_STATE, "a kernel cannot launch a graph on ", device_.id(),
            " while another thread is launching it: the device is not thread-safe");
     }
+    const OutsidePlugins outside;  // It may need the plugin that this thread is in.
     lock.lock();
   }
   if (last_ != queue) {
@@ -111,7 +116,10 @@ void Graph::replay(Stream& stream) {
   for (const Body::Part& part : body_->parts) {
     if (part.native) {
       device_.check(device_.tables().graph.launch(stream.native(), part.graph), "launch a graph");
-      stream.faults().watch(body_->stream->faults());
+      FaultBoard& board = body_->stream->faults().board();
+      if (const uint64_t tick = board.note_replay()) {
+        stream.faults().follow({{board.shared_from_this(), tick}});
+      }
     } else {
       for (const Step& step : part.steps) step.run(stream);
     }

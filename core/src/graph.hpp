@@ -27,6 +27,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
 
   Device& device_;
   const uint64_t id_;
+  const uint32_t depth_;
   std::shared_ptr<Body> body_;
   std::mutex mutex_;
   Marks must_follow_;            // What the next launch waits for.

@@ -38,6 +38,7 @@ void Mark::record(void* event, Queue& queue) {
   const bool captured = queue.wrapped() && queue.capturing();
   device.check(device.tables().event.record(event, queue.native()), "record an event");
   captured_ = captured;
+  seen_complete_.store(false, std::memory_order_relaxed);
   if (!device.tables().event.native()) ticket_ = queue.take_ticket();
 }
 
@@ -54,16 +55,16 @@ Mark::~Mark() {
     device.events().put(native_, timed_);
     return;
   }
-  device.events().retire(native_, timed_, waiters_.marks());
+  device.events().retire(native_, timed_, queue_, waiters_.marks());
 }
 
 std::shared_ptr<Mark> Mark::on(const std::shared_ptr<Queue>& queue) {
   if (queue == nullptr || queue->immediate()) return nullptr;
   const Queue::Hold hold(*queue);
   if (hold.detached() || (queue->device().gone() && !exiting)) return nullptr;
-  if (const std::shared_ptr<Queue> relief = hold.relief()) return on(relief);
+  if (hold.suspended()) return on(hold.relief());
   try {
-    if (!exiting && !hold.closing() && !queue->capturing()) {
+    if (!exiting && !hold.closing() && queue->device().may_clean_up() && !queue->capturing()) {
       return std::make_shared<Mark>(queue, false);
     }
   } catch (const Error& error) {
@@ -93,6 +94,10 @@ void Mark::hold_back(Queue& waiter) {
   if (queue_.get() == &waiter || queue_->passed(ticket_)) return;
   if (!captured_) {
     if (waiter.wrapped()) waiter.refuse_if_capturing("wait for an event from outside the graph");
+    if (queue_->wrapped()) {
+      if (known_complete()) return;
+      refuse_if_locked("make a stream wait for an event");
+    }
   } else if (!waiter.wrapped()) {
     refuse_if_captured("make one of Tenon's own streams wait for");
   }
@@ -109,44 +114,75 @@ void Mark::hold_back(Queue& waiter) {
   queue_->pass(ticket_);  // An emulated wait blocks.
 }
 
+bool Mark::known_complete() const {
+  return queue_->passed(ticket_) || queue_->drained() || seen_complete_;
+}
+
+void Mark::refuse_if_locked(const char* what) const {
+  const uint32_t flags = queue_->device().tables().interop.abi.flags;
+  if ((flags & TENON_INTEROP_TABLE_CAPTURE_LOCKS_EVENTS) != 0) queue_->refuse_if_capturing(what);
+}
+
 bool Mark::complete() const {
   refuse_if_captured("query");
-  if (queue_->passed(ticket_)) return true;
-  if (follows_queue()) return queue_->idle();
+  const Queue::Hold hold(*queue_);
+  if (known_complete()) return true;
+  if (follows_queue() || hold.suspended()) return queue_->idle();
+  refuse_if_locked("query an event");
   Device& device = queue_->device();
   if (!device.check_ready(device.tables().event.query(native_), "query an event")) return false;
-  queue_->pass(ticket_);
+  note_complete();
   return true;
 }
 
 void Mark::synchronize() const {
   refuse_if_captured("wait for");
-  if (queue_->passed(ticket_)) return;
-  if (follows_queue()) return queue_->synchronize();
+  if (known_complete()) return;
   Device& device = queue_->device();
-  poll_if_interruptible(device, "an event", [&] {
-    return device.check_ready(device.tables().event.query(native_), "synchronize an event");
-  });
+  poll_if_interruptible(device, [&] { return complete(); });
+  const Queue::Hold hold(*queue_);
+  if (follows_queue() || hold.suspended()) return queue_->synchronize();
+  if (queue_->drained()) return;
+  refuse_if_locked("wait for an event");
   device.check(device.tables().event.synchronize(native_), "synchronize an event");
-  queue_->pass(ticket_);
+  note_complete();
 }
 
-bool Mark::settle(bool block) const noexcept {
+void Mark::note_complete() const {
+  queue_->pass(ticket_);
+  seen_complete_ = true;
+}
+
+bool Mark::settle(bool block) const {
   // While the process exits the driver is left alone, so nothing is known to have finished.
   if (queue_->device().gone()) return !exiting;
+  if (known_complete()) return true;
+  if (!queue_->device().may_clean_up()) return false;
   try {
+    if (queue_->capturing()) return false;
     if (!block) return complete();
-    const loader::Uninterrupted to_the_end;
     synchronize();
     return true;
-  } catch (const std::exception& error) {
+  } catch (const Error& error) {
+    if (error.status() == TENON_INTERRUPTED) throw;
     log(TENON_LOG_DEBUG, error.what());
     return false;
   }
 }
 
+void wait_for(const std::shared_ptr<Queue>& queue) {
+  // A mark, since a queue that other threads keep busy is never idle.
+  if (loader::interruptible() && !queue->immediate() && !queue->capturing() && !queue->idle()) {
+    if (const auto mark = Mark::on(queue)) return mark->synchronize();
+  }
+  queue->synchronize();
+}
+
 bool all_settled(Marks& marks, bool block) {
-  std::erase_if(marks, [&](const auto& mark) { return mark == nullptr || mark->settle(block); });
+  for (auto& mark : marks) {
+    if (mark != nullptr && mark->settle(block)) mark = nullptr;
+  }
+  std::erase(marks, nullptr);
   return marks.empty();
 }
 

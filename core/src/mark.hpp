@@ -1,6 +1,7 @@
 // Points in queues, and what waits for them. The plugin never sees an event reused too early.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -48,8 +49,9 @@ class alignas(kCacheLine) Mark {
 
   bool complete() const;
   [[gnu::noinline]] void synchronize() const;
-  // complete(), after waiting if `block` is set. A failure counts as "not yet".
-  bool settle(bool block) const noexcept;
+  // For clean-up: complete(), after waiting if `block` is set. A failure counts as "not yet", and
+  // so does a mark that cannot be asked about now. It throws only if the wait is interrupted.
+  bool settle(bool block) const;
 
   void* native() const { return native_; }
 
@@ -59,6 +61,11 @@ class alignas(kCacheLine) Mark {
 
   void record(void* event, Queue& queue);
   [[gnu::noinline]] void refuse_if_captured(const char* what) const;
+  // Throws if the driver forbids using the event, as its stream is capturing now.
+  [[gnu::noinline]] void refuse_if_locked(const char* what) const;
+  // Without asking the driver.
+  bool known_complete() const;
+  void note_complete() const;
 
   // An emulated event is its stream, and so must not be asked after that has been handed back.
   bool follows_queue() const;
@@ -69,9 +76,13 @@ class alignas(kCacheLine) Mark {
   uint64_t ticket_ = 0;  // 0 with a native event.
   bool timed_ = false;
   bool captured_ = false;  // Recorded in the graph of a wrapped stream's owner, so never pending.
+  mutable std::atomic<bool> seen_complete_{false};
   std::mutex mutex_;
   QueueRefs waiters_;  // Kept only where the event cannot be re-recorded.
 };
+
+// Blocks until the work now on `queue` has finished, or this thread is interrupted.
+void wait_for(const std::shared_ptr<Queue>& queue);
 
 // Drops the marks that settle() and those that are null. True if none is left.
 bool all_settled(Marks& marks, bool block);

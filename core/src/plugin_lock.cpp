@@ -16,7 +16,10 @@ const PluginLock* PluginLock::held() noexcept { return held_plugin_lock; }
   PluginLock* const before = std::exchange(held_plugin_lock, lock);
   if (before != lock) {
     if (before != nullptr) before->mutex_.unlock();
-    if (lock != nullptr) lock->mutex_.lock();
+    if (lock != nullptr) {
+      lock->mutex_.lock();
+      lock->wait_for_unfinished();
+    }
   }
   return before;
 }
@@ -24,8 +27,12 @@ const PluginLock* PluginLock::held() noexcept { return held_plugin_lock; }
 PluginLock* PluginLock::enter() {
   if (borrowed_plugin_lock == this) return held_plugin_lock;
   PluginLock* const before = switch_to(this);
-  if (unfinished_.valid()) std::exchange(unfinished_, {}).wait();
+  wait_for_unfinished();
   return before;
+}
+
+void PluginLock::wait_for_unfinished() {
+  if (unfinished_.valid()) std::exchange(unfinished_, {}).wait();
 }
 
 OnBehalfOfHolder::OnBehalfOfHolder(const PluginLock* lock) { borrowed_plugin_lock = lock; }

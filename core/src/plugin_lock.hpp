@@ -27,6 +27,7 @@ class PluginLock {
   static PluginLock* switch_to(PluginLock* lock) noexcept;
   // The same, for one who is about to call the plugin.
   [[gnu::noinline]] PluginLock* enter();
+  void wait_for_unfinished();
 
   std::mutex mutex_;
   std::shared_future<void> unfinished_;

@@ -8,6 +8,8 @@
 namespace tenon::core {
 namespace {
 
+constexpr uint64_t kSegmentGranule = uint64_t{2} << 20;
+
 // How much of a block calls may name. A kernel that a graph runs again still has its operands,
 // although the user may have freed them, or the capture may have reused them at another size.
 uint64_t usable_bytes(const Block& block) {
@@ -197,11 +199,6 @@ std::shared_ptr<Block> Pool::pin(uintptr_t address, uint64_t capture_id) {
           }};
 }
 
-void Pool::pin_for_good(uintptr_t address) {
-  const std::lock_guard lock(mutex_);
-  ++starts_.at(address)->pins;
-}
-
 void Pool::set_capture(uint64_t capture_id) {
   const std::lock_guard lock(mutex_);
   capture_id_ = capture_id;
@@ -250,15 +247,47 @@ std::shared_ptr<Mark> Pool::mark(const QueueSet& except) {
   return Mark::on(queue);
 }
 
+uint64_t Pool::segment_for(uint64_t bytes) {
+  uint64_t wanted = round(bytes);
+  if (!splits_) return wanted;
+  const std::lock_guard lock(mutex_);
+  wanted += limit_.headroom(wanted);
+  return round((wanted + kSegmentGranule - 1) & ~(kSegmentGranule - 1));
+}
+
+void Pool::fold_peak() {
+  peak_since_reset_ = std::max(peak_since_reset_, peak_);
+  limit_.note_use(std::exchange(peak_, used_));
+}
+
 std::vector<Segment> Pool::take_free_segments() {
   const std::lock_guard lock(mutex_);
+  fold_peak();
+  limit_ = {};
+  return take_down_to(0);
+}
+
+std::vector<Segment> Pool::take_surplus(uint64_t segment_bytes, uint64_t bytes) {
+  // A large segment is never traded for a small one, or two phases of a program would trade for
+  // ever.
+  if (splits_ && round(bytes) <= kSmallRequest) return {};
+  const std::lock_guard lock(mutex_);
+  fold_peak();
+  limit_.note_use(used_ + round(bytes));
+  std::vector<Segment> segments =
+      take_down_to(limit_.keep_before_growing(reserved_, segment_bytes));
+  for (const Segment& segment : segments) limit_.note_release(segment.bytes);
+  return segments;
+}
+
+std::vector<Segment> Pool::take_down_to(uint64_t keep) {
   std::vector<Segment> segments;
-  if (owner_ == Owner::kGraph) return segments;
+  if (owner_ == Owner::kGraph || reserved_ <= keep) return segments;
   merge_recent();
   std::erase_if(free_, [&](const auto& entry) {
     const auto block = blocks_.find(std::get<2>(entry));
     const Segment segment = block->second.segment;
-    if (block->second.bytes != segment.bytes) return false;
+    if (reserved_ <= keep || block->second.bytes != segment.bytes) return false;
     segments.push_back(segment);
     reserved_ -= segment.bytes;
     starts_.erase(segment.address);
@@ -285,7 +314,7 @@ void Pool::add_stats(tenon_memory_stats& stats) {
   const uint64_t used = owner_ == Owner::kGraph ? reserved_ : used_;
   stats.used_bytes += used;
   stats.cached_bytes += reserved_ - used;
-  stats.peak_used_bytes += std::max(peak_, used);
+  stats.peak_used_bytes += std::max({peak_since_reset_, peak_, used});
   stats.allocations += allocations_;
   stats.driver_allocations += segments_added_;
 }
@@ -297,7 +326,8 @@ uint64_t Pool::used_bytes() {
 
 void Pool::reset_peak() {
   const std::lock_guard lock(mutex_);
-  peak_ = used_;
+  fold_peak();
+  peak_since_reset_ = 0;
 }
 
 }  // namespace tenon::core

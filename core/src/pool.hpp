@@ -14,6 +14,7 @@
 #include <set>
 #include <vector>
 
+#include "core/src/cache_limit.hpp"
 #include "core/src/mark.hpp"
 #include "core/src/spin_lock.hpp"
 
@@ -75,7 +76,6 @@ class alignas(kCacheLine) Pool {
   Span add_user(uintptr_t address, const std::shared_ptr<Queue>& queue);
   // The block is not reused while the result lives.
   std::shared_ptr<Block> pin(uintptr_t address, uint64_t capture_id);
-  void pin_for_good(uintptr_t address);
 
   // A block that only this capture has allocated, used and freed serves it again: a graph replays
   // its calls in their order. 0 is no capture.
@@ -91,6 +91,11 @@ class alignas(kCacheLine) Pool {
 
   // Removes the segments that are wholly free. Work on them may be pending until mark().
   std::vector<Segment> take_free_segments();
+  // The same, for those that the pool should do without as it grows by `segment_bytes` for a
+  // request of `bytes`.
+  std::vector<Segment> take_surplus(uint64_t segment_bytes, uint64_t bytes);
+  // What to ask the driver for, where nothing cached fits `bytes`.
+  uint64_t segment_for(uint64_t bytes);
   void restore(const std::vector<Segment>& segments);
 
   void add_stats(tenon_memory_stats& stats);
@@ -114,6 +119,9 @@ class alignas(kCacheLine) Pool {
   void cache_after_users(Block& block, std::unique_lock<SpinLock>& lock);
   void merge_recent();
   void merge(Block& block);
+  // Smallest first, until no more than `keep` bytes are reserved.
+  std::vector<Segment> take_down_to(uint64_t keep);
+  void fold_peak();
 
   Device& device_;
   const bool pinned_;
@@ -137,7 +145,9 @@ class alignas(kCacheLine) Pool {
   std::shared_ptr<Mark> end_;
 
   uint64_t used_ = 0;
-  uint64_t peak_ = 0;
+  uint64_t peak_ = 0;  // Since fold_peak(), so that a warm call updates one figure and not two.
+  uint64_t peak_since_reset_ = 0;
+  CacheLimit limit_;
   uint64_t reserved_ = 0;
   uint64_t allocations_ = 0;
   uint64_t segments_added_ = 0;

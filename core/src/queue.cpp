@@ -3,9 +3,7 @@
 #include <chrono>
 #include <thread>
 
-#include "core/src/waiting.hpp"
 #include "loader/failure.hpp"
-#include "loader/interrupt.hpp"
 
 namespace tenon::core {
 
@@ -45,9 +43,9 @@ bool Queue::idle() const {
   if (hold.detached()) return true;
   refuse_if_capturing("query a stream");
   const uint64_t ticket = tickets_;
-  const std::shared_ptr<Queue> relief = hold.relief();
-  void* const asked = relief != nullptr ? relief->native_ : native_;
-  if (!device_.check_ready(device_.tables().stream.query(asked), "query a stream")) return false;
+  if (!device_.check_ready(device_.tables().stream.query(hold.native()), "query a stream")) {
+    return false;
+  }
   pass(ticket);
   return true;
 }
@@ -57,16 +55,7 @@ void Queue::synchronize() const {
   if (hold.detached()) return;
   refuse_if_capturing("wait for a stream");
   const uint64_t ticket = tickets_;
-  if (const std::shared_ptr<Queue> relief = hold.relief()) {
-    relief->synchronize();
-    return pass(ticket);
-  }
-  if (!immediate()) {
-    poll_if_interruptible(device_, "a stream", [&] {
-      return device_.check_ready(device_.tables().stream.query(native_), "synchronize a stream");
-    });
-  }
-  device_.check(device_.tables().stream.synchronize(native_), "synchronize a stream");
+  device_.check(device_.tables().stream.synchronize(hold.native()), "synchronize a stream");
   pass(ticket);
 }
 
@@ -93,9 +82,10 @@ void Queue::detach() {
   }
   if (device_.gone()) return;
   announce(closing_);
-  const loader::Uninterrupted to_the_end;
   const tenon_status status = guard(loader::fail, [&] {
-    if (!capturing()) synchronize();
+    if (capturing()) return;
+    synchronize();
+    drained_ = true;
   });
   device_.tolerate(status, "finish a wrapped stream");
   announce(detached_);

@@ -28,7 +28,10 @@ class Queue : public std::enable_shared_from_this<Queue> {
   std::atomic<bool> building_graph{false};
 
   bool idle() const;
+  // It cannot be interrupted, as wait_for() can.
   void synchronize() const;
+  // It finished all its work and went back to its owner, who may have destroyed it.
+  bool drained() const { return drained_; }
 
   // For a mark that has no native event: a number that `passed` accepts once the queue has been
   // seen idle, however busy it is by then.
@@ -56,8 +59,11 @@ class Queue : public std::enable_shared_from_this<Queue> {
     // Nothing more may be queued: detach() is waiting for the stream, or has.
     bool closing() const { return queue_.closing_; }
     bool detached() const { return queue_.detached_; }
-    // Null unless the queue is suspended.
-    std::shared_ptr<Queue> relief() const { return queue_.suspended_ ? queue_.relief_ : nullptr; }
+    bool suspended() const { return queue_.suspended_; }
+    // For a suspended queue.
+    const std::shared_ptr<Queue>& relief() const { return queue_.relief_; }
+    // The stream to query or wait for.
+    void* native() const { return queue_.suspended_ ? queue_.relief_->native_ : queue_.native_; }
 
    private:
     const Queue& queue_;
@@ -73,6 +79,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   std::atomic<uint32_t>* const count_;
   std::atomic<bool> closing_{false};
   std::atomic<bool> detached_{false};
+  std::atomic<bool> drained_{false};
   std::atomic<bool> suspended_{false};
   std::shared_ptr<Queue> relief_;  // Set once, before the first suspension.
   mutable std::atomic<uint32_t> holds_{0};

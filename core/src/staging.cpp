@@ -1,92 +1,32 @@
 #include "core/src/staging.hpp"
 
-#include <cstring>
-#include <tenon/helpers/dtype.hpp>
-
-#include "core/src/allocator.hpp"
 #include "core/src/dispatch.hpp"
-#include "core/src/frame.hpp"
+#include "core/src/overlap.hpp"
 #include "core/src/runtime.hpp"
+#include "core/src/stand_in.hpp"
 #include "core/src/stream_set.hpp"
 #include "core/src/thread_state.hpp"
-#include "core/src/transfer.hpp"
 
 namespace tenon::core {
 namespace {
 
-// One more copy costs about as much as this many more bytes in a copy.
-constexpr int64_t kBytesPerCopy = 4096;
-// Fewer copies are not worth a wait for the whole device.
-constexpr uint64_t kCopiesPerWait = 16;
-// The most that a signature says of an address.
-constexpr uint64_t kAlignment = 16;
-
-// Calls `copy(to, from, bytes)` for each run of two tensors that are laid out like `layout`.
-template <class Copy>
-void copy_runs(const tenon_tensor& layout, int64_t max_gap, const void* to, const void* from,
-               const Copy& copy) {
-  for_each_run(layout, max_gap, [&](Extent run) {
-    copy(offset_by(to, run.begin), offset_by(from, run.begin), run.bytes());
-  });
-}
-
-// Fills `staged`, if the operand's old contents matter.
-template <class Copy>
-void read_operand(const Operand& operand, const tenon_tensor& original, const void* staged,
-                  const Copy& copy) {
-  // The last byte of packed elements may hold another tensor's.
-  if (!operand.reads() && element_bytes(original.dtype) != 0) return;
-  copy_runs(original, kBytesPerCopy, staged, original.address, copy);
-}
-
-auto blocking_copy(Device& device, tenon_copy_kind kind) {
-  return [&device, kind](const void* to, const void* from, uint64_t bytes) {
-    copy_now(device, to, from, bytes, kind);
-  };
-}
-
-// Room for `bytes`, starting at an address that is `remainder` modulo kAlignment.
-uintptr_t place(Scratch& scratch, uint64_t bytes, uint64_t remainder) {
-  const uintptr_t start = number_of(scratch.allocate(bytes + kAlignment));
-  return start + (remainder - start) % kAlignment;
-}
-
-// Gives each operand room on the host. Those whose extents intersect share it.
-void place_on_host(const Plan& plan, Args args, Scratch& scratch, OwnedArgs& staged) {
-  for_each_cluster(plan.operands, args, [&](std::span<const size_t> cluster, uint64_t bytes) {
-    const uintptr_t start = plan.operands[cluster.front()].first_byte(args);
-    const auto shift = static_cast<int64_t>(place(scratch, bytes, start) - start);
-    for (const size_t index : cluster) {
-      void*& address = staged.tensor(plan.operands[index]).address;
-      address = offset_by(address, shift);
-    }
-  });
-}
-
-// Under the device's lock: whether nothing but this thread writes to the device. That takes a
-// device which lets one thread in at a time, and which no peer and no other framework can reach.
-bool try_to_be_alone(Device& device) {
-  if (device.tables().peer.native() || device.tables().interop.native()) return false;
-  if (device.plugin_lock() == nullptr) return false;
-  Marks marks = device.allocator().marks_of_all_streams();
-  return all_settled(marks, true);
-}
-
-// Another thread or stream may be filling an output's gaps. So they make the trip with it, which
-// saves a copy for each run, only while that can be ruled out.
-void write_back(Device& device, const Operand& operand, const tenon_tensor& original,
-                const void* staged, Scratch& scratch) {
-  const auto upload = blocking_copy(device, TENON_HOST_TO_DEVICE);
-  if (runs_of(original).count > 2 * runs_of(original, kBytesPerCopy).count + kCopiesPerWait) {
-    if (const auto lock = device.serialize(); try_to_be_alone(device)) {
-      void* merged = offset_by(scratch.allocate(operand.extent.bytes()), -operand.extent.begin);
-      copy_runs(original, kBytesPerCopy, merged, original.address,
-                blocking_copy(device, TENON_DEVICE_TO_HOST));
-      copy_runs(original, 0, merged, staged, std::memcpy);
-      return copy_runs(original, kBytesPerCopy, original.address, merged, upload);
+// Gives each operand room on the host. Those that keep their strides share it where they intersect.
+void place_on_host(std::vector<StandIn>& stand_ins, Args args, Scratch& scratch) {
+  std::vector<Operand> strided;
+  std::vector<StandIn*> owners;
+  for (StandIn& stand_in : stand_ins) {
+    if (stand_in.squeezed()) {
+      stand_in.place_in(scratch);
+    } else {
+      strided.push_back(stand_in.operand());
+      owners.push_back(&stand_in);
     }
   }
-  copy_runs(original, 0, original.address, staged, upload);
+  for_each_cluster(strided, args, [&](std::span<const size_t> cluster, uint64_t bytes) {
+    const uintptr_t start = strided[cluster.front()].first_byte(args);
+    const auto shift = static_cast<int64_t>(place(scratch, bytes, start) - start);
+    for (const size_t index : cluster) owners[index]->place_shifted(shift);
+  });
 }
 
 // A stream of the thread's own, which no capture and no other thread can be using.
@@ -98,6 +38,14 @@ Stream& fallback_stream() {
   auto& stream = PerThread<Slot>::get().stream;
   if (stream == nullptr) stream = host.streams().create(0, Stream::Role::kFallback);
   return *stream;
+}
+
+// The host's work has finished when its call returns.
+uint32_t take_fault(Stream& host) {
+  FaultBoard& board = host.faults().board();
+  const uint64_t tick = board.seal();
+  board.read(tick);
+  return board.take(tick);
 }
 
 void count_fallback(const Plan& plan) {
@@ -116,57 +64,44 @@ void count_fallback(const Plan& plan) {
 
 void run_on_copies(const Plan& plan, Stream& stream, Args args,
                    const std::vector<size_t>& endangered) {
-  const auto copy = [&](const void* to, const void* from, uint64_t bytes) {
-    queue_copy(stream, to, from, bytes, TENON_DEVICE_TO_DEVICE);
-  };
   std::vector<bool> moves(plan.operands.size());
   for (const size_t index : endangered) moves[index] = true;
   Scratch scratch(&stream);
   OwnedArgs staged(args);
-  std::vector<Operand> moved;
+  std::vector<StandIn> stand_ins;
   for (size_t index = 0; index < moves.size(); ++index) {
     const Operand& operand = plan.operands[index];
     if (!moves[index] && !operand.misaligned) continue;
-    const uintptr_t start = place(scratch, operand.extent.bytes(), operand.extent.begin);
-    void*& address = staged.tensor(operand).address;
-    address = reinterpret_cast<void*>(start - operand.extent.begin);
-    read_operand(operand, operand.in(args), address, copy);
-    moved.push_back(operand);
+    StandIn& stand_in = stand_ins.emplace_back(stream, operand, args, staged);
+    stand_in.place_in(scratch);
+    stand_in.read_on_device();
   }
   call_derived(plan.request.op, stream, staged.get(), plan.request.flags);
-  for (const Operand& operand : moved) {
-    const tenon_tensor& original = operand.in(args);
-    if (operand.writes()) {
-      copy_runs(original, 0, original.address, staged.tensor(operand).address, copy);
-    }
-  }
+  for (const StandIn& stand_in : stand_ins) stand_in.write_from_device();
 }
 
 void run_on_host(const Plan& plan, Stream& stream, Args args) {
-  Device& device = stream.device();
   Stream& host = fallback_stream();
   Scratch scratch(&host);
   OwnedArgs staged(args);
-  staged.move_to(device, host.device());
-  place_on_host(plan, args, scratch, staged);
+  staged.move_to(stream.device(), host.device());
+  std::vector<StandIn> stand_ins;
+  stand_ins.reserve(plan.operands.size());
+  for (const Operand& operand : plan.operands)
+    stand_ins.emplace_back(stream, operand, args, staged);
+  place_on_host(stand_ins, args, scratch);
 
   count_fallback(plan);
-  stream.queue()->synchronize();
-  for (const Operand& operand : plan.operands) {
-    read_operand(operand, operand.in(args), staged.tensor(operand).address,
-                 blocking_copy(device, TENON_DEVICE_TO_HOST));
-  }
+  wait_for(stream.queue());
+  for (const StandIn& stand_in : stand_ins) stand_in.read_to_host();
   try {
     call_derived(plan.request.op, host, staged.get(), plan.request.flags | TENON_CALL_FALLBACK);
   } catch (const Error&) {
-    host.faults().take();  // It is this call's, and must not reach the next stream.
+    take_fault(host);  // It is this call's, and must not reach the next stream.
     throw;
   }
-  stream.faults().add(host.faults().take());
-  for (const Operand& operand : plan.operands) {
-    if (!operand.writes()) continue;
-    write_back(device, operand, operand.in(args), staged.tensor(operand).address, scratch);
-  }
+  if (const uint32_t code = take_fault(host)) stream.faults().note_fault(code);
+  for (const StandIn& stand_in : stand_ins) stand_in.write_from_host(scratch);
 }
 
 }  // namespace tenon::core

@@ -1,5 +1,4 @@
-// Running a call on copies of its tensors. Strides are kept, and only the elements of outputs are
-// written back, so gaps stay as they are.
+// Running a call on copies of its tensors.
 #pragma once
 
 #include <vector>
@@ -14,7 +13,7 @@ namespace tenon::core {
 void run_on_copies(const Plan& plan, Stream& stream, Args args,
                    const std::vector<size_t>& endangered);
 
-// On the host, when the stream is idle. Operands that alias each other still do.
+// On the host, when the stream is idle.
 void run_on_host(const Plan& plan, Stream& stream, Args args);
 
 }  // namespace tenon::core

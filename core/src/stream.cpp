@@ -5,7 +5,6 @@
 
 #include "core/src/allocator.hpp"
 #include "core/src/capture.hpp"
-#include "core/src/registry.hpp"
 #include "core/src/stream_set.hpp"
 #include "loader/failure.hpp"
 
@@ -18,27 +17,34 @@ Stream::Stream(std::shared_ptr<Queue> queue, Role role)
       driver_may_capture_(role == Role::kGraph || queue->wrapped()),
       queue_(std::move(queue)),
       pool_(device_.allocator().attach(role == Role::kGraph ? nullptr : queue_)),
-      faults_(*queue_) {}
+      faults_(device_) {}
 
 Stream::~Stream() {
   if (role_ != Role::kUser && handle_ != nullptr) take_object(handle_, "stream");
   if (device_.abandoned()) return;
   const std::shared_ptr<Mark> end = Mark::on(queue_);
   pool_.detach(end);
-  const std::vector<FaultWord> words = faults_.words();
-  after(device_.backlog(), {end}, [words] {});
-  if (queue_->wrapped() && !retained_.empty()) {
-    retained_.insert(words.begin(), words.end());
-    device_.streams().keep_for_good(retained_);
-  }
+  // A graph's faults are those of the streams that launch it.
+  if (role_ != Role::kGraph) device_.streams().adopt_faults(faults_.snapshot(), end);
+}
+
+void* Stream::fault_word() {
+  const bool captured = driver_is_capturing();
+  void* word = faults_.board().word(captured);
+  if (captured && queue_->wrapped()) retain(faults_.board().expect_replays());
+  return word;
 }
 
 void* Stream::allocate(uint64_t bytes) {
-  const bool in_owners_graph = queue_->wrapped() && queue_->capturing();
-  void* address = device_.allocator().allocate(pool_, bytes);
-  if (in_owners_graph) [[unlikely]]
-    pool_.pin_for_good(number_of(address));
-  return address;
+  if (queue_->wrapped() && queue_->capturing()) [[unlikely]]
+    return allocate_in_owners_graph(bytes);
+  return device_.allocator().allocate(pool_, bytes);
+}
+
+void* Stream::allocate_in_owners_graph(uint64_t bytes) {
+  Allocation allocation = allocate_from(pool_, bytes);
+  retain(pool_.pin(number_of(allocation.get()), 0));
+  return allocation.release();
 }
 
 void* Stream::allocate_scratch(uint64_t bytes) {
@@ -71,6 +77,7 @@ bool Stream::use(Pool& pool, const void* address) const {
 }
 
 void Stream::retain(std::shared_ptr<const void> object) {
+  if (queue_->wrapped()) return device_.streams().foreign_graphs().keep(*queue_, std::move(object));
   const std::lock_guard lock(mutex_);
   retained_.insert(std::move(object));
 }
@@ -90,10 +97,10 @@ void Stream::suspend() {
   const std::lock_guard lock(suspension_mutex_);
   require_resumed();
   if (resumes_ == 1) {
-    if (relief_ == nullptr) relief_ = device_.streams().create(0, Role::kRelief);
+    if (relief_ == nullptr) relief_ = device_.streams().own_or_shared_queue(0);
     // What its owner captures does not run, so there is nothing new to wait for.
-    if (!queue_->capturing()) Mark(queue_, false).hold_back(*relief_->queue_);
-    queue_->suspend(relief_->queue_);
+    if (!queue_->capturing()) Mark(queue_, false).hold_back(*relief_);
+    queue_->suspend(relief_);
   }
   --resumes_;
 }
@@ -120,9 +127,10 @@ bool Stream::query() {
 
 void Stream::synchronize() {
   refuse_if_recording("synchronize");
-  const uint32_t code = faults_.take();
+  const FaultWatches watches = faults_.snapshot();
+  wait_for(queue_);
   device_.backlog().poll();
-  if (code != 0) fail(TENON_KERNEL_FAULT, describe_fault(code), " on ", device_.id());
+  report_faults(watches);
 }
 
 std::shared_ptr<Capture> Stream::current_capture() const {

@@ -5,10 +5,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "core/src/faults.hpp"
+#include "core/src/foreign_graphs.hpp"
 #include "core/src/mark.hpp"
 
 namespace tenon::core {
@@ -16,14 +16,11 @@ namespace tenon::core {
 class Capture;
 class Pool;
 
-using Retained = std::set<std::shared_ptr<const void>>;
-
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
   enum class Role {
     kUser,
     kFallback,  // Runs host kernels for other devices. Their streams report its faults.
-    kRelief,    // Only waits for a wrapped stream, and answers for it while that is suspended.
     kGraph,     // Only ever captured. What its work needs stays with it.
   };
 
@@ -35,6 +32,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   const std::shared_ptr<Queue>& queue() const { return queue_; }
   void* native() const { return native_; }
   Faults& faults() { return faults_; }
+  // For a kernel that is about to be queued.
+  void* fault_word();
 
   // `bytes` is not 0.
   void* allocate(uint64_t bytes);
@@ -76,8 +75,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   // Queue::capturing(), at no cost on a stream that only Tenon queues on.
   bool driver_is_capturing() const { return driver_may_capture_ && queue_->capturing(); }
-  // Keeps an object that the driver's graph needs. If that graph is the stream's owner's, this is
-  // for good, as nobody says when it dies.
+  // Keeps an object for as long as the graph that the driver is capturing lives.
   void retain(std::shared_ptr<const void> object);
 
   // Set once, before a wrapped stream is handed out.
@@ -87,6 +85,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   friend class StreamSet;
 
   [[gnu::noinline]] std::shared_ptr<Capture> current_capture() const;
+  [[gnu::noinline]] void* allocate_in_owners_graph(uint64_t bytes);
   void refuse_if_recording(const char* what) const;
   [[noreturn, gnu::cold, gnu::noinline]] static void refuse_suspended();
 
@@ -107,7 +106,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   Retained retained_;
 
   std::mutex suspension_mutex_;
-  std::shared_ptr<Stream> relief_;
+  std::shared_ptr<Queue> relief_;  // Answers for a wrapped stream while that is suspended.
 };
 
 // The stream behind a handle, ready for work.

@@ -1,9 +1,17 @@
 #include "core/src/stream_set.hpp"
 
+#include <algorithm>
+
 #include "core/src/allocator.hpp"
 #include "core/src/event_pool.hpp"
+#include "loader/failure.hpp"
 
 namespace tenon::core {
+namespace {
+
+constexpr int kMaxOrphanedFaults = 16;
+
+}  // namespace
 
 std::shared_ptr<Queue> StreamSet::create_queue(int32_t priority, bool for_default) {
   std::atomic<uint32_t>& count = for_default ? default_queue_count_ : queue_count_;
@@ -36,10 +44,14 @@ std::shared_ptr<Stream> StreamSet::publish(std::shared_ptr<Queue> queue, Stream:
   return stream;
 }
 
-std::shared_ptr<Stream> StreamSet::create(int32_t priority, Stream::Role role) {
+std::shared_ptr<Queue> StreamSet::own_or_shared_queue(int32_t priority) {
   device_.backlog().poll();
   std::shared_ptr<Queue> queue = create_queue(priority, false);
-  return publish(queue != nullptr ? queue : default_stream().queue(), role);
+  return queue != nullptr ? queue : default_stream().queue();
+}
+
+std::shared_ptr<Stream> StreamSet::create(int32_t priority, Stream::Role role) {
+  return publish(own_or_shared_queue(priority), role);
 }
 
 std::shared_ptr<Stream> StreamSet::create_for_graph() {
@@ -67,26 +79,47 @@ Stream& StreamSet::default_stream() {
   return *default_;
 }
 
-void StreamSet::keep_for_good(const Retained& objects) {
-  const std::lock_guard lock(mutex_);
-  kept_.insert(objects.begin(), objects.end());
+void StreamSet::adopt_faults(const FaultWatches& watches, const std::shared_ptr<Mark>& end) {
+  if (watches.empty()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    merge_watches(orphans_, watches);
+  }
+  // Most hold no fault, and their words can then serve another stream.
+  after(device_.backlog(), {end}, [this, watches] {
+    const tenon_status status = guard(loader::fail, [&] {
+      for (const auto& [board, tick] : watches) {
+        if (board->device().may_clean_up()) board->read(tick);
+      }
+    });
+    device_.tolerate(status, "look for a released stream's faults");
+    const std::lock_guard lock(mutex_);
+    merge_watches(orphans_, {});
+    // One fault is all that a wait reports, so a program that never waits need not keep the rest.
+    const auto faulted = [](const FaultWatch& watch) { return watch.board->faulted(watch.tick); };
+    if (std::ranges::count_if(orphans_, faulted) > kMaxOrphanedFaults) {
+      orphans_.erase(std::ranges::find_if(orphans_, faulted));
+    }
+  });
 }
 
 void StreamSet::synchronize() {
   std::vector<std::weak_ptr<Stream>> users;
+  FaultWatches watches;
   {
     const std::lock_guard lock(mutex_);
     users = users_;
+    merge_watches(orphans_, {});
+    watches = orphans_;
   }
-  std::vector<std::shared_ptr<Stream>> waited;
   QueueSet seen;
   for (const auto& user : users) {
-    auto stream = user.lock();
+    const auto stream = user.lock();
     if (stream == nullptr) continue;
     seen.insert(stream->queue_);
     if (stream->capturing_ || stream->queue_->capturing()) continue;
-    stream->queue_->synchronize();
-    waited.push_back(std::move(stream));
+    merge_watches(watches, stream->faults_.snapshot());
+    wait_for(stream->queue_);
   }
   // The rest are released streams, of which another thread may be in the middle of destroying one.
   for (const auto& mark : device_.allocator().marks_of_all_streams(seen)) {
@@ -95,7 +128,7 @@ void StreamSet::synchronize() {
   device_.backlog().sweep(false);
   device_.events().sweep();
   // Only now, so that a fault on one stream does not leave the others running.
-  for (const auto& stream : waited) stream->synchronize();
+  report_faults(watches);
 }
 
 }  // namespace tenon::core

@@ -7,10 +7,11 @@ namespace tenon::core {
 
 class StreamSet {
  public:
-  explicit StreamSet(Device& device) : device_(device) {}
+  explicit StreamSet(Device& device) : device_(device), foreign_graphs_(device) {}
 
-  // Past the device's `max_queues` the stream shares the default stream's queue, which keeps it in
-  // order.
+  // Past the device's `max_queues` it is the default stream's queue, which keeps its work in order.
+  std::shared_ptr<Queue> own_or_shared_queue(int32_t priority);
+
   std::shared_ptr<Stream> create(int32_t priority, Stream::Role role = Stream::Role::kUser);
   // A stream with a queue of its own, or null if the device has none to spare.
   std::shared_ptr<Stream> create_for_graph();
@@ -19,8 +20,10 @@ class StreamSet {
   Stream& default_stream();
   bool is_default(const Stream& stream) const { return &stream == default_; }
 
-  // For what a framework's graphs need, once the stream that they were captured on has gone.
-  void keep_for_good(const Retained& objects);
+  ForeignGraphs& foreign_graphs() { return foreign_graphs_; }
+
+  // Leaves to synchronize() the faults of a stream that has gone, whose work finishes at `end`.
+  void adopt_faults(const FaultWatches& watches, const std::shared_ptr<Mark>& end);
 
   // tenon_device_synchronize().
   void synchronize();
@@ -38,7 +41,8 @@ class StreamSet {
 
   std::mutex mutex_;
   std::vector<std::weak_ptr<Stream>> users_;
-  Retained kept_;
+  FaultWatches orphans_;
+  ForeignGraphs foreign_graphs_;
 };
 
 }  // namespace tenon::core

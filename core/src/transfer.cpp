@@ -8,6 +8,7 @@
 #include "core/src/allocator.hpp"
 #include "core/src/capture.hpp"
 #include "core/src/host_copy.hpp"
+#include "core/src/thread_state.hpp"
 #include "loader/failure.hpp"
 
 namespace tenon::core {
@@ -90,7 +91,7 @@ void upload_pageable(Stream& stream, const void* to, const void* from, uint64_t 
   stream.queue()->refuse_if_capturing("copy from unpinned host memory");
   const Buffers buffers = take_buffers(stream, bytes);
   if (buffers[0] == nullptr) {
-    stream.queue()->synchronize();
+    wait_for(stream.queue());
     return copy_now(stream.device(), to, from, bytes, TENON_HOST_TO_DEVICE);
   }
   std::array<std::shared_ptr<Mark>, std::tuple_size_v<Buffers>> read;
@@ -122,7 +123,7 @@ bool try_peer_copy(Stream& stream, Place to, Place from, uint64_t bytes) {
 // For every pair of places that the stream's plugin cannot reach by itself.
 void copy_indirectly(Stream& stream, Place to, Place from, uint64_t bytes) {
   if (try_peer_copy(stream, to, from, bytes)) return;
-  stream.queue()->synchronize();
+  wait_for(stream.queue());
   if (in_host_memory(to) && in_host_memory(from)) {
     std::memcpy(writable(to.address), from.address, bytes);
   } else if (in_host_memory(to)) {
@@ -139,6 +140,14 @@ void copy_indirectly(Stream& stream, Place to, Place from, uint64_t bytes) {
                TENON_HOST_TO_DEVICE);
     }
   }
+}
+
+// The caller can read the bytes at once, so this is where it must learn that they may be wrong.
+void download(Stream& stream, Place to, Place from, uint64_t bytes) {
+  // A kernel's own download is no wait of its caller's.
+  const FaultWatches watches = call_depth == 0 ? stream.faults().snapshot() : FaultWatches();
+  copy_indirectly(stream, to, from, bytes);
+  report_faults(watches);
 }
 
 // The plugin's own kind of copy, or 0 if this one is not.
@@ -212,6 +221,7 @@ void copy(Stream& stream, Place to, Place from, uint64_t bytes) {
   }
   track(to_pool, to.address, stream);
   if (!pageable_source) track(from_pool, from.address, stream);
+  if (pageable_target) return download(stream, to, from, bytes);
   if (kind == 0) return copy_indirectly(stream, to, from, bytes);
   if (pageable_source) return upload_pageable(stream, to.address, from.address, bytes);
 

@@ -34,7 +34,7 @@ void finish_before_exit(const std::shared_future<void>& returned) {
 
 }  // namespace
 
-void poll_if_interruptible(const Device& device, const char* what, absl::FunctionRef<bool()> done) {
+void poll_if_interruptible(const Device& device, absl::FunctionRef<bool()> done) {
   if (!loader::interruptible() || done()) return;
   using Clock = std::chrono::steady_clock;
   const auto spin = (device.info().flags & TENON_DEVICE_CPU) != 0 ? kSpinOnCpu : kSpinOnAccelerator;
@@ -42,7 +42,7 @@ void poll_if_interruptible(const Device& device, const char* what, absl::Functio
   for (Clock::time_point asked = start; !done();) {
     const Clock::time_point now = Clock::now();
     if (now - asked >= loader::kInterruptPeriod) {
-      loader::throw_if_interrupted(absl::StrCat(what, " on ", device.id()));
+      loader::throw_if_interrupted("work on " + device.id());
       asked = now;
     }
     if (now - start < spin) continue;

@@ -11,7 +11,7 @@ namespace tenon::core {
 
 // Returns once `done` says so, or throws TENON_INTERRUPTED. On any other thread it returns at once,
 // so follow it with the driver's own wait.
-void poll_if_interruptible(const Device& device, const char* what, absl::FunctionRef<bool()> done);
+void poll_if_interruptible(const Device& device, absl::FunctionRef<bool()> done);
 
 // Calls a slow slot and checks its status. `what` completes "failed to ...". If this thread is
 // interrupted the call goes on by itself, so it must own all that it uses.

@@ -359,5 +359,20 @@ SIM_TEST(Graph, AnEventOfAnEndedCaptureIsRefusedUntilItIsRecordedAgain, GRAPH_SI
   ok(tenon_stream_wait_event(other, event));
 }
 
+SIM_TEST(Graph, NestsToTheLimitAndRefusesOneLevelMore, "", "minimal:0") {
+  uint32_t* word = upload(stream, {0});
+  tenon_graph* outermost = capture(stream, [&] { ok(tenon_fill(stream, word, 5, 4)); });
+  for (int depth = 1; depth < TENON_MAX_GRAPH_DEPTH; ++depth) {
+    tenon_graph* inner = outermost;
+    outermost = capture(stream, [&] { ok(tenon_graph_launch(inner, stream)); });
+    ok(tenon_graph_release(inner));
+  }
+  ok(tenon_graph_release(
+      capture(stream, [&] { refused(tenon_graph_launch(outermost, stream), {"graph", "256"}); })));
+  ok(tenon_graph_launch(outermost, stream));
+  ok(tenon_graph_release(outermost));
+  EXPECT_EQ(download(stream, word, 1), filled(1, 5));
+}
+
 }  // namespace
 }  // namespace tenon::testing

@@ -1,41 +1,12 @@
-// Tenon as a guest. The simulator's own driver plays the framework.
+// Tenon as a guest.
 #include <atomic>
 #include <memory>
 #include <thread>
 
-#include "work.hpp"
+#include "framework.hpp"
 
 namespace tenon::testing {
 namespace {
-
-struct Framework {
-  explicit Framework(const Sim& driver) : sim(driver) {
-    ok(sim.control->stream->create(sim.self, 0, 0, &stream));
-  }
-
-  uint32_t* allocate(uint64_t bytes) const {
-    void* address = nullptr;
-    ok(sim.control->device->allocate(sim.self, bytes, &address));
-    return static_cast<uint32_t*>(address);
-  }
-
-  tenon_stream* wrap(tenon_device* device, const tenon_scratch_allocator* scratch = nullptr) const {
-    tenon_stream* wrapped = nullptr;
-    ok(tenon_stream_wrap(device, stream, scratch, 0, &wrapped));
-    return wrapped;
-  }
-
-  void begin_capture() const { ok(sim.control->graph->begin(sim.self, stream)); }
-
-  void end_capture_and_launch(int times) const {
-    void* graph = nullptr;
-    ok(sim.control->graph->end(sim.self, stream, &graph));
-    for (int i = 0; i < times; ++i) ok(sim.control->graph->launch(sim.self, stream, graph));
-  }
-
-  Sim sim;
-  void* stream = nullptr;
-};
 
 SIM_TEST(Interop, IsUnsupportedWithoutTheTable, "interop=off", "minimal:0") {
   void* native = this;
@@ -214,7 +185,7 @@ SIM_TEST(Interop, NoEventCrossesTheEdgeOfTheFrameworksGraph, ANY_EVENTS) {
   ok(tenon_event_synchronize(inside));
 }
 
-SIM_TEST(Interop, ScratchInTheFrameworksGraphIsNotHandedOutAgain) {
+SIM_TEST(Interop, ScratchInTheFrameworksGraphIsNotHandedOutWhileThatLives) {
   const Framework framework(sim);
   tenon_stream* wrapped = framework.wrap(device);
   const tenon_tensor in = upload_tensor(wrapped, {3});
@@ -222,15 +193,14 @@ SIM_TEST(Interop, ScratchInTheFrameworksGraphIsNotHandedOutAgain) {
   sync(wrapped);
   framework.begin_capture();
   ok(call(scratch_op(), wrapped, {arg(out), arg(in)}));
-  void* graph = nullptr;
-  ok(sim.control->graph->end(sim.self, framework.stream, &graph));
+  void* graph = framework.end_capture();
   uint32_t* bystander = upload(wrapped, {8});
-  ok(sim.control->graph->launch(sim.self, framework.stream, graph));
+  framework.launch(graph);
   EXPECT_EQ(download_tensor(wrapped, out), Floats({3}));
   EXPECT_EQ(download(wrapped, bystander, 1), Words({8}));
 }
 
-SIM_TEST(Interop, ATemporaryOfTheOwnersGraphIsNeverHandedOutAgain, "lazy=on") {
+SIM_TEST(Interop, ATemporaryOfTheOwnersGraphIsNotHandedOutWhileThatLives, "lazy=on") {
   const Framework framework(sim);
   tenon_stream* guest = framework.wrap(device);
   framework.begin_capture();
@@ -241,12 +211,11 @@ SIM_TEST(Interop, ATemporaryOfTheOwnersGraphIsNeverHandedOutAgain, "lazy=on") {
   ok(tenon_fill(guest, plain, 9, 4));
   ok(tenon_scratch_free(guest, scratch));
   ok(tenon_memory_free(plain));
-  void* graph = nullptr;
-  ok(sim.control->graph->end(sim.self, framework.stream, &graph));
+  void* graph = framework.end_capture();
 
   uint32_t* first = upload(guest, {1});
   uint32_t* second = upload(guest, {2});
-  ok(sim.control->graph->launch(sim.self, framework.stream, graph));
+  framework.launch(graph);
   EXPECT_EQ(download(guest, first, 1), Words{1});
   EXPECT_EQ(download(guest, second, 1), Words{2});
 }
@@ -292,12 +261,111 @@ SIM_TEST(Interop, OnlyKernelsInTheFrameworksGraphOutliveTheirThreadAndStream, ""
 
   framework.begin_capture();
   call_on_a_thread();
-  void* graph = nullptr;
-  ok(sim.control->graph->end(sim.self, framework.stream, &graph));
+  void* graph = framework.end_capture();
   ok(tenon_device_synchronize(device));
   EXPECT_EQ(sim.counters().modules, 1);
-  ok(sim.control->graph->launch(sim.self, framework.stream, graph));
+  framework.launch(graph);
   EXPECT_EQ(download(framework.wrap(device), out.address, kBlock), counting(7, kBlock));
+}
+
+SIM_TEST(Interop, KernelsAndScratchGoWithTheFrameworksGraph, "", "lazy=on") {
+  const Framework framework(sim);
+  tenon_stream* guest = framework.wrap(device);
+  tenon_op* iota = prepared_iota_op();
+  tenon_op* through_scratch = scratch_op();
+  const tenon_tensor counted = view(upload(guest, Words(kBlock)), device, TENON_I32, {kBlock});
+  const tenon_tensor in = upload_tensor(guest, {3});
+  const tenon_tensor out = upload_tensor(guest, {0});
+  sync(guest);
+  const uint64_t used = stats(device).used_bytes;
+  for (int round = 0; round < 20; ++round) {
+    framework.begin_capture();
+    // The thread's own plans end with it.
+    run_threads(1, [&](int) {
+      ok(call(iota, guest, {arg(counted)}));
+      ok(call(through_scratch, guest, {arg(out), arg(in)}));
+    });
+    void* graph = framework.end_capture();
+    ok(tenon_device_synchronize(device));
+    EXPECT_EQ(sim.counters().modules, 1);
+    EXPECT_GT(stats(device).used_bytes, used);
+    framework.launch(graph);
+    framework.destroy(graph);
+  }
+  EXPECT_EQ(sim.calls("interop.watch_capture"), 20);
+  EXPECT_EQ(download(guest, counted.address, kBlock), counting(7, kBlock));
+  EXPECT_EQ(download_tensor(guest, out), Floats({3}));
+  ok(tenon_device_synchronize(device));
+  EXPECT_EQ(sim.counters().modules, 0);
+  EXPECT_EQ(stats(device).used_bytes, used);
+}
+
+SIM_TEST(Interop, ScratchIsKeptWhereThePluginCannotSayWhenAGraphEnds) {
+  const Framework framework(sim);
+  tenon_stream* guest = framework.wrap(device);
+  framework.begin_capture();
+  sim.fail("interop.watch_capture", TENON_UNSUPPORTED);
+  uint32_t* captured = allocate(guest, 4);
+  ok(tenon_memory_free(captured));
+  framework.destroy(framework.end_capture());
+  ok(tenon_device_synchronize(device));
+  EXPECT_NE(allocate(guest, 4), captured);
+}
+
+SIM_TEST(Interop, CleanUpLeavesAStreamsEventsAloneWhileItsOwnerCaptures, NATIVE_EVENTS) {
+  const Framework framework(sim);
+  tenon_stream* guest = framework.wrap(device);
+  uint32_t* visited = allocate(stream, 4);
+  ok(tenon_memory_record_stream(visited, guest));
+  sim.hold(guest, TENON_SIM_STALL_UNTIL_RESUMED);
+  ok(tenon_memory_free(visited));
+  ok(tenon_event_release(mark(guest)));
+  sim.resume(guest);
+
+  framework.begin_capture();
+  const uint64_t queries = sim.calls("event.query");
+  ok(tenon_memory_free(allocate(guest, 40 * kMiB)));
+  ok(tenon_memory_trim(device));
+  EXPECT_EQ(sim.calls("event.query"), queries);
+  EXPECT_EQ(sim.calls("event.synchronize"), 0);
+  framework.destroy(framework.end_capture());
+  ok(tenon_device_synchronize(device));
+  EXPECT_EQ(stats(device).used_bytes, 256) << "only the word that held the stream is live";
+}
+
+SIM_TEST(Interop, ASuspendedStreamIsWaitedForButNeverTouched, ANY_EVENTS, "thread_safe=off") {
+  const Framework framework(sim);
+  tenon_stream* guest = framework.wrap(device);
+  const tenon_tensor out = upload_tensor(guest, {0});
+  uint32_t* visited = allocate(stream, 4);
+  ok(tenon_memory_record_stream(visited, guest));
+  sim.hold(guest);
+  ok(call(faulting_op("sim"), guest, {arg(out)}));
+  tenon_event* event = mark(guest);
+  ok(tenon_stream_suspend(guest));
+  fails(tenon_fill(guest, visited, 0, 4), TENON_INVALID_STATE, {"suspended"});
+  fails(tenon_stream_suspend(guest), TENON_INVALID_STATE, {"suspended"});
+  fails(tenon_device_synchronize(device), TENON_KERNEL_FAULT);
+  EXPECT_EQ(sim.counters().pending_work, 0);
+
+  // Any use of the native stream would now be a breach.
+  framework.begin_capture();
+  const uint64_t asked = sim.calls("interop.is_capturing");
+  ok(tenon_memory_free(visited));
+  ok(tenon_memory_free(out.address));
+  ok(tenon_event_synchronize(event));
+  ok(tenon_memory_trim(device));
+  ok(tenon_device_synchronize(device));
+  EXPECT_EQ(sim.calls("interop.is_capturing"), asked);
+  framework.destroy(framework.end_capture());
+
+  ok(tenon_stream_resume(guest));
+  ok(tenon_stream_resume(guest));
+  ok(tenon_stream_suspend(guest));
+  EXPECT_EQ(download(guest, upload(guest, {4}), 1), Words({4}));
+  ok(tenon_stream_suspend(guest));
+  ok(tenon_stream_release(guest));
+  refused(tenon_stream_suspend(stream), {"wrapped"});
 }
 
 SIM_TEST(Interop, AFaultInTheFrameworksGraphIsNotBlamedOnALaterStream) {
@@ -307,8 +375,7 @@ SIM_TEST(Interop, AFaultInTheFrameworksGraphIsNotBlamedOnALaterStream) {
   tenon_stream* guest = framework.wrap(device);
   framework.begin_capture();
   ok(call(faulting, guest, {arg(out)}));
-  void* graph = nullptr;
-  ok(sim.control->graph->end(sim.self, framework.stream, &graph));
+  void* graph = framework.end_capture();
   ok(tenon_stream_release(guest));
   ok(tenon_device_synchronize(device));
 
@@ -319,9 +386,10 @@ SIM_TEST(Interop, AFaultInTheFrameworksGraphIsNotBlamedOnALaterStream) {
                  }});
   tenon_stream* later = new_stream(device);
   ok(call(define_op("test::sound", {}), later, {}));
-  ok(sim.control->graph->launch(sim.self, framework.stream, graph));
-  ok(sim.control->stream->synchronize(sim.self, framework.stream));
+  framework.launch(graph);
+  framework.synchronize();
   EXPECT_EQ(tenon_stream_synchronize(later), TENON_OK);
+  fails(tenon_device_synchronize(device), TENON_KERNEL_FAULT, {"test::fault"});
 }
 
 SIM_TEST(Interop, ATemporaryComesFromTheOwnersAllocatorUnlessOurGraphNeedsIt) {

@@ -120,7 +120,7 @@ SIM_TEST(Gaps, TravelWithTheOutputOnlyWhereNobodyElseCanWriteThem, NOBODY_ELSE_W
   const uint64_t before = sim.calls("device.copy");
   ok(call(op, stream,
           {arg(view(memory + 2 * kCount - 1, device, TENON_I32, {kCount}, {-2})), int_arg(5)}));
-  EXPECT_EQ(sim.calls("device.copy") - before, config == NOBODY_ELSE_WRITES ? 2 : kCount);
+  EXPECT_EQ(sim.calls("device.copy") - before, config == NOBODY_ELSE_WRITES ? 2 : 0);
   sync(other);
   Words expected = alternating(2 * kCount, 1, 5);
   expected[2] = 0;

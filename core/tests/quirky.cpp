@@ -7,13 +7,17 @@
 #include <tenon/plugin/profiler.h>
 #include <tenon/tenon.h>
 
+#include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <thread>
 
 namespace {
 
 const tenon_host* host;
+std::atomic<bool> compiling = false;
 
 bool quirk(const std::string& name) {
   const char* asked = std::getenv("QUIRK");
@@ -45,7 +49,9 @@ tenon_status count_devices(void*, uint32_t* count) {
 }
 
 tenon_status describe(void*, uint32_t, const tenon_device_info** info) {
-  static const tenon_device_info only = {TENON_SIZED(tenon_device_info)};
+  static const tenon_device_info only = {
+      TENON_SIZED(tenon_device_info),
+      .memory_bytes = quirk("overcommits") ? uint64_t{26} << 20 : 0};
   *info = &only;
   return TENON_OK;
 }
@@ -56,6 +62,7 @@ tenon_status open_device(void*, uint32_t, void**) {
 }
 
 tenon_status allocate(void*, uint64_t bytes, void** address) {
+  if (compiling) return host->fail(TENON_FAILED, "two threads are inside");
   if (quirk("silent failure")) return TENON_FAILED;
   if (quirk("unknown status")) return host->fail(77, "a new kind of trouble");
   *address = quirk("null address") ? nullptr : std::malloc(bytes);
@@ -99,6 +106,11 @@ tenon_compiler_table echoing_compiler() {
   tenon_compiler_table table = {TENON_SIZED(tenon_compiler_table), .language = "echo",
                                 .identity = "1", .prelude = "PRELUDE", .dialect_version = 2};
   table.compile = [](void*, const char* source, auto...) {
+    if (quirk("slow compiler")) {
+      compiling = true;
+      std::this_thread::sleep_for(std::chrono::seconds(2));
+      compiling = false;
+    }
     return host->fail(TENON_INVALID_ARGUMENT, source);
   };
   table.load = [](auto...) -> tenon_status { return TENON_FAILED; };

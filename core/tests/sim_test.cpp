@@ -57,7 +57,7 @@ struct Driver {
 
 STARTUP_TEST(Sim, ABadOptionIsAnErrorThatNamesIt) {
   const Driver driver;
-  for (const char* bad : {"speed=9", "lazy", "lazy=yes", "stream=", "capacity=0", "capacity=1T",
+  for (const char* bad : {"speed=9", "lazy", "lazy=maybe", "stream=", "capacity=0", "capacity=1Q",
                           "capacity=99999999999G", "devices=257", "seed=-1", "2.peer=off",
                           "x.peer=off", "0.seed=1", "profile=tpu", "delay_us=1000001"}) {
     setenv("TENON_SIM", (std::string("peer=off,") + bad).c_str(), 1);
@@ -66,10 +66,10 @@ STARTUP_TEST(Sim, ABadOptionIsAnErrorThatNamesIt) {
   }
 }
 
-STARTUP_TEST(Sim, ABadOptionReachesTheUser, "lazy=yes") {
+STARTUP_TEST(Sim, ABadOptionReachesTheUser, "lazy=maybe") {
   ok(init({.log = "error"}));
   EXPECT_NE(tenon_device_get("sim", &device), TENON_OK);
-  EXPECT_TRUE(contains(tenon_last_error(), "lazy=yes")) << tenon_last_error();
+  EXPECT_TRUE(contains(tenon_last_error(), "lazy=maybe")) << tenon_last_error();
 }
 
 STARTUP_TEST(Sim, ReportsEachBreachOfTheContract, "rerecord=off,queues=2") {

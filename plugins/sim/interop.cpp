@@ -122,6 +122,23 @@ tenon_status is_capturing(void* device, void* stream, uint32_t* capturing) {
                [&](Call& call) { *capturing = call.find<Stream>(stream)->capturing ? 1 : 0; });
 }
 
+std::shared_ptr<Stream> capturing_stream(Call& call, void* handle) {
+  auto stream = call.find<Stream>(handle);
+  call.require(stream->capturing, "the stream is not capturing");
+  return stream;
+}
+
+tenon_status capture_id(void* device, void* stream, uint64_t* id) {
+  return enter(device, "interop.capture_id",
+               [&](Call& call) { *id = capturing_stream(call, stream)->capture_id; });
+}
+
+tenon_status watch_capture(void* device, void* stream, void (*done)(void*), void* context) {
+  return enter(device, "interop.watch_capture", [&](Call& call) {
+    capturing_stream(call, stream)->watchers.emplace_back(context, done);
+  });
+}
+
 tenon_status push_range(void* device, const char* name) {
   return enter(device, "profiler.push", [&](Call& call) {
     call.require(name != nullptr, "the name is null");
@@ -145,6 +162,8 @@ const tenon_interop_table kInteropTable = {
     .wrap = wrap,
     .unwrap = unwrap,
     .is_capturing = is_capturing,
+    .capture_id = capture_id,
+    .watch_capture = watch_capture,
 };
 
 const tenon_profiler_table kProfilerTable = {TENON_SIZED(tenon_profiler_table), .push = push_range,

@@ -41,6 +41,8 @@ struct Machine {
   tenon_address_map addresses = TENON_ADDRESS_MAP_INIT;
   std::map<const std::byte*, uint64_t> pinned;  // Handles, by address.
 
+  uint64_t captures = 0;
+
   Fault fault;
   uint64_t faults_injected = 0;
   uint64_t breach_count = 0;

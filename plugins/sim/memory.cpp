@@ -165,6 +165,12 @@ tenon_status copy_memory(void* device, void* to, const void* from, uint64_t byte
                [&](Call& call) { make_copy(call, to, from, bytes, kind, false).run(); });
 }
 
+tenon_status available_memory(void* device, uint64_t* bytes) {
+  return enter(device, "device.available", [&](Call& call) {
+    *bytes = call.device.options.capacity - call.device.memory_bytes;
+  });
+}
+
 tenon_status queue_copy(void* device, void* stream, void* to, const void* from, uint64_t bytes,
                         tenon_copy_kind kind) {
   return enter(device, "stream.copy", [&](Call& call) {

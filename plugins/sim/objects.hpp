@@ -67,7 +67,9 @@ struct Stream : Object {
   tenon_sim_stall stall = TENON_SIM_RUNNING;
   uint64_t wraps = 0;
   bool capturing = false;
+  uint64_t capture_id = 0;
   std::vector<Work> captured;
+  std::vector<std::shared_ptr<void>> watchers;  // Each calls its `done` as it goes.
 };
 
 inline bool Point::reached() const { return stream == nullptr || stream->finished >= ticket; }

@@ -131,6 +131,7 @@ const tenon_device_table kDeviceTable = {
     .allocate = allocate_memory,
     .free = free_memory,
     .copy = copy_memory,
+    .available = available_memory,
 };
 
 }  // namespace tenon::sim

@@ -22,6 +22,7 @@ struct Graph : Object {
   static constexpr Kind kKind = Kind::kGraph;
 
   std::vector<Work> work;
+  std::vector<std::shared_ptr<void>> watchers;
   uint64_t launched = 0;
   uint64_t latest_run = 0;
 };
@@ -102,6 +103,13 @@ const Event& recorded(Call& call, const std::shared_ptr<Event>& event) {
   return *event;
 }
 
+// Some drivers read an event's stream when they are asked about the event.
+Point awaited(Call& call, void* event) {
+  const Point& point = recorded(call, call.find<Event>(event)).point;
+  call.require(!point.stream->destroyed, "the event's stream has been destroyed");
+  return point;
+}
+
 tenon_status wait_event(void* device, void* stream_handle, void* event_handle) {
   return enter(device, "event.wait", [&](Call& call) {
     const auto event = std::static_pointer_cast<Event>(call.find_any(event_handle, Kind::kEvent));
@@ -117,16 +125,11 @@ tenon_status wait_event(void* device, void* stream_handle, void* event_handle) {
 }
 
 tenon_status query_event(void* device, void* event) {
-  return enter(device, "event.query", [&](Call& call) {
-    return call.poll(recorded(call, call.find<Event>(event)).point);
-  });
+  return enter(device, "event.query", [&](Call& call) { return call.poll(awaited(call, event)); });
 }
 
 tenon_status synchronize_event(void* device, void* event) {
-  return enter(device, "event.synchronize", [&](Call& call) {
-    // A copy, as the event may be recorded again during the wait.
-    call.wait(Point(recorded(call, call.find<Event>(event)).point));
-  });
+  return enter(device, "event.synchronize", [&](Call& call) { call.wait(awaited(call, event)); });
 }
 
 tenon_status elapsed(void* device, void* start, void* end, int64_t* nanoseconds) {
@@ -142,8 +145,11 @@ tenon_status elapsed(void* device, void* start, void* end, int64_t* nanoseconds)
 }
 
 tenon_status begin_capture(void* device, void* stream) {
-  return enter(device, "graph.begin",
-               [&](Call& call) { end_of_running_stream(call, stream).stream->capturing = true; });
+  return enter(device, "graph.begin", [&](Call& call) {
+    const Point end = end_of_running_stream(call, stream);
+    end.stream->capturing = true;
+    end.stream->capture_id = ++call.machine.captures;
+  });
 }
 
 tenon_status end_capture(void* device, void* handle, void** result) {
@@ -153,6 +159,7 @@ tenon_status end_capture(void* device, void* handle, void** result) {
     call.require(stream->capturing, "the stream is not capturing");
     auto graph = std::make_shared<Graph>();
     graph->work.swap(stream->captured);
+    graph->watchers.swap(stream->watchers);
     stream->capturing = false;
     call.admit();  // Only now: the capture ends even if this fails.
     *result = call.add(std::move(graph), Kind::kGraph);

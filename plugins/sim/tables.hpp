@@ -27,6 +27,7 @@ tenon_status allocate_memory(void* device, uint64_t bytes, void** address);
 tenon_status free_memory(void* device, void* address);
 tenon_status copy_memory(void* device, void* to, const void* from, uint64_t bytes,
                          tenon_copy_kind kind);
+tenon_status available_memory(void* device, uint64_t* bytes);
 tenon_status queue_copy(void* device, void* stream, void* to, const void* from, uint64_t bytes,
                         tenon_copy_kind kind);
 tenon_status queue_fill(void* device, void* stream, void* to, uint8_t value, uint64_t bytes);

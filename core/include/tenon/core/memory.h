@@ -58,8 +58,8 @@ TENON_API tenon_status tenon_memory_query(const void* address, tenon_memory_info
 // devices the copy is ordered on `stream` alone, and where they have no direct path it blocks and
 // goes through the host. A copy that is captured writes nothing until the graph is launched.
 //
-// A copy that has waited for the stream reports a kernel's fault as tenon_stream_synchronize()
-// does, after the bytes have arrived.
+// A copy into unpinned memory reports a kernel's fault as tenon_stream_synchronize() does, after
+// the bytes have arrived.
 //
 // A range in one of Tenon's allocations must fit it, and be on the device named.
 TENON_API tenon_status tenon_copy(tenon_stream* stream, tenon_device* to_device, void* to,
