@@ -53,7 +53,7 @@ def test_a_wrong_launch_is_refused(sim: Simulator) -> None:
         ((x.to("sim:1"), 1), 1, ValueError, "a tensor on sim:0"),
         ((x, 1.5), 1, TypeError, "`argument 1`: expected an integer"),
         ((x, -1), 1, OverflowError, "fits uint32, given -1"),
-        ((x, 2**32), 1, OverflowError, "too big"),
+        ((x, 2**32), 1, OverflowError, "fits uint32"),
         ((x, 1), (1, 1, 1, 1), ValueError, "`grid`"),
         ((x, 1), -1, ValueError, "`grid`"),
     ]
