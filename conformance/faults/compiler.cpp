@@ -123,4 +123,9 @@ TENON_FAULT(prelude_tanh_overflows, "COM-11") {
   });
 }
 
+TENON_FAULT(thread_limit_is_never_set, "COM-15") {
+  alter_opencl(p,
+               [](tenon_compiler_table& compiler) { compiler.max_block_threads = kDoesNothing; });
+}
+
 }  // namespace tenon::reference

@@ -78,6 +78,20 @@ TENON_FAULT(graph_runs_where_it_was_captured, "GRA-4") {
   };
 }
 
+TENON_FAULT(capture_id_is_the_stream, "INT-6") {
+  p.interop.capture_id = [](void*, void* stream, uint64_t* id) -> tenon_status {
+    *id = reinterpret_cast<uintptr_t>(stream);
+    return TENON_OK;
+  };
+}
+
+TENON_FAULT(graph_is_done_when_its_capture_is, "INT-6") {
+  p.interop.watch_capture = [](void*, void*, void (*done)(void*), void* context) -> tenon_status {
+    done(context);
+    return TENON_OK;
+  };
+}
+
 TENON_FAULT(kernels_escape_capture, "KER-11") {
   p.kernel.run = [](void* self, void* state, const tenon_call* call) {
     tenon_call now = *call;

@@ -240,4 +240,12 @@ TENON_FAULT(failure_lingers, "ERR-3") {
   };
 }
 
+TENON_FAULT(available_memory_is_in_kibibytes, "MEM-10") {
+  p.device.available = [](void* device, uint64_t* bytes) {
+    const tenon_status status = correct().device.available(device, bytes);
+    *bytes >>= 10;
+    return status;
+  };
+}
+
 }  // namespace tenon::reference

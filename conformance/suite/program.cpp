@@ -86,6 +86,15 @@ void Function::launch(const Stream* stream, const Launch& launch, std::vector<By
   expect_status("compiler.launch", TENON_OK, try_launch(stream, launch, std::move(args)));
 }
 
+uint32_t Function::max_block_threads() const {
+  const auto& ask = device_->tables.compiler.max_block_threads;
+  if (!ask) return device_->info.max_block_threads;
+  uint32_t threads = 0;
+  must("compiler.max_block_threads", [&] { return ask(function_, &threads); });
+  expect(threads != 0, "compiler.max_block_threads", "1 or more", "0");
+  return std::min(threads, device_->info.max_block_threads);
+}
+
 void Function::run(const Launch& how, std::vector<Bytes> args) const {
   const std::optional<Stream> stream = stream_if_any(*device_);
   launch(pointer_to(stream), how, std::move(args));

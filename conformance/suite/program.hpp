@@ -48,6 +48,9 @@ class Function {
   // Launches on a stream of its own, if the device has streams, and waits.
   void run(const Launch& launch, std::vector<Bytes> args) const;
 
+  // The most threads that the plugin allows in a block of it.
+  uint32_t max_block_threads() const;
+
  private:
   Device* device_;
   std::shared_ptr<const std::vector<tenon_value_kind>> kinds_;  // They must outlive the module.

@@ -188,15 +188,15 @@ tenon_memory_stats Allocator::stats() {
 }
 
 uint64_t Allocator::available() {
+  const uint64_t total = device_.info().memory_bytes;
   if (const auto& ask = device_.tables().device.available) {
     uint64_t bytes = 0;
     if (const tenon_status status = ask(&bytes); status != TENON_UNSUPPORTED) {
       device_.check(status, "report its free memory");
-      return bytes;
+      return total != 0 ? std::min(bytes, total) : bytes;
     }
     loader::forget_cause();
   }
-  const uint64_t total = device_.info().memory_bytes;
   return total - std::min(total, held_.load());
 }
 

@@ -38,6 +38,7 @@ class Queue {
 
   // While it has a value, work is added to it and does not run.
   std::optional<Graph> captured;
+  uint64_t capture_id = 0;
 
  private:
   void serve();

@@ -24,6 +24,8 @@ void copy_now(Device&, void* to, const void* from, uint64_t bytes, tenon_copy_ki
   copy_work(to, from, bytes, kind)();
 }
 
+void available(Device& device, uint64_t* bytes) { *bytes = kCapacity - device.used; }
+
 void allocate_pinned(Device&, uint64_t bytes, void** address) {
   if (bytes > kCapacity || posix_memalign(address, 64, bytes) != 0) throw std::bad_alloc();
 }
@@ -79,7 +81,11 @@ void elapsed(Device&, Event& start, Event& end, int64_t* nanoseconds) {
   *nanoseconds = std::chrono::nanoseconds(end.get().get() - start.get().get()).count();
 }
 
-void begin_capture(Device&, Queue& queue) { queue.captured.emplace(); }
+void begin_capture(Device&, Queue& queue) {
+  static std::atomic<uint64_t> captures = 0;
+  queue.captured.emplace();
+  queue.capture_id = ++captures;
+}
 
 void end_capture(Device&, Queue& queue, void** graph) {
   *graph = new Graph(std::exchange(queue.captured, std::nullopt).value_or(Graph()));
@@ -116,6 +122,16 @@ void wrap(Device& device, tenon_native_kind kind, void* native, uint64_t bytes, 
 }
 
 void unwrap(Device&, tenon_native_kind, void*) {}
+
+void is_capturing(Device&, Queue& queue, uint32_t* capturing) {
+  *capturing = queue.captured ? 1 : 0;
+}
+
+void capture_id(Device&, Queue& queue, uint64_t* id) { *id = queue.capture_id; }
+
+void watch_capture(Device&, Queue& queue, void (*done)(void*), void* context) {
+  queue.submit([watcher = std::shared_ptr<void>(context, done)] {});
+}
 
 // ---- Kernels, and a patch that counts the bytes copied ----
 
@@ -183,7 +199,8 @@ const Plugin& correct() {
                .name = "Reference accelerator", .memory_bytes = kCapacity, .alignment = 256},
       .device = {TENON_SIZED(tenon_device_table), .count = slot<count_devices>,
                  .describe = slot<describe>, .open = slot<open_device>,
-                 .allocate = slot<allocate_memory>, .free = slot<release>, .copy = slot<copy_now>},
+                 .allocate = slot<allocate_memory>, .free = slot<release>, .copy = slot<copy_now>,
+                 .available = slot<available>},
       .stream = {TENON_SIZED(tenon_stream_table), .create = slot<create_stream>,
                  .destroy = slot<destroy<Queue>>, .copy = slot<queue_copy>,
                  .fill = slot<queue_fill>, .query = slot<query_stream>,
@@ -203,7 +220,8 @@ const Plugin& correct() {
       .profiler = {TENON_SIZED(tenon_profiler_table), .push = slot<push_range>,
                    .pop = slot<pop_range>},
       .interop = {TENON_SIZED(tenon_interop_table), .export_native = slot<export_native>,
-                  .wrap = slot<wrap>, .unwrap = slot<unwrap>},
+                  .wrap = slot<wrap>, .unwrap = slot<unwrap>, .is_capturing = slot<is_capturing>,
+                  .capture_id = slot<capture_id>, .watch_capture = slot<watch_capture>},
       .autocast = {TENON_SIZED(tenon_autocast_table), .dtypes = kHalves.data(),
                    .dtype_count = kHalves.size(), .default_dtype = TENON_F16},
       .kernels = {TENON_SIZED(tenon_kernels_table), .list = slot<list_kernels>},

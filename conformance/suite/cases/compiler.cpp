@@ -57,7 +57,7 @@ TENON_CASE(Compiler, EveryThreadOfTheGridRuns, .rule = "COM-5") {
   Device& device = device_with_dialect();
   const Function places(device, compile_portable(device, kPlacesSource), "places",
                         {TENON_VALUE_ADDRESS, 4});
-  const uint32_t most = device.info.max_block_threads;
+  const uint32_t most = places.max_block_threads();
   std::vector<Launch> launches = {
       {{3, 1, 1}, {most, 1, 1}}, {{70001, 1, 1}}, {{1, 65535, 1}}, {{1, 1, 65535}}};
   if (most >= 30) launches.push_back({{4, 3, 2}, {5, 3, 2}});
@@ -76,6 +76,19 @@ TENON_CASE(Compiler, EveryThreadOfTheGridRuns, .rule = "COM-5") {
                               " blocks of ", width, "x", height, "x", depth),
                  bytes_in(expected), out.read());
   }
+}
+
+TENON_CASE(Compiler, AFunctionRunsWithAsManyThreadsAsItAllows, .rule = "COM-15") {
+  Device& device = device_with_dialect();
+  if (!device.tables.compiler.max_block_threads) skip("functions have no limit of their own");
+  const Function places(device, compile_portable(device, kPlacesSource), "places",
+                        {TENON_VALUE_ADDRESS, 4});
+  const uint32_t most = places.max_block_threads();
+  const std::vector<std::array<uint32_t, 3>> expected(most, {most + 2048 + 65536, 1, 1 + 65536});
+  const Buffer out(device, Bytes(bytes_in(expected).size()));
+  places.run({.block = {most, 1, 1}}, {bytes_from(out.at()), bytes_from(most)});
+  expect_bytes(absl::StrCat("12 bytes from each thread of a block of ", most), bytes_in(expected),
+               out.read());
 }
 
 TENON_CASE(Compiler, ArgumentsAreReadBeforeALaunchReturns, .rule = "COM-6") {

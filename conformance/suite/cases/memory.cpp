@@ -214,6 +214,23 @@ TENON_CASE(Memory, FreeGivesItBack, .rule = "MEM-8") {
   }
 }
 
+TENON_CASE(Memory, WhatIsAvailableIsInBytes, .rule = "MEM-10") {
+  Device& device = own_device();
+  if (!device.tables.device.available) skip("the plugin does not say what memory is available");
+  uint64_t bytes = 0;
+  const Answer answer =
+      attempt("device.available", [&] { return device.tables.device.available(&bytes); });
+  if (answer.status == TENON_UNSUPPORTED) skip("the driver does not say what memory is available");
+  expect_status("device.available", TENON_OK, answer);
+  // Other programs may free some meanwhile, and a driver may promise more than it has. So only a
+  // figure that is tiny beside the device's size is put to the test.
+  const uint64_t asked = device.info.memory_bytes / 8;
+  if (bytes >= asked / 64 || !device.has_room(asked)) return;
+  expect(!Buffer::if_it_fits(device, asked),
+         absl::StrCat("device.available, just before ", asked, " bytes were allocated"),
+         "about as many or more", absl::StrCat(bytes));
+}
+
 TENON_CASE(Pinned, TableIsWhole, .rule = "PIN-1") { expect_whole(&Tables::pinned); }
 
 TENON_CASE(Pinned, IsAlignedHostMemory, .rule = "PIN-2") {

@@ -1,5 +1,7 @@
 // The profiler, and driver objects that are shared with another framework.
+#include <atomic>
 #include <latch>
+#include <set>
 #include <thread>
 
 #include "conformance/suite/flight.hpp"
@@ -161,6 +163,54 @@ TENON_CASE(Interop, CaptureIsReportedOnlyWhileItLasts, .rule = "INT-5") {
     expect_capturing(false, "after a capture");
   }
   unwrap(device, TENON_NATIVE_STREAM, guest);
+}
+
+TENON_CASE(Interop, AGraphIsWatchedUntilItIsDestroyed, .rule = "INT-6") {
+  Device& device = device_with(&Tables::interop);
+  const loader::InteropTable& table = device.tables.interop;
+  if (!table.capture_id || !table.watch_capture) skip("the plugin does not watch graphs");
+  if (!device.tables.graph.begin) skip("the plugin has no graphs of its own to watch");
+  need_queues(device, 1);
+  const Stream owner(device);
+  void* guest = exported_and_wrapped(device, TENON_NATIVE_STREAM, owner.get());
+  const Buffer buffer(device, 64);
+  static std::atomic<int> ended = 0;
+  std::set<uint64_t> ids;
+  bool watched = true;
+  const auto watch = [&] {
+    const auto done = [](void* count) { ++*static_cast<std::atomic<int>*>(count); };
+    for (const char* slot : {"interop.capture_id", "interop.watch_capture", "interop.capture_id"}) {
+      uint64_t id = 0;
+      const bool asks_id = std::string_view(slot).ends_with("id");
+      const Answer answer = attempt(slot, [&] {
+        return asks_id ? table.capture_id(guest, &id) : table.watch_capture(guest, done, &ended);
+      });
+      watched = watched && answer.status != TENON_UNSUPPORTED;
+      if (!watched) return;
+      expect_status(slot, TENON_OK, answer);
+      if (asks_id) ids.insert(id);
+      owner.fill(buffer.at(), 1, 64);
+    }
+  };
+  ended = 0;
+  for (int round = 1; round <= 2 && watched; ++round) {
+    {
+      const Graph graph(owner, watch);
+      if (!watched) break;
+      graph.launch(owner);
+      owner.finish();
+      expect(std::ssize(ids) == round, "interop.capture_id", "one number for each capture",
+             absl::StrCat(ids.size(), " for ", round));
+      expect(ended < round, "interop.watch_capture", "no call of `done` while the graph lives",
+             "one");
+    }
+    const auto deadline = Clock::now() + std::chrono::seconds(10);
+    while (ended < round && Clock::now() < deadline) owner.finish();
+    expect(ended == round, "interop.watch_capture", "one call of `done` for each destroyed graph",
+           absl::StrCat(ended.load(), " for ", round));
+  }
+  unwrap(device, TENON_NATIVE_STREAM, guest);
+  if (!watched) skip("the driver cannot say when a graph ends");
 }
 
 }  // namespace
