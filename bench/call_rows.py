@@ -62,6 +62,31 @@ def add(setup: Setup) -> Iterator[Case]:
         yield Case(name, times[0], times[1], awkward=bool(name))
 
 
+def growing(setup: Setup) -> Iterator[Case]:
+    """Each tensor is replaced at each step by one with a row more, as a cache of keys is."""
+    device = tenon.device(setup.device)
+    for name, count, steps in (
+        ("32 tensors", 32, setup.size(1500, 100)),
+        ("one tensor", 1, setup.size(1000, 300)),
+    ):
+        device.trim_memory()
+        device.reset_peak_memory()
+        row = tenon.ones((1, 16384), "float32", device)
+        tensors = [row] * count
+        most = 0
+        for length in range(2, steps + 1):
+            for index, old in enumerate(tensors):
+                tensors[index] = tenon.empty((length, 16384), "float32", device)
+                tensors[index][:-1] = old
+                tensors[index][-1:] = row
+            now = device.memory_stats()
+            most = max(most, now["used_bytes"] + now["cached_bytes"])
+        if tensors[-1][:, 0].sum().item() != steps:
+            raise RuntimeError("the rows are wrong")
+        yield Case(name, most / 2**20, device.memory_stats()["peak_used_bytes"] / 2**20)
+        del tensors, old
+
+
 def autocast(setup: Setup) -> Iterator[Case]:
     def our_scope() -> AbstractContextManager[object]:
         return tenon.autocast(setup.device, tenon.bfloat16)

@@ -45,6 +45,7 @@ ROWS = {
         "transformers GPT-2 on tenon", "torch.cuda", "tokens/s", 0.95, "gpt2_rows.bridge", "bridge"
     ),
     "G20": Row("replay 100 dependent operators", "the hint off", "us", 1.0, "program_rows.driver"),
+    "M1": Row("memory for tensors that grow", "the most live", "MiB", 2.0, "call_rows.growing"),
     "C1": Row("add one float from C", "libtorch's add_out", "ns", 0.10, "call_rows.c_add", "cpu"),
     "C2": Row("x + y from Python", "PyTorch", "us", 0.25, "call_rows.add", "cpu"),
     "C3": Row("GPT-2 124M fp32", "transformers", "tokens/s", 1.3, "gpt2_rows.example", "cpu"),
