@@ -42,15 +42,58 @@ uint64_t checksum(std::string_view entry) {
   return XXH3_64bits(entry.data(), entry.size());
 }
 
-fs::path entry_path(const fs::path& folder, std::string_view key) {
-  return folder / digest(key).append(kEntrySuffix);
-}
+std::string entry_name(std::string_view key) { return digest(key).append(kEntrySuffix); }
 
 // Machines and containers that share the folder may share process ids too, hence the time.
-fs::path draft_path(fs::path entry) {
+std::string draft_name(const std::string& entry) {
   static std::atomic<uint64_t> drafts = 0;
   const auto now = std::chrono::system_clock::now().time_since_epoch().count();
-  return entry += absl::StrCat(".", getpid(), ".", drafts++, ".", now);
+  return absl::StrCat(entry, ".", getpid(), ".", drafts++, ".", now);
+}
+
+// What is checked is then used through its descriptor, so that nobody can swap it meanwhile.
+Descriptor open_folder(const fs::path& folder) {
+  return Descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+bool is_trusted(const Descriptor& file) {
+  struct stat status{};
+  return fstat(file.get(), &status) == 0 && (status.st_uid == geteuid() || status.st_uid == 0) &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+fs::path own_folder(fs::path folder) {
+  struct stat status{};
+  if (stat(folder.c_str(), &status) != 0 || status.st_uid == geteuid()) return folder;
+  return folder += absl::StrCat("-", geteuid());
+}
+
+// False, with errno set, if it fails.
+bool make_private_folders(const fs::path& folder) {
+  const auto make = [&] { return mkdir(folder.c_str(), S_IRWXU) == 0 || errno == EEXIST; };
+  if (make()) return true;
+  return errno == ENOENT && folder.has_relative_path() &&
+         make_private_folders(folder.parent_path()) && make();
+}
+
+// Closes a folder of this user's that others could write, and drops what it held until then.
+bool make_trusted(const Descriptor& opened, const fs::path& folder) {
+  if (is_trusted(opened)) return true;
+  if (fchmod(opened.get(), S_IRWXU) != 0 || !is_trusted(opened)) return false;
+  trim_cache(folder, 0);
+  return true;
+}
+
+std::optional<std::string> read_entry(const fs::path& folder, std::string_view key) try {
+  const Descriptor opened = open_folder(folder);
+  if (!is_trusted(opened)) return std::nullopt;
+  const Descriptor file(openat(opened.get(), entry_name(key).c_str(), kReadFlags | O_NOFOLLOW));
+  if (!is_trusted(file)) return std::nullopt;
+  const std::string entry = read_file(file, sizeof(Header) + kMaxCacheEntryBytes);
+  if (const auto value = decode_entry(entry, key)) return std::string(*value);
+  return std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
 }
 
 // A write past `ulimit -f` raises SIGXFSZ, which ends the process.
@@ -98,14 +141,9 @@ std::optional<std::string_view> decode_entry(std::string_view entry, std::string
 
 std::optional<std::string> read_cached(const fs::path& folder, std::string_view key) {
   if (folder.empty()) return std::nullopt;
-  try {
-    const std::string entry =
-        read_file(entry_path(folder, key), sizeof(Header) + kMaxCacheEntryBytes);
-    if (const auto value = decode_entry(entry, key)) return std::string(*value);
-    return std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  if (auto value = read_entry(folder, key)) return value;
+  const fs::path own = own_folder(folder);
+  return own != folder ? read_entry(own, key) : std::nullopt;
 }
 
 std::string write_cached(const fs::path& folder, std::string_view key, std::string_view value) {
@@ -114,23 +152,25 @@ std::string write_cached(const fs::path& folder, std::string_view key, std::stri
       bytes > limit) {
     return absl::StrCat("an entry of ", bytes, " bytes is past the limit of ", limit);
   }
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) return "cannot create " + folder.string() + ": " + error.message();
+  const fs::path own = own_folder(folder);
+  const Descriptor opened = make_private_folders(own) ? open_folder(own) : Descriptor();
+  if (opened.get() < 0) return "cannot create " + own.string() + ": " + error_text(errno);
+  if (!make_trusted(opened, own)) return "others can write in " + own.string();
 
   const std::string entry = encode_entry(key, value);
-  const fs::path path = entry_path(folder, key);
-  const fs::path draft = draft_path(path);
-  const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (file < 0) return "cannot write in " + folder.string() + ": " + error_text(errno);
+  const std::string name = entry_name(key);
+  const std::string draft = draft_name(name);
+  const int at = opened.get();
+  const int file = openat(at, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file < 0) return "cannot write in " + own.string() + ": " + error_text(errno);
   int failure = write_all(file, entry) ? 0 : errno;
   if (close(file) != 0 && failure == 0) failure = errno;
-  if (failure == 0 && rename(draft.c_str(), path.c_str()) != 0) failure = errno;
+  if (failure == 0 && renameat(at, draft.c_str(), at, name.c_str()) != 0) failure = errno;
   if (failure != 0) {
-    unlink(draft.c_str());
-    return "cannot write " + path.string() + ": " + error_text(failure);
+    unlinkat(at, draft.c_str(), 0);
+    return "cannot write " + (own / name).string() + ": " + error_text(failure);
   }
-  if (time_to_trim(entry)) trim_cache(folder, kMaxCacheFolderBytes);
+  if (time_to_trim(entry)) trim_cache(own, kMaxCacheFolderBytes);
   return "";
 }
 

@@ -1,4 +1,7 @@
 // A value kept on disk under a key. Any number of processes may share the folder.
+//
+// Entries hold code, so folders and files are made private. If the folder is another user's, this
+// user's entries go beside it, in FOLDER-UID.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +15,8 @@ namespace tenon::loader {
 inline constexpr uint64_t kMaxCacheEntryBytes = uint64_t{1} << 28;  // Key and value together.
 inline constexpr uint64_t kMaxCacheFolderBytes = uint64_t{1} << 31;
 
-// Nothing if the entry is missing, damaged or another key's, or if `folder` is empty.
+// Nothing if the entry is missing, damaged or another key's, if anyone but this user and root could
+// have written it, or if `folder` is empty.
 std::optional<std::string> read_cached(const std::filesystem::path& folder, std::string_view key);
 
 // Replaces the entry in one step. Returns why it could not, or "". Now and then it also trims the

@@ -1,6 +1,6 @@
 #include "loader/files.hpp"
 
-#include <fcntl.h>
+#include <absl/strings/str_cat.h>
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -12,6 +12,16 @@ namespace tenon::loader {
 FileId file_id(const std::filesystem::path& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0 ? FileId{status.st_dev, status.st_ino} : FileId{};
+}
+
+Stamp stamp(const std::filesystem::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || S_ISCHR(status.st_mode)) return {};
+  const auto changed = std::chrono::seconds(status.st_ctim.tv_sec) +
+                       std::chrono::nanoseconds(status.st_ctim.tv_nsec);
+  return {absl::StrCat(status.st_ino, " ", status.st_size, " ", status.st_mtim.tv_sec, ".",
+                       status.st_mtim.tv_nsec, " ", changed.count()),
+          std::chrono::system_clock::time_point(changed)};
 }
 
 std::filesystem::path real_path(const std::filesystem::path& path) {
@@ -33,7 +43,10 @@ std::vector<std::filesystem::path> list_folder(const std::filesystem::path& fold
 std::string error_text(int number) { return std::generic_category().message(number); }
 
 std::string read_file(const std::filesystem::path& path, uint64_t max_bytes) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  return read_file(Descriptor(open(path.c_str(), kReadFlags)), max_bytes);
+}
+
+std::string read_file(const Descriptor& file, uint64_t max_bytes) {
   struct stat status{};
   if (file.get() < 0 || fstat(file.get(), &status) != 0) {
     throw Error(TENON_NOT_FOUND, "cannot be read: " + error_text(errno));

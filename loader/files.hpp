@@ -1,8 +1,10 @@
 // Files as the loader needs them: read without blocking, and told apart.
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -40,6 +42,14 @@ struct FileId {
 };
 FileId file_id(const std::filesystem::path& path);
 
+// The time of the last change cannot be set, so it shows a file that was rewritten with the same
+// size and modification time. A folder's changes when a file is added to it.
+struct Stamp {
+  std::string text;  // Empty if there is no such file, or it is a device such as /dev/null.
+  std::chrono::system_clock::time_point changed;
+};
+Stamp stamp(const std::filesystem::path& path);
+
 // The file behind any links, or `path` itself if there is none.
 std::filesystem::path real_path(const std::filesystem::path& path);
 
@@ -53,6 +63,9 @@ std::string error_text(int number);
 // The bytes of a regular file. Throws Error with the cause, and at once for a file past `max_bytes`
 // or for anything else, such as a pipe.
 std::string read_file(const std::filesystem::path& path, uint64_t max_bytes);
+// The same for what open() has just given, with kReadFlags.
+std::string read_file(const Descriptor& file, uint64_t max_bytes);
+inline constexpr int kReadFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 
 // False, with errno set, if some of it could not be written.
 bool write_all(int descriptor, std::string_view bytes);

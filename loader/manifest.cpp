@@ -7,6 +7,7 @@
 
 #include "loader/files.hpp"
 #include "loader/names.hpp"
+#include "terminal/typed.hpp"
 
 namespace tenon::loader {
 namespace {
@@ -136,6 +137,10 @@ Manifest read_manifest(const std::filesystem::path& path) {
     const std::string text = read_file(path, kMaxManifestBytes);
     separator = ":";
     Manifest manifest = parse_manifest(text);
+
+    if (manifest.library.starts_with('~')) {
+      manifest.library = terminal::typed_path(manifest.library).value_or(manifest.library);
+    }
 
     // A manifest that is linked into a plugin folder still means the library beside the real one.
     std::filesystem::path library;

@@ -1,7 +1,6 @@
 #include "loader/verdicts.hpp"
 
 #include <absl/strings/str_cat.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <tenon/base.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 
 #include "loader/cache_file.hpp"
 #include "loader/fields.hpp"
+#include "loader/files.hpp"
 #include "loader/names.hpp"
 #include "loader/spawn.hpp"
 
@@ -17,23 +17,6 @@ namespace tenon::loader {
 namespace {
 
 using WallClock = std::chrono::system_clock;
-
-struct Stamp {
-  std::string text;  // Empty if there is no such file, or it is a device such as /dev/null.
-  WallClock::time_point changed;
-};
-
-// The time of the last change cannot be set, so it shows a file that was rewritten with the same
-// size and modification time. A folder's changes when a file is added to it.
-Stamp stamp(const std::string& path) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0 || S_ISCHR(status.st_mode)) return {};
-  const auto changed = std::chrono::seconds(status.st_ctim.tv_sec) +
-                       std::chrono::nanoseconds(status.st_ctim.tv_nsec);
-  return {absl::StrCat(status.st_ino, " ", status.st_size, " ", status.st_mtim.tv_sec, ".",
-                       status.st_mtim.tv_nsec, " ", changed.count()),
-          WallClock::time_point(changed)};
-}
 
 // Only a digest, as the values are none of the cache's business.
 std::string values_of(const std::vector<std::string>& variables) {

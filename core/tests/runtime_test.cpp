@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -83,6 +84,7 @@ STARTUP_TEST(Runtime, ABadValueIsNamedAndStartsNothing) {
   refused(init({.fallback = "maybe"}), {"fallback", "maybe"});
   refused(init({.log = "loud"}), {"log", "loud"});
   refused(init({.device = "sim:x"}), {"device", "sim:x"});
+  refused(init({.plugin_path = "$UNSET/plugins"}), {"plugin_path", "$UNSET/plugins"});
   fails(init({.flags = 1U << 15}), TENON_UNSUPPORTED, {"flags"});
   const tenon_options unstamped = {};
   refused(tenon_init(&unstamped), {"size"});
@@ -97,7 +99,6 @@ STARTUP_TEST(Runtime, ABadValueIsNamedAndStartsNothing) {
                                     {"TENON_PROBE_TIMEOUT_MS", "1.5"},
                                     {"TENON_PROBE_TIMEOUT_MS", "2000h"},
                                     {"TENON_CACHE_DIR", "~no such user/c"},
-                                    {"TENON_PLUGIN_PATH", "$NO_SUCH_VARIABLE/plugins"},
                                     {"TENON_DISABLE", "sim:0"}}) {
     setenv(name, value, 1);
     refused(init(), {name, value});
@@ -142,7 +143,8 @@ STARTUP_TEST(Settings, AreReadAsPeopleTypeThem) {
   EXPECT_TRUE(std::filesystem::exists(home.path() / "c/probes"));
   EXPECT_EQ(current_id(), "sim:2");
   EXPECT_EQ(result_of(tenon_device_describe, device_named("\"SIM\"\n"))->memory_bytes, 1536 * kKiB);
-  ok(tenon_plugin_load(" ~/host.so\r"));
+  std::ofstream(home.path() / "host.json") << R"({"library": "~/host.so"})";
+  ok(tenon_plugin_load(" ~/host.json\r"));
   EXPECT_STREQ(tenon_device_id(device_named("Host")), "host:0");
 }
 

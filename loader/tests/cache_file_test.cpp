@@ -71,6 +71,48 @@ TEST_F(CacheFile, AFolderThatCannotBeWrittenIsReported) {
               HasSubstr("Not a directory"));
 }
 
+TEST_F(CacheFile, IsPrivateWhateverTheUmask) {
+  const mode_t before = umask(0);
+  write_cached(cache_, "key", "value");
+  umask(before);
+  EXPECT_EQ(fs::status(cache_.parent_path()).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(cache_).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(entry("key")).permissions(), fs::perms(0600));
+}
+
+TEST_F(CacheFile, WhatOthersCouldHaveWrittenIsAMissThatTheNextWriteMends) {
+  for (const fs::perms others : {fs::perms::group_write, fs::perms::others_write}) {
+    for (const fs::path& path : {entry("planted"), cache_}) {
+      write_cached(cache_, "planted", "value");
+      fs::permissions(path, others, fs::perm_options::add);
+      EXPECT_EQ(read_cached(cache_, "planted"), std::nullopt) << path;
+      EXPECT_EQ(write_cached(cache_, "key", "value"), "");
+      EXPECT_EQ(read_cached(cache_, "key"), "value");
+      EXPECT_EQ(read_cached(cache_, "planted"), std::nullopt) << path;
+    }
+  }
+  fs::create_symlink(write_text(root_ / "elsewhere", encode_entry("link", "value")), entry("link"));
+  EXPECT_EQ(read_cached(cache_, "link"), std::nullopt);
+}
+
+TEST_F(CacheFile, AnotherUsersFolderIsLeftAloneAndOursGoesBesideIt) {
+  fs::create_directories(cache_.parent_path());
+  // Only root can give a folder away. To anyone else, root's own will do.
+  if (geteuid() == 0) {
+    write_cached(cache_, "key", "theirs");
+    ASSERT_EQ(chown(entry("key").c_str(), 65534, 65534), 0);
+    EXPECT_EQ(read_cached(cache_, "key"), std::nullopt);
+    ASSERT_EQ(chown(cache_.c_str(), 65534, 65534), 0);
+  } else {
+    fs::create_directory_symlink("/", cache_);
+  }
+  const auto before = file_count();
+  EXPECT_EQ(write_cached(cache_, "key", "ours"), "");
+  EXPECT_EQ(read_cached(cache_, "key"), "ours");
+  EXPECT_EQ(file_count(), before);
+  EXPECT_TRUE(fs::exists(cache_.string() + "-" + std::to_string(geteuid())));
+}
+
 TEST_F(CacheFile, NoFolderMeansNoCache) {
   EXPECT_EQ(write_cached("", "key", "value"), "");
   EXPECT_EQ(read_cached("", "key"), std::nullopt);
