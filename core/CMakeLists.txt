@@ -28,7 +28,9 @@ add_library(tenon SHARED
   src/frame.cpp
   src/graph.cpp
   src/handles.cpp
+  src/headers.cpp
   src/host_copy.cpp
+  src/includes.cpp
   src/launch.cpp
   src/log.cpp
   src/mark.cpp

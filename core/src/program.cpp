@@ -3,9 +3,11 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <chrono>
 #include <span>
 
 #include "core/src/allocator.hpp"
+#include "core/src/headers.hpp"
 #include "core/src/patching.hpp"
 #include "core/src/runtime.hpp"
 #include "core/src/waiting.hpp"
@@ -50,6 +52,20 @@ std::string native_text(const Device& device, const tenon_program_source& source
   return absl::StrCat(device.tables().compiler.abi.prelude, "\n#line 1\n", text);
 }
 
+// A driver may have a cache of its own that looks only at the source. So source that includes files
+// gets a last line that changes with them, or every time if they are not known.
+std::string last_line_for(const std::optional<std::string>& headers) {
+  if (headers && headers->empty()) return "";
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  return "\n\n#define TN_HEADERS_" + loader::digest(headers.value_or(std::to_string(now))) + "\n";
+}
+
+bool has_preprocessor(const tenon_compiler_table& compiler, const tenon_program_source& source) {
+  const std::string_view language = compiler.language;
+  return source.format == TENON_PROGRAM_PORTABLE || language == "cuda" || language == "hip" ||
+         language == "opencl";
+}
+
 // Each part follows its length, so no two builds share a key.
 std::string cache_key(const Device& device, const tenon_program_source& source,
                       const std::string& text) {
@@ -59,6 +75,7 @@ std::string cache_key(const Device& device, const tenon_program_source& source,
   add(device.tables().compiler.abi.identity);
   if (device.tables().compiler.patched) add(absl::StrJoin(device.patches().patchers(), ","));
   for (const char* option : std::span(source.options, source.option_count)) add(option);
+  for (const std::string& variable : option_variables()) add(variable);
   add(text);
   return key;
 }
@@ -110,9 +127,15 @@ Program::Program(Device& device, const tenon_program_source* source, std::string
 
 std::string Program::build(const tenon_program_source& source) {
   const loader::CompilerTable& compiler = device_.tables().compiler;
-  const std::string text = native_text(device_, source);
-  const std::string key = cache_key(device_, source, text);
-  const std::filesystem::path& folder = Runtime::get().settings().kernel_cache;
+  std::string text = native_text(device_, source);
+  const auto look_at_headers = [&, bytes = text.size()] {
+    return describe_headers({text.data(), bytes}, {source.options, source.option_count},
+                            compiler.abi);
+  };
+  const std::optional<std::string> headers = look_at_headers();
+  if (has_preprocessor(compiler.abi, source)) text += last_line_for(headers);
+  const std::string key = cache_key(device_, source, text) + headers.value_or("");
+  const std::filesystem::path folder = headers ? Runtime::get().settings().kernel_cache : "";
 
   if (auto cached = loader::read_cached(folder, key); cached && !cached->empty()) {
     const tenon_status status = compiler.load(cached->data(), cached->size(), &module_);
@@ -122,9 +145,11 @@ std::string Program::build(const tenon_program_source& source) {
   }
   std::string binary = compile(device_, text, source);
   device_.check(compiler.load(binary.data(), binary.size(), &module_), "load a binary");
-  if (const std::string trouble = loader::write_cached(folder, key, binary); !trouble.empty()) {
-    log(TENON_LOG_INFO, "a kernel was not cached: " + trouble);
-  }
+  const std::string trouble = !headers ? "the files that it reads cannot be told"
+                              : look_at_headers() != headers
+                                  ? "a header changed during the build"
+                                  : loader::write_cached(folder, key, binary);
+  if (!trouble.empty()) log(TENON_LOG_INFO, "a kernel was not cached: " + trouble);
   return binary;
 }
 

@@ -137,6 +137,119 @@ STARTUP_TEST(Cache, IsKeyedOnSourceOptionsAndCompiler, "devices=3,2.compiler_ver
   }
 }
 
+// To the simulator's compiler a directive is a comment, so these count its builds.
+struct HeaderTrial {
+  explicit HeaderTrial(Rig& started) : rig(started) {
+    rig.start({.cache_dir = (folder.path() / ".cache").c_str()});
+    fs::current_path(folder.path());
+  }
+
+  static void save(const fs::path& file, const std::string& text) {
+    fs::create_directories(fs::absolute(file).parent_path());
+    std::ofstream(file) << text;
+  }
+
+  // How many of two builds reach the compiler.
+  uint64_t compiles(const std::string& directives) const {
+    const uint64_t before = rig.sim.calls("compiler.compile");
+    const std::string text = directives + "\nf = iota";
+    for (int i = 0; i < 2; ++i) EXPECT_EQ(build_and_run(rig.stream, source_of(text)), kIota);
+    return rig.sim.calls("compiler.compile") - before;
+  }
+
+  Rig& rig;
+  TempDir folder;
+};
+
+STARTUP_TEST(Cache, AHeaderThatChangesAppearsOrGoesIsAMiss) {
+  const HeaderTrial trial(*this);
+  const std::string source = "#include \"sub/k.h\"";
+  trial.save("sub/k.h",
+             "\ufeff/* a */ # /* b */ inc\\\r\nlude \"deep.h\"\n#if __has_include(<maybe.h>)");
+  trial.save("sub/deep.h", "#include \"../sub/k.h\"\n#include <toolkit.h>\n1");
+  EXPECT_EQ(trial.compiles(source), 1);
+  trial.save("unrelated.h", "");
+  EXPECT_EQ(trial.compiles(source), 0);
+  for (const char* file : {"maybe.h", "toolkit.h", "sub/deep.h", "sub/k.h"}) {
+    trial.save(file, "2");
+    EXPECT_EQ(trial.compiles(source), 1) << file;
+  }
+  fs::current_path("sub");
+  EXPECT_EQ(trial.compiles(source), 1);
+}
+
+STARTUP_TEST(Cache, ABuildWhoseHeadersCannotBeToldIsNeverCached) {
+  const HeaderTrial trial(*this);
+  trial.save("computed.h", "#include HEADER");
+  for (const char* source : {"#include HEADER", "#include <computed.h>", "#if __has_include(H)"}) {
+    EXPECT_EQ(trial.compiles(source), 2) << source;
+  }
+  EXPECT_EQ(trial.compiles("#include <toolkit.h> // No #include HEADER\n#ifdef __has_include"), 1);
+}
+
+STARTUP_TEST(Cache, AFolderThatAVariableAddsIsSearchedToo) {
+  const HeaderTrial trial(*this);
+  int edits = 0;
+  for (const auto& [name, value] :
+       {std::pair("CPATH", "a:my dir"), {"ACME_BUILD_OPTIONS", "-I 'my dir'"}}) {
+    setenv(name, value, 1);
+    for (int i = 0; i < 2; ++i) {
+      trial.save("my dir/k.h", std::to_string(++edits));
+      EXPECT_EQ(trial.compiles("#include <k.h>"), 1) << name;
+    }
+    unsetenv(name);
+  }
+}
+
+// It fails to build, after the cache has been asked, so its message has the source as it was sent.
+STARTUP_TEST(Cache, EachSpellingOfAnIncludeOptionIsFollowed) {
+  const TempDir folder;
+  start();
+  ok(tenon_plugin_load(plugin_file("quirky").c_str()));
+  fs::current_path(folder.path());
+  using Options = std::vector<const char*>;
+  const auto sent = [&](const char* text, const Options& options) {
+    tenon_program_source source = source_of(text, TENON_PROGRAM_PORTABLE);
+    source.options = options.data();
+    source.option_count = options.size();
+    tenon_program* program = nullptr;
+    fails(tenon_program_create(device_named("quirky"), &source, &program), TENON_INVALID_ARGUMENT);
+    return std::string(tenon_last_error());
+  };
+  const auto expect_followed = [&](const char* text, const Options& options) {
+    HeaderTrial::save("in c/k.h", "1");
+    const std::string before = sent(text, options);
+    EXPECT_EQ(sent(text, options), before) << options.back();
+    HeaderTrial::save("in c/k.h", "22");
+    EXPECT_NE(sent(text, options), before) << options.back();
+  };
+  fs::create_directory_symlink("in c", "inc");
+  for (const Options& options : std::vector<Options>{{"-Iinc"},
+                                                     {"-I", "in c"},
+                                                     {"-I inc"},
+                                                     {"-DX=1 -I \"in c\" -w"},
+                                                     {"-I=inc"},
+                                                     {"--include-path=in c"},
+                                                     {"--include-path", "none,inc"},
+                                                     {"-isystem", "inc"},
+                                                     {"-iquoteinc"},
+                                                     {"-Wp,-I,inc"},
+                                                     {"-Xclang", "-I", "-Xclang", "inc"}}) {
+    expect_followed("#include <k.h>", options);
+  }
+  for (const Options& options : std::vector<Options>{{"-include", "inc/k.h"},
+                                                     {"-Iinc -include k.h"},
+                                                     {"--pre-include=in c/k.h"},
+                                                     {"-imacros", "inc/k.h"}}) {
+    expect_followed("BODY", options);
+  }
+  expect_followed("#include <toolkit.h>", {"-Iinc"});  // That may include a k.h.
+  for (const Options& options : std::vector<Options>{
+           {"@inc/k.h"}, {"--options-file=inc/k.h"}, {"-include-pch", "inc/k.h"}}) {
+    EXPECT_NE(sent("BODY", options), sent("BODY", options)) << options[0];
+  }
+}
+
 STARTUP_TEST(Cache, SixteenProcessesFillAnEmptyOneAtOnce) {
   const TempDir cache;
   if (child_role() == 0) {
