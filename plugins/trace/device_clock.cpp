@@ -5,14 +5,71 @@
 namespace tenon::trace {
 
 DeviceClock::DeviceClock(const tenon_patch_target& target, tenon_draft& draft, TraceFile& file)
-    : file_(file), streams_(draft, TENON_STREAM_TABLE), events_(draft, TENON_EVENT_TABLE) {
-  // It needs a stream of its own for a moment. And our lock is taken inside kernels, so it must not
-  // be held while waiting for the lock around a device that is not thread-safe.
+    : file_(file),
+      streams_(draft, TENON_STREAM_TABLE),
+      events_(draft, TENON_EVENT_TABLE),
+      interop_(draft, TENON_INTEROP_TABLE) {
+  // It needs a stream of its own. And our lock is taken inside kernels, so it must not be held
+  // while waiting for the lock around a device that is not thread-safe.
   usable_ = events_.table != nullptr && events_.table->elapsed != nullptr &&
             target.info->max_queues == 0 && (target.info->flags & TENON_DEVICE_THREAD_SAFE) != 0;
+  if (!usable_) return;
+  static constexpr tenon_stream_table kStreams = {TENON_SIZED(tenon_stream_table),
+                                                  .destroy = plugin::slot<destroy_stream>};
+  draft.replace(&draft, TENON_STREAM_TABLE, &kStreams, this);
+  if (interop_.table == nullptr ||
+      (interop_.table->flags & TENON_INTEROP_TABLE_CAPTURE_LOCKS_EVENTS) == 0) {
+    return;
+  }
+  static constexpr tenon_stream_table kWaits = {
+      TENON_SIZED(tenon_stream_table),
+      .query = plugin::slot<wait_for_stream<&tenon_stream_table::query>>,
+      .synchronize = plugin::slot<wait_for_stream<&tenon_stream_table::synchronize>>};
+  static constexpr tenon_interop_table kWraps = {
+      TENON_SIZED(tenon_interop_table), .wrap = plugin::slot<wrap>, .unwrap = plugin::slot<unwrap>};
+  draft.replace(&draft, TENON_STREAM_TABLE, &kWaits, this);
+  draft.replace(&draft, TENON_INTEROP_TABLE, &kWraps, this);
 }
 
-// An event on an idle stream completes at once, which ties the device's clock to the host's.
+tenon_status DeviceClock::destroy_stream(DeviceClock& self, void* stream) {
+  {
+    const std::lock_guard lock(self.mutex_);
+    self.collect_on(stream);
+    self.drop(stream);
+  }
+  return self.streams_.table->destroy(self.streams_.self, stream);
+}
+
+template <auto Wait>
+tenon_status DeviceClock::wait_for_stream(DeviceClock& self, void* stream) {
+  const tenon_status status = (self.streams_.table->*Wait)(self.streams_.self, stream);
+  if (status != TENON_OK) return status;
+  const std::lock_guard lock(self.mutex_);
+  self.collect_on(stream);
+  return status;
+}
+
+tenon_status DeviceClock::wrap(DeviceClock& self, tenon_native_kind kind, void* native,
+                               uint64_t bytes, void** object) {
+  const tenon_status status =
+      self.interop_.table->wrap(self.interop_.self, kind, native, bytes, object);
+  if (status != TENON_OK || kind != TENON_NATIVE_STREAM) return status;
+  const std::lock_guard lock(self.mutex_);
+  ++self.guarded_[*object];
+  return status;
+}
+
+tenon_status DeviceClock::unwrap(DeviceClock& self, tenon_native_kind kind, void* object) {
+  if (kind == TENON_NATIVE_STREAM) {
+    const std::lock_guard lock(self.mutex_);
+    if (--self.guarded_[object] == 0) self.guarded_.erase(object);
+    self.drop(object);
+  }
+  return self.interop_.table->unwrap(self.interop_.self, kind, object);
+}
+
+// An event on an idle stream completes at once, which ties the device's clock to the host's. The
+// stream stays for as long as the event.
 void DeviceClock::set_origin() {
   const tenon_event_table& events = *events_.table;
   void* stream = nullptr;
@@ -22,10 +79,9 @@ void DeviceClock::set_origin() {
             events.record(events_.self, origin_, stream) == TENON_OK &&
             streams_.table->synchronize(streams_.self, stream) == TENON_OK;
   origin_time_ = now();
-  streams_.table->destroy(streams_.self, stream);
 }
 
-void* DeviceClock::stamp(void* stream) {
+void* DeviceClock::record(void* stream) {
   if (usable_ && origin_ == nullptr) set_origin();
   if (!usable_) return nullptr;
   void* event = nullptr;
@@ -40,14 +96,20 @@ void* DeviceClock::stamp(void* stream) {
   return nullptr;
 }
 
+void* DeviceClock::stamp(void* stream) {
+  const std::lock_guard lock(mutex_);
+  return record(stream);
+}
+
 void DeviceClock::finish(Slice slice, void* start, void* stream) {
-  void* end = start != nullptr ? stamp(stream) : nullptr;
+  const std::lock_guard lock(mutex_);
+  void* end = start != nullptr ? record(stream) : nullptr;
   if (end == nullptr) return file_.add(slice);
   Timeline& timeline =
-      timelines_.try_emplace(slice.track.number, Timeline{origin_, origin_time_}).first->second;
+      timelines_.try_emplace(stream, Timeline{origin_, origin_time_}).first->second;
   timeline.pending.push_back({std::move(slice), start, end});
   constexpr size_t kBatch = 256;
-  if (timeline.pending.size() % kBatch == 0) collect(timeline, false);
+  if (timeline.pending.size() % kBatch == 0 || guarded_.contains(stream)) collect_on(stream);
 }
 
 void DeviceClock::place(Timeline& timeline, Pending& work) {
@@ -64,31 +126,44 @@ void DeviceClock::place(Timeline& timeline, Pending& work) {
   if (void* old = std::exchange(timeline.anchor, work.end); old != origin_) spare_.push_back(old);
 }
 
-void DeviceClock::collect(Timeline& timeline, bool all) {
+void DeviceClock::collect_on(void* stream) {
+  const auto found = timelines_.find(stream);
+  if (found == timelines_.end()) return;
+  Timeline& timeline = found->second;
   for (; !timeline.pending.empty(); timeline.pending.pop_front()) {
     Pending& work = timeline.pending.front();
     const tenon_status status = events_.table->query(events_.self, work.end);
-    if (status == TENON_NOT_READY && !all) return;
+    if (status == TENON_NOT_READY) return;
     if (status == TENON_OK) place(timeline, work);
     file_.add(work.slice);
   }
 }
 
-void DeviceClock::close_track(Track track) {
-  const auto found = timelines_.find(track.number);
-  if (found != timelines_.end()) found->second.closed = true;
-  collect(false);
+// Writes what is left with the host's times, and asks the driver nothing.
+void DeviceClock::drop(void* stream) {
+  const auto node = timelines_.extract(stream);
+  if (node.empty()) return;
+  const Timeline& timeline = node.mapped();
+  if (timeline.anchor != origin_) spare_.push_back(timeline.anchor);
+  const bool reusable = (events_.table->flags & TENON_EVENT_TABLE_RERECORD) != 0;
+  for (const Pending& work : timeline.pending) {
+    file_.add(work.slice);
+    if (reusable) spare_.insert(spare_.end(), {work.start, work.end});
+  }
 }
 
-void DeviceClock::collect(bool all) {
-  for (auto next = timelines_.begin(); next != timelines_.end();) {
-    const auto at = next++;
-    Timeline& timeline = at->second;
-    collect(timeline, all);
-    if (!timeline.closed || !timeline.pending.empty()) continue;
-    if (timeline.anchor != origin_) spare_.push_back(timeline.anchor);
-    timelines_.erase(at);
+void DeviceClock::collect() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [stream, timeline] : timelines_) {
+    if (!guarded_.contains(stream)) collect_on(stream);
   }
+}
+
+void DeviceClock::close() {
+  collect();
+  const std::lock_guard lock(mutex_);
+  usable_ = false;
+  while (!timelines_.empty()) drop(timelines_.begin()->first);
 }
 
 }  // namespace tenon::trace

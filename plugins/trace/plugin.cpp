@@ -71,7 +71,6 @@ class DeviceTracer {
     const char* category = category_of(activity);
     if (category == nullptr) return;
     const std::lock_guard lock(mutex_);
-    if (closed_) return;
     Open& open = open_[&activity] = {
         {.track = on_stream(activity) ? stream_track(activity.stream) : thread().track,
          .category = category,
@@ -89,19 +88,20 @@ class DeviceTracer {
     const int64_t time = now();
     const std::lock_guard lock(mutex_);
     auto node = open_.extract(&activity);
-    if (node.empty() || closed_) return;
+    if (node.empty()) return;
     Open& open = node.mapped();
     open.slice.end = time;
     open.slice.failed = status != TENON_OK;
     clock_.finish(std::move(open.slice), open.stamp, activity.native_stream);
-    if (!on_stream(activity)) clock_.collect(false);
+    // The process may end with no exit handlers, so each call that may have waited writes its part.
+    const bool downloads =
+        activity.kind == TENON_ACTIVITY_COPY && activity.accesses[0].device == nullptr;
+    if (!on_stream(activity) || downloads) clock_.collect();
   }
 
   // While the process exits, before the driver shuts down.
   void close() {
-    if (!file_.owned()) return;
-    const std::lock_guard lock(mutex_);
-    if (!std::exchange(closed_, true)) clock_.collect(true);
+    if (file_.owned()) clock_.close();
   }
 
  private:
@@ -130,8 +130,7 @@ class DeviceTracer {
 
   void forget(const tenon_stream* stream) {
     const std::lock_guard lock(mutex_);
-    const auto node = streams_.extract(stream);
-    if (!node.empty() && !closed_) clock_.close_track(node.mapped());
+    streams_.erase(stream);
   }
 
   Thread& thread() {
@@ -166,7 +165,6 @@ class DeviceTracer {
   const plugin::Original<tenon_profiler_table> profiler_;
   std::mutex mutex_;
   DeviceClock clock_;
-  bool closed_ = false;
   uint64_t tracks_ = 0;
   uint64_t streams_seen_ = 0;
   std::map<const tenon_stream*, Track> streams_;
@@ -176,6 +174,7 @@ class DeviceTracer {
 
 // Devices open one at a time. Nothing is destroyed, as calls may come during exit.
 struct Tracing {
+  std::filesystem::path folder;  // The working directory as the runtime started.
   TraceFile* file = nullptr;
   std::vector<DeviceTracer*> devices;
 };
@@ -187,7 +186,8 @@ void close_trace() {
 }
 
 void patch_device(const tenon_patch_target& target, tenon_draft& draft) {
-  if (tracing.file == nullptr || !tracing.file->owned()) tracing.file = new TraceFile;
+  if (tracing.file == nullptr || !tracing.file->owned())
+    tracing.file = new TraceFile(tracing.folder);
   const auto number = static_cast<uint32_t>(tracing.devices.size() + 1);
   tracing.devices.push_back(new DeviceTracer(target, draft, *tracing.file, number));
   std::atexit(close_trace);  // Again for each device, to come before its driver's handlers.
@@ -201,5 +201,7 @@ constexpr tenon_plugin kPlugin = {TENON_PLUGIN_HEADER, .name = "trace",
 }  // namespace tenon::trace
 
 tenon_status tenon_plugin_entry(const tenon_host* host, const tenon_plugin** plugin) {
+  std::error_code ignored;
+  tenon::trace::tracing.folder = std::filesystem::current_path(ignored);
   return tenon::plugin::enter(host, tenon::trace::kPlugin, plugin);
 }

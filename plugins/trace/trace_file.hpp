@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <mutex>
 #include <string>
 
@@ -33,8 +34,9 @@ struct Slice {
 // Any thread may call. Trouble after it is open is logged once, and ends the trace.
 class TraceFile {
  public:
-  // TENON_TRACE_FILE, or "tenon-trace-%p.json", with the process id for "%p".
-  TraceFile();
+  // TENON_TRACE_FILE, or "tenon-trace-%p.json", with the process id for "%p", and relative to
+  // `folder`. If that file holds anything or is in use, "t.json" becomes "t.1.json", and so on.
+  explicit TraceFile(const std::filesystem::path& folder);
 
   // False in a forked child.
   bool owned() const;
@@ -45,15 +47,17 @@ class TraceFile {
   void close();
 
  private:
+  bool claim(const std::filesystem::path& path);
   void append(const std::string& event);
-  void flush();
+  bool write_event(const std::string& text);
 
   const pid_t owner_;
   const int64_t origin_ = now();
   std::string path_;
   std::mutex mutex_;
   int file_ = -1;
-  std::string buffer_;
+  bool regular_ = false;
+  off_t size_ = 0;  // Up to the end of the last whole event.
   const char* separator_ = "[\n";
 };
 

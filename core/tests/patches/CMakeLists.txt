@@ -10,5 +10,9 @@ foreach(name first second chip)
   set_target_properties(tenon_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TENON_TEST_DIR}/hookable)
 endforeach()
 
+tenon_add_plugin(strict SOURCES strict.cpp DIRECTORY ${TENON_TEST_DIR}/hookable)
+target_link_libraries(tenon_strict PRIVATE tenon_plugin_common)
+
 target_sources(core_test PRIVATE hooks_test.cpp trace_test.cpp validate_test.cpp)
-add_dependencies(core_test tenon_trace tenon_validate tenon_first tenon_second tenon_chip)
+add_dependencies(core_test tenon_trace tenon_validate tenon_first tenon_second tenon_chip
+                 tenon_strict)
