@@ -12,7 +12,8 @@ namespace tenon::conform {
 // What the file held stays until write(). One that was made and never written is removed.
 class ReportFile {
  public:
-  // An empty path is no file. Throws Error if it cannot be written, or is one of `others`.
+  // An empty path is no file. Throws Error if it cannot be written, is one of `others`, or
+  // holds something that is plainly no report.
   ReportFile(const char* option, std::string path, const std::vector<std::string>& others);
   ~ReportFile();
   ReportFile(const ReportFile&) = delete;

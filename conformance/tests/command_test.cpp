@@ -59,6 +59,16 @@ TEST_F(ConformCommand, AReportReplacesAnOldOneOnlyAfterARun) {
   EXPECT_EQ(in_folder(reference_ + " --junit /dev/full --filter MEM-1").code, 1);
 }
 
+TEST_F(ConformCommand, AReportNeverReplacesAFileOfAnotherKind) {
+  std::ofstream(folder_.path() / "device.c") << "int months_of_work;";
+  const Ended printed = in_folder(reference_ + " --html device.c --filter MEM-1");
+  EXPECT_EQ(printed.code, 2);
+  EXPECT_THAT(printed.out, HasSubstr("device.c: it holds something other than a report"));
+  EXPECT_EQ(read_text(folder_.path() / "device.c"), "int months_of_work;");
+  for (int i = 0; i < 2; ++i)
+    EXPECT_EQ(in_folder(reference_ + " --html page --filter MEM-1").code, 0);
+}
+
 TEST_F(ConformCommand, TakesAManifestAndAnInstalledName) {
   const auto library = testing::build_root() / "tests/faults/libtenon_reference.so";
   std::ofstream(folder_.path() / "acme.json") << Json{{"name", "acme"}, {"library", library}};
