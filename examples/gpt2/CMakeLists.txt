@@ -3,9 +3,9 @@ find_package(nlohmann_json REQUIRED)
 find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
 find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
 
-add_library(tenon_gpt2 STATIC command.cpp config.cpp files.cpp generator.cpp model.cpp
-                              safetensors.cpp tokenizer.cpp weights.cpp words.cpp)
-target_include_directories(tenon_gpt2 PUBLIC . PRIVATE ${PCRE2_INCLUDE_DIR})
+add_library(tenon_gpt2 STATIC checkpoint.cpp command.cpp config.cpp files.cpp generator.cpp model.cpp
+                              safetensors.cpp tokenizer.cpp tokenizer_files.cpp weights.cpp words.cpp)
+target_include_directories(tenon_gpt2 PUBLIC . PRIVATE ${PCRE2_INCLUDE_DIR} ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_gpt2 PUBLIC Tenon::ops nlohmann_json::nlohmann_json
                       PRIVATE CLI11::CLI11 ${PCRE2_LIBRARY})
 # The time goes to the kernels. Optimizing the parsers further would only slow the build.

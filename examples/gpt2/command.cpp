@@ -12,6 +12,7 @@
 
 #include "files.hpp"
 #include "generator.hpp"
+#include "terminal/typed.hpp"
 #include "tokenizer.hpp"
 
 namespace tenon::gpt2 {
@@ -24,7 +25,7 @@ using Ids = std::vector<int64_t>;
 struct Options {
   std::vector<std::string> texts;
   std::vector<std::string> id_lists;
-  std::string model = default_model_folder();
+  std::optional<std::string> model;
   std::optional<std::string> device;
   std::string dtype = "f32";
   std::string tokens = "32";
@@ -55,6 +56,7 @@ std::string printable(std::string_view text) {
 
 // Strictly decimal. CLI11 would read "010" as 8.
 int64_t parse_integer(const char* option, std::string_view text) {
+  text = terminal::trimmed(text);
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) {
@@ -64,6 +66,9 @@ int64_t parse_integer(const char* option, std::string_view text) {
 }
 
 Ids parse_ids(std::string_view list) {
+  list = terminal::bare(list);
+  // As Python prints them.
+  if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
   Ids ids;
   for (size_t start = 0; !list.empty() && start <= list.size();) {
     const size_t end = std::min(list.find(',', start), list.size());
@@ -106,13 +111,14 @@ void generate(const Options& options, std::ostream& out, std::ostream& err) {
   const int64_t count = parse_integer("--tokens", options.tokens);
   if (count < 1) throw WrongUse("--tokens: expected 1 or more, got " + options.tokens);
 
-  const fs::path folder = options.model;
+  const fs::path folder =
+      options.model ? typed_folder("--model", *options.model) : default_model_folder();
   if (!fs::is_directory(folder)) {
     refuse(folder, "no such folder. Name one with --model, or run scripts/fetch-gpt2.sh");
   }
   const Config config = read_config(folder / "config.json");
   std::optional<Tokenizer> tokenizer;
-  if (!options.texts.empty() || fs::exists(folder / "vocab.json")) tokenizer.emplace(folder);
+  if (!options.texts.empty() || has_tokenizer(folder)) tokenizer.emplace(folder);
   const std::vector<Ids> prompts = read_prompts(options, count, config, tokenizer);
   int64_t longest = 0;
   for (const Ids& prompt : prompts) longest = std::max(longest, std::ssize(prompt));
@@ -122,14 +128,12 @@ void generate(const Options& options, std::ostream& out, std::ostream& err) {
   const tenon_dtype dtype = parse_dtype(options.dtype);
   const auto autocast = is_half(dtype) ? AutocastScope(device, dtype) : AutocastScope::off(device);
   const Stream stream(device);
-  Generator generator(stream,
-                      load_weights(stream, config, Safetensors(folder / "model.safetensors")),
-                      longest + count);
+  Generator generator(stream, load_weights(stream, config, Checkpoint(folder)), longest + count);
 
   json runs = json::array();
   for (const Ids& prompt : prompts) {
     const auto [ids, prefill_seconds, rate] =
-        generator.generate(prompt, count, options.ignore_eos ? std::nullopt : config.end_token);
+        generator.generate(prompt, count, options.ignore_eos ? Ids() : config.end_tokens);
     if (options.json) {
       runs.push_back({{"prompt_ids", prompt},
                       {"ids", ids},
@@ -165,9 +169,11 @@ std::optional<Options> parse_options(int argc, const char* const* argv, std::ost
       ->allow_extra_args(false);
   app.add_option("--ids", options.id_lists, "A prompt as token ids: 464,1266. May be repeated")
       ->allow_extra_args(false);
-  app.add_option("--model", options.model, "The model's folder")->capture_default_str();
+  app.add_option("--model", options.model,
+                 "The model's folder. By default TENON_GPT2_DIR, or ~/.cache/tenon-gpt2");
   app.add_option("--device", options.device, "As `tenon devices` lists it. By default, the best");
   app.add_option("--dtype", options.dtype, "Halves run under autocast")
+      ->transform([](const std::string& given) { return terminal::typed_word(given); })
       ->check(CLI::IsMember({"f32", "bf16", "f16"}))
       ->capture_default_str();
   app.add_option("--tokens", options.tokens, "The most new tokens for each prompt")

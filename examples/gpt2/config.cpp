@@ -13,16 +13,16 @@ Config read_config(const std::filesystem::path& file) {
   // Indexing gives null for a key that is missing.
   json object = read_object(file);
 
-  // Settings that change the arithmetic. Each has this value by default.
-  const json required = {{"model_type", "gpt2"},         {"activation_function", "gelu_new"},
-                         {"scale_attn_weights", true},   {"scale_attn_by_inverse_layer_idx", false},
-                         {"add_cross_attention", false}, {"tie_word_embeddings", true}};
-  for (const auto& item : required.items()) {
-    const json& given = object[item.key()];
-    if (!given.is_null() && given != item.value()) {
-      refuse(file, item.key() + ": expected " + show(item.value()) + ", got " + show(given));
-    }
-  }
+  // Settings that change the arithmetic. The activations are all one formula.
+  require_settings(
+      file, "", object,
+      {{"model_type", {"gpt2"}},
+       {"activation_function",
+        {"gelu_new", "gelu_pytorch_tanh", "gelu_python_tanh", "gelu_fast", "gelu_accurate"}},
+       {"scale_attn_weights", {true}},
+       {"scale_attn_by_inverse_layer_idx", {false}},
+       {"add_cross_attention", {false}},
+       {"tie_word_embeddings", {true}}});
 
   const auto size = [&](const char* key) {
     return integer_in(file, key, object[key], 1, kMaxSize);
@@ -44,10 +44,15 @@ Config read_config(const std::filesystem::path& file) {
   }
   config.epsilon = epsilon.get<double>();
 
-  // It may lie outside a small vocabulary, and then never ends a text.
-  if (const json& end = object["eos_token_id"]; !end.is_null()) {
-    config.end_token = integer_in(file, "eos_token_id", end, 0, kMaxSize);
-  }
+  // There may be one or a list. One outside a small vocabulary never ends a text.
+  const auto read_end_tokens = [&](const std::filesystem::path& from, const json& ids) {
+    if (!ids.is_null()) config.end_tokens.clear();
+    for (const json& id : ids)
+      config.end_tokens.push_back(integer_in(from, "eos_token_id", id, 0, kMaxSize));
+  };
+  read_end_tokens(file, object["eos_token_id"]);
+  const std::filesystem::path generation = file.parent_path() / "generation_config.json";
+  read_end_tokens(generation, read_object_if_any(generation)["eos_token_id"]);
   return config;
 }
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
+#include <vector>
 
 namespace tenon::gpt2 {
 
@@ -18,10 +18,11 @@ struct Config {
   int64_t width = 0;        // A multiple of `heads`.
   int64_t inner_width = 0;  // Of the feed-forward part of a layer.
   double epsilon = 0;
-  std::optional<int64_t> end_token;
+  std::vector<int64_t> end_tokens;
 };
 
 // Refuses a file that is damaged, or that asks for a variant which this program does not compute.
+// A generation_config.json beside it may name other end tokens.
 Config read_config(const std::filesystem::path& file);
 
 }  // namespace tenon::gpt2

@@ -5,11 +5,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <system_error>
 #include <tenon/helpers/guard.hpp>
+
+#include "terminal/typed.hpp"
 
 namespace tenon::gpt2 {
 namespace {
@@ -41,9 +44,17 @@ bool nests_too_deep(std::string_view text) {
 }  // namespace
 
 fs::path default_model_folder() {
-  if (const auto folder = environment("TENON_GPT2_DIR"); !folder.empty()) return folder;
+  fs::path folder = typed_folder("TENON_GPT2_DIR", environment("TENON_GPT2_DIR"));
+  if (!folder.empty()) return folder;
   const auto cache = environment("XDG_CACHE_HOME");
   return fs::path(cache.empty() ? environment("HOME") + "/.cache" : cache) / "tenon-gpt2";
+}
+
+fs::path typed_folder(const std::string& source, std::string_view text) {
+  const auto folder = terminal::typed_path(text);
+  if (!folder)
+    refuse(source, std::string("expected ") + terminal::kExpectedPath + ", got " + show(text));
+  return *folder;
 }
 
 void refuse(const fs::path& file, const std::string& cause) {
@@ -92,6 +103,22 @@ json parse_object(const fs::path& file, std::string_view text) {
 }
 
 json read_object(const fs::path& file) { return parse_object(file, MappedFile(file).bytes()); }
+
+json read_object_if_any(const fs::path& file) {
+  return fs::exists(file) ? read_object(file) : json::object();
+}
+
+void require_settings(const fs::path& file, const std::string& prefix, const json& object,
+                      const json& allowed) {
+  for (const auto& item : allowed.items()) {
+    const json given = object.value(item.key(), json());
+    const json& values = item.value();
+    if (given.is_null() || std::find(values.begin(), values.end(), given) != values.end()) continue;
+    refuse(file, prefix + item.key() + ": expected " +
+                     (values.size() == 1 ? show(values[0]) : "one of " + show(values)) + ", got " +
+                     show(given));
+  }
+}
 
 std::string show(const json& value) {
   constexpr size_t kLongest = 80;

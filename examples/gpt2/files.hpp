@@ -10,12 +10,15 @@
 
 namespace tenon::gpt2 {
 
-// Limits on a JSON text. GPT-2's largest, its vocabulary, has 1 MiB and one level.
+// Limits on a JSON text. GPT-2's largest, its tokenizer.json, has under 4 MiB.
 inline constexpr size_t kMaxJsonBytes = size_t{16} << 20;
 inline constexpr int kMaxJsonDepth = 32;
 
 // Where scripts/fetch-gpt2.sh puts the model: TENON_GPT2_DIR, or else in the user's cache.
 std::filesystem::path default_model_folder();
+
+// A folder as it is typed, with its "~" expanded. `source` names it in a refusal.
+std::filesystem::path typed_folder(const std::string& source, std::string_view text);
 
 // Throws "FILE: CAUSE".
 [[noreturn]] void refuse(const std::filesystem::path& file, const std::string& cause);
@@ -38,6 +41,14 @@ class MappedFile {
 // Parses `text`, which comes from `file` and must be a JSON object within the limits above.
 nlohmann::json parse_object(const std::filesystem::path& file, std::string_view text);
 nlohmann::json read_object(const std::filesystem::path& file);
+
+// An empty one if there is no such file.
+nlohmann::json read_object_if_any(const std::filesystem::path& file);
+
+// `allowed` has a list of values for each key. Refuses an `object` that has any other but null
+// there.
+void require_settings(const std::filesystem::path& file, const std::string& prefix,
+                      const nlohmann::json& object, const nlohmann::json& allowed);
 
 // A value from a file, shortened and escaped to go in a message.
 std::string show(const nlohmann::json& value);

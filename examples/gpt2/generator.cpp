@@ -59,7 +59,7 @@ void Generator::advance(const Activations& work, const Tensor& tokens,
 }
 
 Generation Generator::generate(std::span<const int64_t> prompt, int64_t count,
-                               std::optional<int64_t> end_token) {
+                               const std::vector<int64_t>& end_tokens) {
   const Config& config = model_.weights().config;
   check_prompt(prompt, count, config.vocabulary, std::min(sequence_.size(0), config.positions));
   const int64_t given = std::ssize(prompt);
@@ -68,7 +68,7 @@ Generation Generator::generate(std::span<const int64_t> prompt, int64_t count,
   // Waits for the first `made` new tokens, and says whether the text goes on.
   const auto collect = [&](int64_t made) {
     result.ids = sequence_.slice(0, given, given + made).to_host<int64_t>(stream_);
-    const auto end = std::find(result.ids.begin(), result.ids.end(), end_token);
+    const auto end = std::ranges::find_first_of(result.ids, end_tokens);
     if (end == result.ids.end()) return made < count;
     result.ids.erase(end + 1, result.ids.end());
     return false;
@@ -90,7 +90,7 @@ Generation Generator::generate(std::span<const int64_t> prompt, int64_t count,
   start = Clock::now();
   int64_t made = 1;
   do {
-    const int64_t goal = end_token ? std::min(count, made + kStepsPerWait) : count;
+    const int64_t goal = end_tokens.empty() ? count : std::min(count, made + kStepsPerWait);
     for (; made < goal; ++made) step_.launch(stream_);
   } while (collect(made));
   result.tokens_per_second = static_cast<double>(made - 1) / seconds_since(start);

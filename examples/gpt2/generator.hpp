@@ -28,9 +28,10 @@ class Generator {
   // `capacity` is the most tokens that a prompt and its continuation will have together.
   Generator(const Stream& stream, Weights weights, int64_t capacity);
 
-  // Continues `prompt` by `count` tokens, or up to and including `end_token` if that comes sooner.
+  // Continues `prompt` by `count` tokens, or up to and including one of `end_tokens` if that comes
+  // sooner.
   Generation generate(std::span<const int64_t> prompt, int64_t count,
-                      std::optional<int64_t> end_token);
+                      const std::vector<int64_t>& end_tokens);
 
  private:
   void advance(const Activations& work, const Tensor& tokens, const Tensor& positions) const;

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kEndOfText = "<|endoftext|>";
+constexpr std::string_view kSpace = " \t\n\v\f\r";
 
 int64_t pair_key(int64_t left, int64_t right) { return left * kMaxSize + right; }
 
@@ -37,84 +37,94 @@ std::array<std::string, 256> byte_spellings() {
   return spellings;
 }
 
-// Removes the first line from `text`, and returns it without its ending.
-std::string_view take_line(std::string_view& text) {
-  std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  return line;
-}
-
 }  // namespace
 
 Tokenizer::Tokenizer(const fs::path& folder) {
-  read_merges(folder / "merges.txt", read_vocabulary(folder / "vocab.json"));
+  const TokenizerFiles files = read_tokenizer_files(folder);
+  added_ = files.added;
+  adds_space_ = files.adds_space;
+  ids_before_ = files.ids_before;
+  ids_after_ = files.ids_after;
+  std::ranges::stable_sort(added_, std::greater(),
+                           [](const AddedToken& token) { return token.text.size(); });
+  index_vocabulary(files);
+  index_merges(files);
 }
 
-Tokenizer::Vocabulary Tokenizer::read_vocabulary(const fs::path& file) {
+void Tokenizer::index_vocabulary(const TokenizerFiles& files) {
+  const fs::path& file = files.vocabulary_file;
   const auto spellings = byte_spellings();
   std::unordered_map<std::string_view, char> byte_of;
   for (int byte = 0; byte < 256; ++byte) byte_of[spellings[byte]] = static_cast<char>(byte);
 
-  Vocabulary vocabulary;
-  const nlohmann::json object = read_object(file);
-  for (const auto& item : object.items()) {
-    const std::string what = "token " + show(item.key());
-    const int64_t id = integer_in(file, what, item.value(), 0, kMaxSize - 1);
+  // An added token is written as it is, and may be in the vocabulary too.
+  std::unordered_map<int64_t, std::string> added;
+  for (const AddedToken& token : added_) added[token.id] = token.text;
+  for (const auto& [token, id] : files.vocabulary) {
+    if (added.contains(id)) continue;
     std::string bytes;
-    for (std::string_view rest = item.key(); !rest.empty();) {
+    for (std::string_view rest = token; !rest.empty();) {
       const auto found = byte_of.find(rest.substr(0, (rest[0] & 0x80) != 0 ? 2 : 1));
-      if (found == byte_of.end()) refuse(file, what + " has a character that stands for no byte");
+      if (found == byte_of.end()) {
+        refuse(file, "token " + show(token) + " has a character that stands for no byte");
+      }
       bytes += found->second;
       rest.remove_prefix(found->first.size());
     }
-    if (bytes == kEndOfText) end_token_ = id;
     if (!bytes_.emplace(id, std::move(bytes)).second) {
       refuse(file, "two tokens have the id " + std::to_string(id));
     }
-    vocabulary[item.key()] = id;
   }
+  bytes_.merge(added);
   for (int byte = 0; byte < 256; ++byte) {
-    const auto found = vocabulary.find(spellings[byte]);
-    if (found == vocabulary.end()) refuse(file, "no token stands for byte " + std::to_string(byte));
+    const auto found = files.vocabulary.find(spellings[byte]);
+    if (found == files.vocabulary.end())
+      refuse(file, "no token stands for byte " + std::to_string(byte));
     byte_tokens_[byte] = found->second;
   }
-  return vocabulary;
 }
 
-void Tokenizer::read_merges(const fs::path& file, const Vocabulary& vocabulary) {
-  const MappedFile mapped(file);
-  std::string_view rest = mapped.bytes();
-  for (int64_t number = 1; !rest.empty(); ++number) {
-    const std::string_view line = take_line(rest);
-    if (line.empty() || (number == 1 && line.starts_with("#version"))) continue;
-    const auto refuse_line = [&](const std::string& cause) {
-      refuse(file, "line " + std::to_string(number) + ": " + cause);
-    };
+void Tokenizer::index_merges(const TokenizerFiles& files) {
+  for (const TokenizerFiles::Merge& merge : files.merges) {
     const auto id_of = [&](const std::string& token) {
-      const auto found = vocabulary.find(token);
-      if (found == vocabulary.end()) refuse_line(show(token) + " is not in vocab.json");
-      return found->second;
+      const auto found = files.vocabulary.find(token);
+      if (found != files.vocabulary.end()) return found->second;
+      refuse(files.merges_file, files.place_of(merge.number) + ": " + show(token) + " is not in " +
+                                    files.vocabulary_file.filename().string());
     };
-    const size_t space = line.find(' ');
-    if (space == std::string_view::npos) refuse_line("expected two tokens, got " + show(line));
-    const std::string left(line.substr(0, space));
-    const std::string right(line.substr(space + 1));
-    const int64_t key = pair_key(id_of(left), id_of(right));
-    merges_[key] = {.rank = number, .result = id_of(left + right)};
+    const int64_t key = pair_key(id_of(merge.left), id_of(merge.right));
+    merges_[key] = {.rank = merge.number, .result = id_of(merge.left + merge.right)};
   }
 }
 
 std::vector<int64_t> Tokenizer::encode(std::string_view text) const {
   require_utf8(text);
-  std::vector<int64_t> ids;
-  while (true) {
-    const size_t end = end_token_ ? text.find(kEndOfText) : std::string_view::npos;
-    for (const std::string_view word : split_words(text.substr(0, end))) encode_word(word, ids);
-    if (!end_token_ || end == std::string_view::npos) return ids;
-    ids.push_back(*end_token_);
-    text.remove_prefix(end + kEndOfText.size());
+  std::vector<int64_t> ids = ids_before_;
+  for (size_t at = 0; at < text.size();) {
+    const auto token = std::ranges::find_if(
+        added_, [&](const AddedToken& added) { return text.substr(at).starts_with(added.text); });
+    if (token == added_.end()) {
+      ++at;
+      continue;
+    }
+    const std::string_view before = text.substr(0, at);
+    encode_plain(
+        before.substr(0, token->takes_space_before ? before.find_last_not_of(kSpace) + 1 : at),
+        ids);
+    ids.push_back(token->id);
+    text.remove_prefix(std::exchange(at, 0) + token->text.size());
+    if (token->takes_space_after)
+      text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
   }
+  encode_plain(text, ids);
+  ids.insert(ids.end(), ids_after_.begin(), ids_after_.end());
+  return ids;
+}
+
+void Tokenizer::encode_plain(std::string_view text, std::vector<int64_t>& ids) const {
+  if (text.empty()) return;
+  const std::string spaced = (adds_space_ && !text.starts_with(' ') ? " " : "") + std::string(text);
+  for (const std::string_view word : split_words(spaced)) encode_word(word, ids);
 }
 
 // A linked list of tokens and a heap of possible merges keep a long word from taking square time.

@@ -8,13 +8,12 @@ namespace {
 
 struct Uploader {
   const Stream& stream;
-  const Safetensors& file;
-  std::string prefix;
+  const Checkpoint& file;
   tenon_dtype dtype;
 
   // As the file has it.
   Tensor stored(const std::string& name, const std::vector<int64_t>& shape) const {
-    const StoredTensor& source = file.floats(prefix + name, shape);
+    const StoredTensor& source = file.floats(name, shape);
     Tensor tensor = Tensor::empty(stream, shape, source.dtype);
     stream.upload(tensor.address(), source.bytes.data(), source.bytes.size());
     return tensor;
@@ -52,12 +51,10 @@ struct Uploader {
 
 }  // namespace
 
-Weights load_weights(const Stream& stream, const Config& config, const Safetensors& file) {
+Weights load_weights(const Stream& stream, const Config& config, const Checkpoint& file) {
   const AutocastState autocast = autocast_state(stream.device());
-  // `transformers` saves with a prefix that the original file lacks.
   const Uploader upload = {.stream = stream,
                            .file = file,
-                           .prefix = file.contains("transformer.wte.weight") ? "transformer." : "",
                            .dtype = autocast.enabled ? autocast.dtype : tenon_dtype{TENON_F32}};
   const int64_t width = config.width;
   const int64_t inner = config.inner_width;

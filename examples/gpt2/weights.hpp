@@ -4,8 +4,8 @@
 #include <tenon/tenon.hpp>
 #include <vector>
 
+#include "checkpoint.hpp"
 #include "config.hpp"
-#include "safetensors.hpp"
 
 namespace tenon::gpt2 {
 
@@ -43,6 +43,6 @@ struct Weights {
 
 // Queues the upload. The weights take the dtype that autocast now has for the stream's device, or
 // f32 if it is off, so that no later call has to cast them.
-Weights load_weights(const Stream& stream, const Config& config, const Safetensors& file);
+Weights load_weights(const Stream& stream, const Config& config, const Checkpoint& file);
 
 }  // namespace tenon::gpt2

@@ -12,12 +12,25 @@
 namespace tenon::gpt2 {
 namespace {
 
-// Unicode's white space. PCRE2's own \s also takes U+180E, which GPT-2's does not.
-#define GPT2_SPACE R"(\t-\r\x{85}\p{Z})"
-constexpr std::string_view kWord =
-    R"('(?:s|t|re|ve|m|ll|d)| ?\p{L}+| ?\p{N}+| ?[^\p{L}\p{N})" GPT2_SPACE "]+|[" GPT2_SPACE
-    "]+(?![^" GPT2_SPACE "])|[" GPT2_SPACE "]+";
-#undef GPT2_SPACE
+std::string word_expression() {
+  // With those of Unicode 15 and 16, which `tokenizers` knows and PCRE2 may not.
+  const std::string letters =
+      R"(\p{L}\x{1C89}-\x{1C8A}\x{A7CB}-\x{A7CD}\x{A7DA}-\x{A7DC}\x{105C0}-\x{105F3})"
+      R"(\x{10D4A}-\x{10D65}\x{10D6F}-\x{10D85}\x{10EC2}-\x{10EC4}\x{1123F}-\x{11240})"
+      R"(\x{11380}-\x{11389}\x{1138B}\x{1138E}\x{11390}-\x{113B5}\x{113B7}\x{113D1}\x{113D3})"
+      R"(\x{11BC0}-\x{11BE0}\x{11F02}\x{11F04}-\x{11F10}\x{11F12}-\x{11F33}\x{1342F})"
+      R"(\x{13441}-\x{13446}\x{13460}-\x{143FA}\x{16100}-\x{1611D}\x{16D40}-\x{16D6C}\x{18CFF})"
+      R"(\x{1B132}\x{1B155}\x{1DF25}-\x{1DF2A}\x{1E030}-\x{1E06D}\x{1E4D0}-\x{1E4EB})"
+      R"(\x{1E5D0}-\x{1E5ED}\x{1E5F0}\x{2B739}\x{2EBF0}-\x{2EE5D}\x{31350}-\x{323AF})";
+  const std::string digits =
+      R"(\p{N}\x{10D40}-\x{10D49}\x{116D0}-\x{116E3}\x{11BF0}-\x{11BF9}\x{11F50}-\x{11F59})"
+      R"(\x{16130}-\x{16139}\x{16D70}-\x{16D79}\x{1CCF0}-\x{1CCF9}\x{1D2C0}-\x{1D2D3})"
+      R"(\x{1E4F0}-\x{1E4F9}\x{1E5F1}-\x{1E5FA})";
+  // Unicode's white space. PCRE2's own \s also takes U+180E, which GPT-2's does not.
+  const std::string space = R"(\t-\r\x{85}\p{Z})";
+  return "'(?:s|t|re|ve|m|ll|d)| ?[" + letters + "]+| ?[" + digits + "]+| ?[^" + letters + digits +
+         space + "]+|[" + space + "]+(?![^" + space + "])|[" + space + "]+";
+}
 
 std::string message_of(int code) {
   std::array<char, 256> text = {};
@@ -27,10 +40,11 @@ std::string message_of(int code) {
 
 const pcre2_code* word_pattern() {
   static const pcre2_code* const pattern = [] {
+    const std::string text = word_expression();
     int code = 0;
     PCRE2_SIZE offset = 0;
     const pcre2_code* compiled =
-        pcre2_compile(reinterpret_cast<PCRE2_SPTR>(kWord.data()), kWord.size(),
+        pcre2_compile(reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(),
                       PCRE2_UTF | PCRE2_ANCHORED, &code, &offset, nullptr);
     if (compiled == nullptr) throw Error(TENON_FAILED, "PCRE2: " + message_of(code));
     return compiled;

@@ -129,6 +129,11 @@ TEST(Gpt2Words, ASpaceJoinsTheWordAfterIt) {
               ElementsAre("We", "'ve", " ", " 12", " oaks", "!?", "\n", "\n", "OK", " "));
 }
 
+TEST(Gpt2Words, LettersAndDigitsAreThoseOfUnicode16) {
+  EXPECT_THAT(split_words("a\U00031350\U000105C01\U0001E5F1!"),
+              ElementsAre("a\U00031350\U000105C0", "1\U0001E5F1", "!"));
+}
+
 TEST_F(Gpt2Files, MergesGoByRankAndThenFromTheLeft) {
   const Tokenizer tokenizer(model_.folder());
   EXPECT_THAT(tokenizer.encode("abc"), ElementsAre(257));
@@ -136,6 +141,48 @@ TEST_F(Gpt2Files, MergesGoByRankAndThenFromTheLeft) {
   EXPECT_THAT(tokenizer.encode("aaa bc"), ElementsAre(258, 'a', ' ', 259));
   EXPECT_THAT(tokenizer.encode("a<|endoftext|>b"), ElementsAre('a', 260, 'b'));
   EXPECT_EQ(tokenizer.encode(std::string(100000, 'a')), Ids(50000, 258));
+}
+
+TEST_F(Gpt2Files, OneTokenizerFileStandsForAllTheOthers) {
+  json saved = json::parse(R"({
+    "added_tokens": [{"id": 260, "content": "<|endoftext|>"},
+                     {"id": 261, "content": "<a b>", "lstrip": true, "rstrip": true}],
+    "normalizer": null,
+    "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "use_regex": true},
+    "post_processor": {"type": "ByteLevel", "add_prefix_space": true},
+    "model": {"type": "BPE", "merges": [["a", "b"], "ab c"]}})");
+  saved["model"]["vocab"] = read_object(model_.folder() / "vocab.json");
+  std::filesystem::remove(model_.folder() / "vocab.json");
+  const auto with = [&](const char* changes) {
+    json changed = saved;
+    changed.merge_patch(json::parse(changes));
+    write_file(model_.folder() / "tokenizer.json", changed.dump());
+    return Tokenizer(model_.folder());
+  };
+  EXPECT_THAT(with("{}").encode("abc  <a b> aa<|endoftext|>"),
+              ElementsAre(257, 261, 'a', 'a', 260));
+  EXPECT_EQ(with("{}").decode(Ids{257, 261}), "abc<a b>");
+  EXPECT_THAT(with(R"({"pre_tokenizer": {"add_prefix_space": true}, "post_processor": {
+                       "type": "TemplateProcessing", "special_tokens": {"s": {"ids": [260]}},
+                       "single": [{"SpecialToken": {"id": "s"}}, {"Sequence": {}}]}})")
+                  .encode("ab"),
+              ElementsAre(260, ' ', 256));
+  for (const auto& damage :
+       Cases{{R"({"normalizer": {"type": "NFC"}})", "normalizer: expected null"},
+             {R"({"model": {"type": "WordPiece"}})", "model.type"},
+             {R"({"pre_tokenizer": {"type": "Split"}})", "pre_tokenizer.type"},
+             {R"({"model": {"merges": ["a b", "c a"]}})", "merge 2: \"ca\""},
+             {R"({"model": {"merges": [3]}})", "tokenizer.json: not a tokenizer"}}) {
+    EXPECT_THAT([&] { with(damage.first.c_str()); }, Refuses(damage.second));
+  }
+}
+
+TEST_F(Gpt2Files, TokensAddedBesideAVocabularyAreNeverSplit) {
+  write_file(model_.folder() / "merges.txt", "\ufeff#version: 0.2\r\na b\r\n");
+  write_file(model_.folder() / "added_tokens.json", R"({"[PAD]": 261})");
+  write_file(model_.folder() / "tokenizer_config.json",
+             R"({"add_bos_token": true, "added_tokens_decoder": {"262": {"content": "[PAD]!"}}})");
+  EXPECT_THAT(Tokenizer(model_.folder()).encode("ab[PAD][PAD]!"), ElementsAre(260, 256, 261, 262));
 }
 
 TEST_F(Gpt2Files, DecodingUndoesEncoding) {

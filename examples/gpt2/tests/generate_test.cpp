@@ -16,7 +16,7 @@ class Gpt2 : public ::testing::Test {
  protected:
   Weights load(const Stream& stream) const {
     return load_weights(stream, read_config(model_.folder() / "config.json"),
-                        Safetensors(model_.folder() / "model.safetensors"));
+                        Checkpoint(model_.folder()));
   }
 
   Outcome command(std::vector<std::string> arguments) const {
@@ -83,7 +83,7 @@ TEST_F(Gpt2, TheTextEndsWithTheFirstEndToken) {
   Generator generator(stream, load(stream), TinyModel::kPositions);
   const Ids all = model_.greedy({7}, 40);
   for (const int64_t end : all) {
-    EXPECT_EQ(generator.generate(Ids{7}, 40, end).ids,
+    EXPECT_EQ(generator.generate(Ids{7}, 40, {end}).ids,
               Ids(all.begin(), std::find(all.begin(), all.end(), end) + 1));
   }
 }
@@ -112,6 +112,41 @@ TEST_F(Gpt2, WithoutATokenizerIdsGoInAndOut) {
   EXPECT_EQ(command({"--ids=7", "--tokens=2", "--ignore-eos"}).out,
             std::to_string(ids[0]) + "," + std::to_string(ids[1]) + "\n");
   EXPECT_THAT(command({"text"}).err, HasSubstr("vocab.json: No such file"));
+}
+
+TEST_F(Gpt2, WeightsAreReadTiedOrInShards) {
+  const auto ids = [&] {
+    const Outcome outcome = command({"--ids=[7, 8]", "--tokens=3", "--dtype=F32", "--json"});
+    return outcome.code == 0 ? json::parse(outcome.out)["runs"][0]["ids"] : json(outcome.err);
+  };
+  model_.write_weights("transformer.", {{"wte.weight", "lm_head.weight"}});
+  EXPECT_EQ(ids(), model_.greedy({7, 8}, 3));
+
+  std::filesystem::remove(model_.folder() / "model.safetensors");
+  model_.write_weights("transformer.", {{"wpe.weight", ""}}, "one");
+  model_.write_weights("transformer.", {{"wte.weight", "lm_head.weight"}, {"ln_f.bias", ""}},
+                       "two");
+  write_file(model_.folder() / "model.safetensors.index.json",
+             R"({"weight_map":{"a":"one","b":"two","c":"one"}})");
+  EXPECT_EQ(ids(), model_.greedy({7, 8}, 3));
+
+  std::string untied = testing::read_text(model_.folder() / "two");
+  untied.back() ^= 1;  // The table of tokens is the last.
+  write_file(model_.folder() / "two", untied);
+  EXPECT_THAT(ids().dump(), HasSubstr("expected a tied output layer"));
+}
+
+TEST_F(Gpt2, AnyListedEndTokenEndsATextAndTheGenerationConfigWins) {
+  const Ids ids = model_.greedy({7}, 3);
+  ASSERT_EQ(std::set(ids.begin(), ids.end()).size(), 3);
+  const auto count = [&] {
+    return json::parse(command({"--ids=7", "--json"}).out)["runs"][0]["ids"].size();
+  };
+  model_.write_config(
+      {{"eos_token_id", {ids[2], ids[1]}}, {"activation_function", "gelu_pytorch_tanh"}});
+  EXPECT_EQ(count(), 2);
+  write_file(model_.folder() / "generation_config.json", json({{"eos_token_id", ids[2]}}).dump());
+  EXPECT_EQ(count(), 3);
 }
 
 TEST_F(Gpt2, ControlCharactersAreSpelledOut) {

@@ -67,17 +67,21 @@ TinyModel::TinyModel() {
   write_tokenizer();
 }
 
-void TinyModel::write_weights(const std::string& prefix) const {
+void TinyModel::write_weights(const std::string& prefix,
+                              const std::map<std::string, std::string>& renamed,
+                              const std::string& file) const {
   json header;
   std::string data;
   for (const auto& [name, parameter] : parameters_) {
+    const std::string key = renamed.contains(name) ? renamed.at(name) : prefix + name;
+    if (key.empty()) continue;
     const size_t begin = data.size();
     data.append(reinterpret_cast<const char*>(parameter.values.data()),
                 parameter.values.size() * sizeof(float));
-    header[prefix + name] = {
+    header[key] = {
         {"dtype", "F32"}, {"shape", parameter.shape}, {"data_offsets", {begin, data.size()}}};
   }
-  write_file(folder() / "model.safetensors", safetensors_bytes(header.dump(), data));
+  write_file(folder() / file, safetensors_bytes(header.dump(), data));
 }
 
 void TinyModel::write_config(const json& changes) const {

@@ -43,7 +43,10 @@ class TinyModel {
   TinyModel();
 
   const std::filesystem::path& folder() const { return folder_.path(); }
-  void write_weights(const std::string& prefix) const;
+  // `renamed` gives other names to tensors, or "" to leave one out.
+  void write_weights(const std::string& prefix,
+                     const std::map<std::string, std::string>& renamed = {},
+                     const std::string& file = "model.safetensors") const;
   // The config, with `changes` merged in. A null removes its key.
   void write_config(const nlohmann::json& changes) const;
 
