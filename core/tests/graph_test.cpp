@@ -369,9 +369,11 @@ SIM_TEST(Graph, NestsToTheLimitAndRefusesOneLevelMore, "", "minimal:0") {
   }
   ok(tenon_graph_release(
       capture(stream, [&] { refused(tenon_graph_launch(outermost, stream), {"graph", "256"}); })));
+#ifndef __SANITIZE_THREAD__  // Each level holds a lock, and that tool can follow only 64.
   ok(tenon_graph_launch(outermost, stream));
-  ok(tenon_graph_release(outermost));
   EXPECT_EQ(download(stream, word, 1), filled(1, 5));
+#endif
+  ok(tenon_graph_release(outermost));
 }
 
 }  // namespace
