@@ -17,18 +17,19 @@ DeviceClock::DeviceClock(const tenon_patch_target& target, tenon_draft& draft, T
   static constexpr tenon_stream_table kStreams = {TENON_SIZED(tenon_stream_table),
                                                   .destroy = plugin::slot<destroy_stream>};
   draft.replace(&draft, TENON_STREAM_TABLE, &kStreams, this);
-  if (interop_.table == nullptr ||
-      (interop_.table->flags & TENON_INTEROP_TABLE_CAPTURE_LOCKS_EVENTS) == 0) {
-    return;
-  }
+  if (interop_.table == nullptr) return;
+  static constexpr tenon_interop_table kUnwrap = {TENON_SIZED(tenon_interop_table),
+                                                  .unwrap = plugin::slot<unwrap>};
+  draft.replace(&draft, TENON_INTEROP_TABLE, &kUnwrap, this);
+  if ((interop_.table->flags & TENON_INTEROP_TABLE_CAPTURE_LOCKS_EVENTS) == 0) return;
   static constexpr tenon_stream_table kWaits = {
       TENON_SIZED(tenon_stream_table),
       .query = plugin::slot<wait_for_stream<&tenon_stream_table::query>>,
       .synchronize = plugin::slot<wait_for_stream<&tenon_stream_table::synchronize>>};
-  static constexpr tenon_interop_table kWraps = {
-      TENON_SIZED(tenon_interop_table), .wrap = plugin::slot<wrap>, .unwrap = plugin::slot<unwrap>};
+  static constexpr tenon_interop_table kWrap = {TENON_SIZED(tenon_interop_table),
+                                                .wrap = plugin::slot<wrap>};
   draft.replace(&draft, TENON_STREAM_TABLE, &kWaits, this);
-  draft.replace(&draft, TENON_INTEROP_TABLE, &kWraps, this);
+  draft.replace(&draft, TENON_INTEROP_TABLE, &kWrap, this);
 }
 
 tenon_status DeviceClock::destroy_stream(DeviceClock& self, void* stream) {
@@ -62,7 +63,11 @@ tenon_status DeviceClock::wrap(DeviceClock& self, tenon_native_kind kind, void* 
 tenon_status DeviceClock::unwrap(DeviceClock& self, tenon_native_kind kind, void* object) {
   if (kind == TENON_NATIVE_STREAM) {
     const std::lock_guard lock(self.mutex_);
-    if (--self.guarded_[object] == 0) self.guarded_.erase(object);
+    if (!self.guarded_.contains(object)) {
+      self.collect_on(object);
+    } else if (--self.guarded_[object] == 0) {
+      self.guarded_.erase(object);
+    }
     self.drop(object);
   }
   return self.interop_.table->unwrap(self.interop_.self, kind, object);

@@ -200,7 +200,12 @@ STARTUP_TEST(Trace, AReleasedStreamKeepsNoEvent) {
     tenon_stream* brief = new_stream(device);
     ok(tenon_fill(brief, word, 0, 4));
     ok(tenon_stream_release(brief));
+    void* native = nullptr;
+    ok(sim.control->stream->create(sim.self, 0, 0, &native));
+    ok(tenon_stream_wrap(device, native, nullptr, 0, &brief));
     finish();
+    ok(tenon_fill(brief, word, 0, 4));
+    ok(tenon_stream_release(brief));
   }
   EXPECT_LE(sim.counters().events, 10);
 }
