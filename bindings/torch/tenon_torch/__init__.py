@@ -16,11 +16,12 @@ from types import ModuleType
 import torch
 
 import tenon
-from tenon._runtime import setting
 
 from . import (
     _autocast,
+    _autograd,
     _build,
+    _checkpoints,
     _compositions,
     _devices,
     _distributed,
@@ -52,7 +53,7 @@ def register(devices: Iterable[str] | None = None) -> None:
     """Takes PyTorch's one slot for an out-of-tree device, under the name "tenon".
 
     `devices` are ids such as "cuda:0", and become tenon:0, tenon:1 and so on. By default they are
-    all the usable devices, with Tenon's default one first. Calling this again only adds devices.
+    Tenon's default device and the others of its plugin. Calling this again only adds devices.
     """
     global _registered
     if isinstance(devices, str):
@@ -67,24 +68,26 @@ def register(devices: Iterable[str] | None = None) -> None:
             raise RuntimeError(f"PyTorch has one slot for an out-of-tree device: {holder!r} has it")
         tenon.init()
         if devices is None:
-            chosen = [tenon.device(), *tenon.devices()]
+            first = tenon.device()
+            chosen = [first, *(each for each in tenon.devices() if each.plugin == first.plugin)]
         else:
             chosen = [tenon.device(name) for name in devices]
         if not chosen:
             raise ValueError("devices: expected at least one id, given none")
-        _build.load_bridge()
+        settings = tenon.report(open_devices=False)["settings"]
+        _build.load_bridge(settings["cache_dir"])
         for each in chosen:
             _devices.add(each)
-        _install()
+        _install(settings["fallback"])
         _registered = True
         _apply_plugin_patches()
 
 
-def _install() -> None:
+def _install(fallback: str) -> None:
     torch.utils.rename_privateuse1_backend(DEVICE_TYPE)
     policies = _autocast.policies()
     bridge.install(
-        setting("fallback") or "warn",
+        fallback,
         _compositions.define_all(),
         _compositions.UNCOMPOSED,
         list(policies),
@@ -92,8 +95,10 @@ def _install() -> None:
     )
     torch._register_device_module(DEVICE_TYPE, _platform)
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
-    torch.set_autocast_dtype(DEVICE_TYPE, _platform.get_amp_supported_dtype()[0])
+    _autocast.set_default_dtype(_platform.get_amp_supported_dtype()[0])
     _platform.manual_seed_all(torch.initial_seed())  # So torch.manual_seed() may come first.
+    _autograd.install()
+    _checkpoints.install()
     _distributed.install()
     _workarounds.install()
 

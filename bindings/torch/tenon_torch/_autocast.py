@@ -1,6 +1,12 @@
-"""Which operators torch.autocast("tenon") casts for. They are those of CUDA, with its policies."""
+"""torch.autocast("tenon"): its default dtype, and its operators and policies, which are CUDA's."""
+
+import threading
+from typing import Any
 
 import torch
+
+from ._devices import DEVICE_TYPE
+from ._patching import replace
 
 POLICIES = {
     "lower": """
@@ -39,3 +45,36 @@ def policies() -> dict[str, str]:
         if policy := by_operator.get(overload.removeprefix("aten::").partition(".")[0]):
             found[overload] = policy
     return found
+
+
+def set_default_dtype(default: torch.dtype) -> None:
+    """For all threads. PyTorch starts each at float16, so its value counts only within autocast."""
+
+    class Choice(threading.local):
+        dtype = default
+
+    choice = Choice()
+    is_enabled, set_enabled = torch.is_autocast_enabled, torch.set_autocast_enabled
+    get_dtype, set_dtype = torch.get_autocast_dtype, torch.set_autocast_dtype
+
+    def get_autocast_dtype(device_type: str) -> torch.dtype:
+        if device_type == DEVICE_TYPE and not is_enabled(DEVICE_TYPE):
+            return choice.dtype
+        return get_dtype(device_type)
+
+    def set_autocast_dtype(device_type: str, dtype: torch.dtype) -> None:
+        set_dtype(device_type, dtype)
+        if device_type == DEVICE_TYPE:
+            choice.dtype = dtype
+
+    def set_autocast_enabled(*args: Any, **kwargs: Any) -> None:
+        if (args[0] if args else kwargs.get("device_type")) == DEVICE_TYPE:
+            set_dtype(DEVICE_TYPE, get_autocast_dtype(DEVICE_TYPE))
+        set_enabled(*args, **kwargs)
+
+    set_dtype(DEVICE_TYPE, default)
+    for function in (get_autocast_dtype, set_autocast_dtype, set_autocast_enabled):
+        function.__module__, function.__qualname__ = "torch", function.__name__
+        # torch.compile, if it is imported later, must find the same function in both.
+        for owner in (torch, torch._C):
+            replace(owner, function.__name__, function)

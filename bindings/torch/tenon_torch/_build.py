@@ -1,55 +1,65 @@
 """Compiles csrc/ against the installed PyTorch, once, and keeps the result in Tenon's cache."""
 
-import fcntl
+import ctypes
+import errno
 import hashlib
 import os
 import shlex
+import shutil
+import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 
 import tenon
-from tenon._runtime import setting
+
+from . import _cache
 
 SOURCES = Path(__file__).parent / "csrc"
 OLDEST_PYTORCH = (2, 11)
+SCRATCH_BYTES = 32 << 20  # Enough for the compiler's files.
+_MFD_CLOEXEC = 1
 
 
-def load_bridge() -> None:
+def load_bridge(cache_dir: str) -> None:
+    """With no `cache_dir` it is compiled each time."""
     if torch.__version__ < OLDEST_PYTORCH:
         oldest = ".".join(map(str, OLDEST_PYTORCH))
         raise RuntimeError(f"tenon.torch needs PyTorch {oldest} or newer, not {torch.__version__}")
-    with ExitStack() as stack:
-        library = _cache_folder() / f"bridge-{_key()}.so"
-        if not _is_whole(library):
-            try:
-                library.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                # A second process waits here, and then finds the first one's work.
-                fcntl.flock(
-                    stack.enter_context(library.with_suffix(".lock").open("w")), fcntl.LOCK_EX
-                )
-            except OSError as error:
-                _say(f"the bridge cannot be cached, so each run compiles it: {error}")
-                library = Path(stack.enter_context(tempfile.TemporaryDirectory())) / library.name
-            if not _is_whole(library):
-                _compile(library)
-        torch.ops.load_library(library)
+    _load(_cached_or_compiled(Path(cache_dir, "torch")) if cache_dir else _compile())
+
+
+def _cached_or_compiled(folder: Path) -> bytes:
+    entry = _cache.Entry(folder, _key())
+    if code := entry.read():
+        return code
+    try:
+        with entry.locked():
+            if not (code := entry.read()):
+                code = _compile(folder)
+                entry.write(code)
+    except OSError as error:
+        _say(f"the bridge cannot be cached, so each run compiles it: {error}")
+    return code or _compile()
+
+
+def _load(code: bytes) -> None:
+    """From memory, so that what runs is what was checked, and no disk need have room for it."""
+    # conda's Python lacks os.memfd_create(). The file stays open, as the loader knows it by path.
+    file = ctypes.CDLL(None, use_errno=True).memfd_create(b"tenon-torch-bridge", _MFD_CLOEXEC)
+    if file < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    with open(file, "wb", closefd=False) as writer:
+        writer.write(code)
+    ctypes.CDLL(f"/proc/self/fd/{file}")
 
 
 def _say(message: str) -> None:
     print(f"tenon.torch: {message}", file=sys.stderr, flush=True)
-
-
-def _cache_folder() -> Path:
-    if named := setting("cache_dir"):
-        return Path(named).absolute() / "torch"
-    # As in the core, a relative one is ignored: the working directory must not choose a library.
-    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (base if base.is_absolute() else Path.home() / ".cache") / "tenon/torch"
 
 
 def _compiler() -> list[str]:
@@ -73,45 +83,70 @@ def _key() -> str:
     return digest.hexdigest()[:24]
 
 
-def _checksum(library: Path) -> bytes:
-    return hashlib.sha256(library.read_bytes()).hexdigest().encode()
+def _compile(*spare_folders: Path) -> bytes:
+    """It works in the first folder that has room."""
+    _say(f"compiling the bridge for PyTorch {torch.__version__}, once. It takes up to a minute.")
+    failures = []
+    for parent in map(
+        str, (os.environ.get("TMPDIR") or "/tmp", *spare_folders, "/tmp", "/dev/shm")
+    ):
+        try:
+            with tempfile.TemporaryDirectory(dir=parent) as folder:
+                return _compile_in(Path(folder).absolute())
+        except OSError as error:
+            failures.append(f"{parent}: {error.strerror}")
+    raise RuntimeError(f"tenon.torch has nowhere to compile. Set TMPDIR: {'; '.join(failures)}")
 
 
-def _is_whole(library: Path) -> bool:
-    """Loading a library that was cut short would kill the process."""
-    try:
-        return library.with_suffix(".sha256").read_bytes() == _checksum(library)
-    except OSError:
-        return False
-
-
-def _compile(library: Path) -> None:
+def _compile_in(folder: Path) -> bytes:
+    if shutil.disk_usage(folder).free < SCRATCH_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     package = Path(torch.__file__).parent
     # conda keeps the headers with those of the environment.
     headers = (package / "include", Path(sys.base_prefix, "include"))
-    _say(f"compiling the bridge for PyTorch {torch.__version__}, once. It takes up to a minute.")
     # One unit, because most of the time goes to PyTorch's headers.
     unit = "".join(f'#include "{source.name}"\n' for source in sorted(SOURCES.glob("*.cpp")))
-    with tempfile.TemporaryDirectory(dir=library.parent) as folder:
-        built = Path(folder) / library.name
-        command = [
-            *_compiler(),
-            *("-iquote", str(SOURCES), "-I", tenon.get_include()),
-            *(f"-isystem{path}" for path in headers if (path / "ATen").is_dir()),
-            *("-shared", "-s", "-o", str(built), "-x", "c++", "-"),
-            # These are loaded already when the bridge is, so it needs no search path of its own.
-            *(f"-L{path}" for path in (tenon.get_library_dir(), package / "lib")),
-            *("-ltenon", "-lc10", "-ltorch_cpu"),
-        ]
+    built = folder / "bridge.so"
+    command = [
+        *_compiler(),
+        *("-pipe", "-iquote", str(SOURCES), "-I", tenon.get_include()),
+        *(f"-isystem{path}" for path in headers if (path / "ATen").is_dir()),
+        *("-shared", "-s", "-o", str(built), "-x", "c++", "-"),
+        # These are loaded already when the bridge is, so it needs no search path of its own.
+        *(f"-L{path}" for path in (tenon.get_library_dir(), package / "lib")),
+        *("-ltenon", "-lc10", "-ltorch_cpu"),
+    ]
+    status, log = _run(command, unit, folder)
+    if status == 0:
+        return built.read_bytes()
+    for number in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(number) in log:
+            raise OSError(number, os.strerror(number))
+    raise RuntimeError(f"the bridge did not compile:\n{shlex.join(command)}\n{log}")
+
+
+def _run(command: list[str], unit: str, folder: Path) -> tuple[int, str]:
+    """Ctrl-C ends the compiler, and the programs that it has started."""
+    try:
+        compiler = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
+            process_group=0,
+        )
+    except OSError as error:
+        raise RuntimeError(
+            f"tenon.torch needs a C++20 compiler. Install g++, or set CXX: {error}"
+        ) from None
+    with compiler:
         try:
-            done = subprocess.run(
-                command, input=unit, capture_output=True, text=True, errors="replace"
-            )
-        except OSError as error:
-            raise RuntimeError(
-                f"tenon.torch needs a C++20 compiler. Install g++, or set CXX: {error}"
-            ) from None
-        if done.returncode != 0:
-            raise RuntimeError(f"the bridge did not compile:\n{shlex.join(command)}\n{done.stderr}")
-        built.replace(library)
-    library.with_suffix(".sha256").write_bytes(_checksum(library))
+            log, _ = compiler.communicate(unit)
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.killpg(compiler.pid, signal.SIGKILL)
+            raise
+    return compiler.returncode, log

@@ -1,5 +1,6 @@
 """Which Tenon device each of tenon:0, tenon:1 and so on is."""
 
+import os
 from typing import TypeAlias
 
 import torch
@@ -8,6 +9,8 @@ import tenon
 
 DEVICE_TYPE = "tenon"
 DEVICES: list[tenon.Device] = []
+
+_adders: set[int] = set()  # The processes that have added one.
 
 DeviceLike: TypeAlias = "torch.device | str | int | None"
 
@@ -20,7 +23,13 @@ def add(device: tenon.Device) -> int:
     index: int = bridge.add_device(device.handle)
     if index == len(DEVICES):
         DEVICES.append(device)
+        _adders.add(os.getpid())
     return index
+
+
+def are_inherited() -> bool:
+    """Whether this is a forked child that has only its parent's devices, which it cannot use."""
+    return os.getpid() not in _adders
 
 
 def index_of(device: DeviceLike) -> int:

@@ -26,6 +26,7 @@ def install() -> None:
     if not dist.is_available():
         return
     dist.Backend.default_device_backend_map.setdefault(DEVICE_TYPE, "gloo")
+    _keep_the_cpu_in_default_groups()
     library = torch.library.Library("c10d", "IMPL")
     _libraries.append(library)
     for name in OPERATORS:
@@ -33,6 +34,19 @@ def install() -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # That a kernel is replaced.
             library.impl(op, _kernel(op), "PrivateUse1", with_keyset=True)
+
+
+def _keep_the_cpu_in_default_groups() -> None:
+    """A group that names no backend would get one for the accelerator alone."""
+    config = dist.distributed_c10d.BackendConfig
+    configure = config.__init__
+
+    def with_the_cpu(self: Any, backend: str) -> None:
+        configure(self, backend)
+        if backend == dist.Backend.UNDEFINED:
+            self.device_backend_map.setdefault("cpu", dist.Backend("gloo"))
+
+    config.__init__ = with_the_cpu
 
 
 def _kernel(op: Any) -> Callable[..., Any]:

@@ -1,6 +1,5 @@
 """torch.tenon: the names of torch.cuda, for Tenon's devices."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ import torch
 from torch import accelerator
 
 from . import _ranges as nvtx
-from ._devices import DEVICE_TYPE, DEVICES, DeviceLike, bridge, index_of
+from ._devices import DEVICE_TYPE, DEVICES, DeviceLike, are_inherited, bridge, index_of
 from ._ranges import emit_ranges
 
 __all__ = [
@@ -28,7 +27,6 @@ __all__ = [
 
 # Activation checkpointing saves the RNG state only of a module that says so.
 _initialized = True
-_process = os.getpid()
 
 
 def _lazy_init() -> None:
@@ -36,14 +34,14 @@ def _lazy_init() -> None:
 
 
 def _is_in_bad_fork() -> bool:
-    return os.getpid() != _process
+    return are_inherited()
 
 
 # Devices
 
 
 def is_available() -> bool:
-    return True
+    return not are_inherited()
 
 
 def is_initialized() -> bool:
@@ -52,7 +50,7 @@ def is_initialized() -> bool:
 
 def init() -> None:
     """Opens the current device, which its first use would do."""
-    current_stream()
+    torch.empty(0, device=DEVICE_TYPE)
 
 
 def device_count() -> int:
@@ -88,7 +86,9 @@ def device_of(tensor: torch.Tensor) -> device:
 
 
 def synchronize(device: DeviceLike = None) -> None:
-    accelerator.synchronize(index_of(device))
+    """A forked child has queued nothing, and the profiler calls this for work on the CPU too."""
+    if not are_inherited():
+        accelerator.synchronize(index_of(device))
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ empty_cache = accelerator.empty_cache
 
 
 def mem_get_info(device: DeviceLike = None) -> tuple[int, int]:
-    """Free and total bytes. What other processes hold counts as free."""
+    """The bytes that no process is using, and the total."""
     free, total = accelerator.get_memory_info(index_of(device))
     return free, total
 
@@ -291,5 +291,6 @@ def set_rng_state(new_state: torch.Tensor, device: DeviceLike = None) -> None:
 
 
 def set_rng_state_all(new_states: Iterable[torch.Tensor]) -> None:
+    """States beyond the last device are for those that are added later."""
     for index, state in enumerate(new_states):
-        set_rng_state(state, index)
+        bridge.default_generator(index).set_state(state)

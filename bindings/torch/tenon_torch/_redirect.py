@@ -10,13 +10,13 @@ import torch.utils._device
 
 from . import _platform, _ranges
 from ._devices import DEVICE_TYPE, index_of
+from ._patching import replace
 from ._translation import Overridable, translated, translating, translating_class
 
 Patch = tuple[object, str, object]
 
 _INHERITED = object()
 _originals: list[Patch] = []
-_known_to_torchscript: list[object] = []  # Kept, so that their ids are never reused.
 
 # Besides the factories that PyTorch lists for its default device.
 _FUNCTIONS = "empty_like zeros_like ones_like full_like rand_like randn_like randint_like normal"
@@ -197,15 +197,9 @@ class Redirection:
 def apply() -> Redirection:
     if _originals:
         return Redirection(applied=False)
-    builtins = torch.jit._builtins._get_builtin_table() if hasattr(torch.jit, "script") else {}
     for owner, name, replacement in list(_patches()):
-        original = vars(owner).get(name, _INHERITED)
-        _originals.append((owner, name, original))
-        setattr(owner, name, replacement)
-        # TorchScript knows PyTorch's functions by their ids, and could not compile a wrapper.
-        if id(original) in builtins:
-            builtins[id(replacement)] = builtins[id(original)]
-            _known_to_torchscript.append(replacement)
+        _originals.append((owner, name, vars(owner).get(name, _INHERITED)))
+        replace(owner, name, replacement)
     return Redirection(applied=True)
 
 

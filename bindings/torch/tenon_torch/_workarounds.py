@@ -1,10 +1,5 @@
 """What in PyTorch serves a new device badly, and has no hook for one."""
 
-import atexit
-import time
-from contextlib import suppress
-from pathlib import Path
-
 import torch
 
 from ._devices import DEVICE_TYPE
@@ -12,10 +7,32 @@ from ._devices import DEVICE_TYPE
 
 def install() -> None:
     _print_from_the_cpu()
-    # For inference nn.Transformer's layers would call fused operators, each of which runs a whole
-    # layer on the CPU, and would make nested tensors of padded batches. The switch is global.
-    torch.backends.mha.set_fastpath_enabled(False)
-    atexit.register(_let_autograd_settle)
+    _avoid_fused_attention_layers()
+
+
+def _avoid_fused_attention_layers() -> None:
+    """For inference these would call fused operators, each of which runs a whole layer on the CPU,
+    and would make nested tensors of padded batches.
+
+    PyTorch's switch would change the CPU's results too. So where each lists the types of device
+    that have those operators, it is made to read the name of a module in place of ours.
+    """
+    for function in (
+        torch.nn.modules.activation._check_arg_device,
+        torch.nn.TransformerEncoder.forward,
+        torch.nn.TransformerEncoderLayer.forward,
+    ):
+        code = function.__code__
+        names = ("__name__" if n == "_privateuse1_backend_name" else n for n in code.co_names)
+        function.__code__ = code.replace(co_names=tuple(names))
+    # The encoder asks this before it looks at the device.
+    torch.library.impl(
+        "aten::_nested_tensor_from_mask_left_aligned", "PrivateUse1", _is_left_aligned
+    )
+
+
+def _is_left_aligned(batch: torch.Tensor, mask: torch.Tensor) -> bool:
+    return bool((mask[:, 1:] <= mask[:, :-1]).all())
 
 
 def _print_from_the_cpu() -> None:
@@ -27,23 +44,3 @@ def _print_from_the_cpu() -> None:
         return elements_as_text(tensor.cpu() if is_ours else tensor, indent)
 
     torch._tensor_str._tensor_str = from_the_cpu
-
-
-def _let_autograd_settle() -> None:
-    """Waits, for a second at most, until autograd's threads for the devices are idle.
-
-    Such a thread frees Python objects after backward() has returned. If it is still waiting for the
-    GIL when the interpreter ends, the process aborts.
-    """
-    deadline = time.monotonic() + 1
-    while time.monotonic() < deadline:
-        time.sleep(0.001)
-        if not any(map(_is_busy_with_autograd, Path("/proc/self/task").glob("*/stat"))):
-            return
-
-
-def _is_busy_with_autograd(stat: Path) -> bool:
-    with suppress(OSError):  # The thread may have ended.
-        name, _, rest = stat.read_bytes().rpartition(b") ")
-        return b"(pt_autograd" in name and not rest.startswith(b"S")
-    return False

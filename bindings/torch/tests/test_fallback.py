@@ -1,5 +1,6 @@
 """Operators outside the table: a plugin's kernels, and the CPU."""
 
+import pytest
 import torch
 from torch import Tensor
 
@@ -11,6 +12,8 @@ library.define("tail(Tensor(a) x) -> Tensor(a)")
 library.impl("tail", lambda x: x[1:], "CPU")
 library.define("bump_then_read(Tensor(a!) x, Tensor y) -> Tensor")
 library.impl("bump_then_read", lambda x, y: (x.add_(1), y.clone())[1], "CPU")
+library.define("bytes_held(Tensor(a!) x, Tensor y) -> int")
+library.impl("bytes_held", lambda *both: sum(x.untyped_storage().nbytes() for x in both), "CPU")
 
 
 def test_fallbacks_are_counted_by_operator(host: torch.device) -> None:
@@ -87,3 +90,38 @@ def test_the_cpu_runs_what_a_plugins_kernel_declines_or_has_no_parameter_for(
     same(x.double().to(host).round(), x.double().round())
     same(x.to(host).round(decimals=1), x.round(decimals=1))
     assert tenon.torch.fallbacks() == {"aten::round": 2}
+
+
+def test_a_fallback_on_columns_keeps_their_aliases(sim: torch.device) -> None:
+    expected = torch.rand(3, 20_000)
+    x = expected.to(sim)
+    bump_then_read = torch.ops.fallback_test.bump_then_read
+    results = []
+    for m in (x, expected):
+        m[:, 0].lgamma_()
+        torch.atan2(m[:, 1], m[:, 2:3].expand(3, 2)[:, 1], out=m[:, 3])
+        torch.ops.fallback_test.tail(m[:, 4]).zero_()
+        pairs = [(m[:, 5], m[:, 5]), (m[1:, 6], m[:2, 6]), (m[:, 7], m[1]), (m[:, 8], m[:, 9])]
+        pairs += [(m[:, 10:12], m[:, 11:13]), (m[:, 13].unfold(0, 2, 1), m[:, :1].expand(3, 2))]
+        results.append([bump_then_read(*pair) for pair in pairs])
+    same(x, expected)
+    for ours, theirs in zip(*results, strict=True):
+        same(ours, theirs)
+
+
+@pytest.mark.parametrize("columns", [(0, 0), (0, 1)])
+def test_a_fallback_on_columns_moves_only_those(
+    columns: tuple[int, int], host: torch.device
+) -> None:
+    m = torch.zeros(100, 1000, device=host)
+    assert torch.ops.fallback_test.bytes_held(m[:, columns[0]], m[:, columns[1]]) == 2 * 400
+
+
+def test_a_fallbacks_generator_depends_on_all_of_the_state(host: torch.device) -> None:
+    def draw(call: int) -> list[int]:
+        generator = torch.Generator(host).manual_seed(0)
+        generator.set_offset(call)
+        return torch.randint(2**62, (4,), device=host, generator=generator).tolist()
+
+    # The blocks at these two counters begin with the same 32 bits.
+    assert draw(65700) != draw(73808) and draw(65700) == draw(65700)

@@ -39,5 +39,5 @@ def test_a_transformer_encoder_infers_on_the_device_with_padding(host: torch.dev
     with torch.no_grad():
         expected = model(x, src_key_padding_mask=padding)
         ours = model.to(host)(x.to(host), src_key_padding_mask=padding.to(host))
-    support.same(ours, expected)
     assert support.aten_fallbacks() == {}
+    support.same(ours[~padding], expected[~padding])  # The CPU leaves zeros for the padding.

@@ -14,11 +14,13 @@ def test_a_script_for_cuda_runs_unchanged_on_opencl() -> None:
         import runpy, tenon.torch
         tenon.torch.redirect_cuda()
         runpy.run_path({str(SCRIPTS / "cuda_only.py")!r})
-        print(tenon.torch.device_id(0))
+        print(*map(tenon.torch.device_id, range(tenon.torch.platform().device_count())))
         """,
         TENON_DEVICE="opencl:0",
     )
-    assert done.stdout == f"trained on {tenon.device('opencl:0').name}\nopencl:0\n"
+    # By default it has the devices of one plugin.
+    ids = " ".join(each.id for each in tenon.devices() if each.plugin == "opencl")
+    assert done.stdout == f"trained on {tenon.device('opencl:0').name}\n{ids}\n"
 
 
 def test_two_ranks_end_with_the_weights_of_one_process() -> None:
@@ -110,7 +112,7 @@ def test_only_register_takes_the_slot_and_it_applies_patches_once(
         (x * x).sum().backward()
         with pytest.raises(RuntimeError, match="aten::digamma .* TENON_FALLBACK=error"):
             x.digamma()
-        # A device that is added once autograd has started its threads.
+        # A device that is added after the first backward pass.
         late = x.to(tenon.torch.device("sim:0"))
         (late * late).backward(late.detach())
         print(x.grad.tolist())

@@ -165,3 +165,64 @@ def test_the_profiler_times_operators_on_the_device(sim: torch.device) -> None:
         x.mul(x)
     (event,) = (each for each in profile.function_events if each.name == "aten::mul")
     assert event.device_time_total > 0
+
+
+@pytest.mark.parametrize("non_blocking", [False, True])
+def test_what_reads_pinned_memory_follows_the_copy_that_writes_it(
+    non_blocking: bool, device: torch.device
+) -> None:
+    torch.tenon.set_device(device)
+    x, values = torch.full((4, 4), 3.0).to(device), torch.full((4, 4), 3.0)
+    for work in (
+        lambda p, d: p.to(d, torch.float16, non_blocking=non_blocking),
+        lambda p, d: p.to(d, torch.complex64, non_blocking=non_blocking),
+        lambda p, d: p[:, ::2].to(d, non_blocking=non_blocking),
+        lambda p, d: torch.empty(4, 4, device=d).copy_(p.T, non_blocking=non_blocking),
+        lambda p, d: torch.empty(4, 4, device=d).copy_(p[0], non_blocking=non_blocking),
+        lambda p, d: torch.ones(2, device=d) * p[0, 0],
+    ):
+        pinned = torch.zeros(4, 4).pin_memory()
+        pinned.copy_(x, non_blocking=True)
+        same(work(pinned, device), work(values, "cpu"))
+
+
+def test_a_stream_can_be_recorded_on_memory_that_is_not_tenons(host: torch.device) -> None:
+    memory = torch.ones(4)
+    storage = torch._C._construct_storage_from_data_pointer(memory.data_ptr(), host, 16)
+    x = torch.empty(0, device=host).set_(storage)
+    x.record_stream(torch.Stream(host))
+    assert x.data_ptr() == memory.data_ptr()
+
+
+def test_the_cache_of_pinned_memory_can_be_emptied() -> None:
+    device = support.device("sim:1")
+    torch.tenon.set_device(device)
+    torch.ones(8 << 20, dtype=torch.uint8).pin_memory()
+    held = tenon.device("sim:1").memory_stats()["pinned_bytes"]
+    # PyTorch 2.11 has no call for this cache alone.
+    getattr(torch.accelerator, "empty_host_cache", torch.accelerator.empty_cache)()
+    assert tenon.device("sim:1").memory_stats()["pinned_bytes"] <= held - (8 << 20)
+
+
+def test_the_peak_of_reserved_memory_needs_no_query_to_see_it() -> None:
+    torch.tenon.set_device(support.device("sim:1"))
+    peaks = []
+    for asks in (True, False):
+        torch.tenon.empty_cache()
+        torch.tenon.reset_peak_memory_stats()
+        for size in (8 << 20, 24 << 20):
+            torch.empty(size, dtype=torch.uint8, device="tenon")
+            if asks:
+                torch.tenon.memory_reserved()
+        torch.tenon.empty_cache()
+        peaks.append(torch.tenon.max_memory_reserved())
+    assert peaks[0] == peaks[1] >= 24 << 20
+
+
+def test_free_memory_is_the_drivers_figure() -> None:
+    device = support.device("cuda:0")
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch has no GPU")
+    before = torch.tenon.mem_get_info(device)[0]
+    theirs = torch.empty(1 << 30, dtype=torch.uint8, device="cuda")
+    assert torch.tenon.mem_get_info(device)[0] <= before - theirs.nbytes // 2

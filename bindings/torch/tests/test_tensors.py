@@ -3,7 +3,7 @@
 import copy
 import io
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import pytest
 import torch
@@ -198,3 +198,89 @@ def test_modules_move_and_are_deep_copied(sim: torch.device) -> None:
     twin = copy.deepcopy(copy.deepcopy(model).tenon(sim.index))
     assert twin.weight.is_tenon and twin.weight.device == sim
     same(twin.weight, model.weight)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda x, i: x[i],
+        lambda x, i: x[i, i * 0],
+        lambda x, i: x.T[:, i].T,
+        lambda x, i: x.gather(0, i[:, None]),
+        lambda x, i: torch.nn.functional.embedding(i, x),
+    ],
+)
+def test_a_bad_index_gives_zeros_and_an_event_reports_it(
+    work: Callable[[Tensor, Tensor], Tensor], sim: torch.device
+) -> None:
+    x, index = torch.ones(2, 3, device=sim), torch.tensor([0, 9]).to(sim)
+    old = [torch.full((6,), 1234.0, device=sim) for _ in range(16)]
+    del old
+    with torch.tenon.device(sim), pytest.raises(RuntimeError, match="index is out of range"):
+        rows = work(x, index)
+        torch.tenon.current_stream().record_event().synchronize()
+    assert rows[0].eq(1).all() and rows[1].eq(0).all()
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda x: x.unfold(0, 3, 1).zero_(),
+        lambda x: x[1:].unfold(0, 2, 1).unfold(0, 2, 1).fill_(7),
+        lambda x: x.as_strided((3, 2), (2, 3)).copy_(torch.arange(6).view(3, 2)),
+        lambda x: x.unfold(0, 3, 2).copy_(x.flip(0).unfold(0, 3, 2)),
+        lambda x: x.unfold(0, 3, 1).clamp_(2, 5),
+        lambda x: x.unfold(0, 3, 1).add_(1),
+        lambda x: x.expand(2, 8).masked_fill_(x > 3, 0),
+        lambda x: x.expand(2, 8).index_fill_(1, x[:2].long(), 9),
+        lambda x: x.expand(2, 8).index_put_((x[:1].long(), x[3:4].long()), x[7].clone()),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Use of .* on expanded tensors")
+def test_a_view_that_overlaps_itself_is_written_as_on_the_cpu(
+    work: Callable[[Tensor], Tensor], sim: torch.device
+) -> None:
+    expected = torch.arange(8.0)
+    x = expected.to(sim)
+    work(x), work(expected)
+    same(x, expected)
+
+
+@pytest.fixture
+def deterministic() -> Iterator[None]:
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+@pytest.mark.usefixtures("deterministic")
+@pytest.mark.parametrize(
+    "name", ["bool", "uint8", "int8", "short", "int", "long", "half", "bfloat16", "float", "cfloat"]
+)
+def test_unwritten_memory_is_marked_under_deterministic_algorithms(
+    name: str, sim: torch.device
+) -> None:
+    def made(device: torch.device | str) -> list[Tensor]:
+        x = torch.ones(2, dtype=getattr(torch, name)).to(device)
+        return [x.new_empty(3), torch.empty_like(x), x.new_empty_strided([2], [3]), x.resize_(5)]
+
+    for ours, expected in zip(made(sim), made("cpu"), strict=True):
+        same(ours, expected)
+    assert support.aten_fallbacks() == {}
+
+
+@pytest.mark.usefixtures("deterministic")
+@pytest.mark.parametrize("name", ["opencl:0", "cuda:0"])
+def test_the_last_of_repeated_indices_wins_under_deterministic_algorithms(name: str) -> None:
+    rows = torch.arange(4096.0).to(support.device(name))
+    x = rows.new_zeros(2)
+    x[torch.zeros_like(rows, dtype=torch.int64)] = rows
+    assert x.tolist() == [4095, 0]
+
+
+def test_a_lazy_clone_is_copied_on_its_own_device(sim: torch.device) -> None:
+    x = torch.ones(3).to(sim)
+    clone = x._lazy_clone()
+    assert clone.data_ptr() != x.data_ptr()  # Asking for it copies, while tenon:0 is current.
+    same(clone.add_(1), torch.full((3,), 2.0))
+    same(x, torch.ones(3))

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -175,3 +176,26 @@ def test_attention_is_the_same_with_and_without_gradients(
         result = F.scaled_dot_product_attention(*given, enable_gqa=True, **options)
         assert result.requires_grad == gradients
         same(result, expected)
+
+
+def test_every_thread_has_the_same_default_for_autocast(host: torch.device) -> None:
+    x = torch.full((2, 2), 300.0, device=host)
+
+    def by_scope() -> torch.dtype:
+        with torch.autocast("tenon"):
+            return (x @ x).dtype
+
+    def by_switch() -> torch.dtype:
+        torch.set_autocast_enabled("tenon", True)
+        return (x @ x).dtype
+
+    def in_backward() -> torch.dtype:
+        seen, leaf = [], x.detach().requires_grad_()
+        leaf.register_hook(lambda _: seen.append(by_scope()))
+        leaf.sum().backward()
+        assert seen == [by_scope()]
+        return seen[0]
+
+    for work in (by_scope, by_switch, in_backward, lambda: torch.get_autocast_dtype("tenon")):
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(work).result() == torch.bfloat16

@@ -10,17 +10,25 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 
-from . import arithmetic, indexing, layers
+from . import arithmetic, indexing, layers, losses, products, reductions
 from .table import COMPOSITIONS, Composition
 
-__all__ = ["UNCOMPOSED", "arithmetic", "define_all", "indexing", "layers"]
+__all__ = [
+    "UNCOMPOSED",
+    "arithmetic",
+    "define_all",
+    "indexing",
+    "layers",
+    "losses",
+    "products",
+    "reductions",
+]
 
 # Those for which PyTorch's own decomposition serves.
 FROM_PYTORCH = [
-    "gelu_backward", "silu_backward", "sigmoid_backward", "tanh_backward", "threshold_backward",
+    "silu_backward", "sigmoid_backward", "tanh_backward", "threshold_backward",
     "leaky_relu_backward", "hardtanh_backward", "_softmax_backward_data",
-    "_log_softmax_backward_data", "native_layer_norm_backward", "native_dropout_backward",
-    "nll_loss_forward", "nll_loss_backward", "mse_loss_backward",
+    "_log_softmax_backward_data", "native_layer_norm_backward", "mse_loss_backward",
 ]  # fmt: skip
 
 # These go straight to a plugin or the CPU. PyTorch would run them by parts that no new device has.
@@ -53,10 +61,17 @@ def _with_defaults(op: Any, composition: Composition) -> Composition:
     return lambda *args, **kwargs: composition(*args, *defaults[len(args) :], **kwargs)
 
 
+def _interrupt() -> None:
+    """For the bridge, once Ctrl-C has ended a wait. Python's handler raises as this is entered."""
+    raise KeyboardInterrupt
+
+
 def define_all() -> list[str]:
     """Defines each as an operator of the namespace tenon_composed, and gives their names."""
     library = torch.library.Library("tenon_composed", "DEF")
     _libraries.append(library)
+    library.define("interrupt() -> ()")
+    library.impl("interrupt", _interrupt, "CompositeExplicitAutograd")
     borrowed = {name: decomposition_table[_overload(name)] for name in FROM_PYTORCH}
     compositions = COMPOSITIONS | borrowed
     for name, composition in compositions.items():

@@ -1,11 +1,12 @@
 """The operators behind torch.nn's layers, in the forms that training needs."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .table import composes, same_floats, widened
+from .table import composes, rounded_once, same_floats, widened
 
 
 @composes("native_layer_norm")
@@ -17,22 +18,18 @@ def layer_norm(
     if not shape or not same_floats(x) or x.numel() == 0 or any(list(s) != shape for s in shapes):
         return NotImplemented
     wide = widened(x.contiguous())
-    mean = wide.mean(axes, keepdim=True)
-    centred = wide - mean
-    rstd = ((centred * centred).mean(axes, keepdim=True) + epsilon).rsqrt()
+    # Measured from its first element, a row of equal values has a mean with no error.
+    first = wide[(..., *[slice(1)] * len(shape))]
+    centred = wide - first
+    offset = centred.mean(axes, keepdim=True)
+    centred -= offset
+    # Each square is divided before the sum, which then overflows only if the variance does.
+    variance = (centred / math.prod(shape)).mul_(centred).sum(axes, keepdim=True)
+    rstd = (variance + epsilon).rsqrt()
     out = centred * rstd
     out = out if weight is None else out * weight
     out = out if bias is None else out + bias
-    return out.to(x.dtype), mean, rstd
-
-
-@composes("mse_loss")
-def mse_loss(self: Tensor, target: Tensor, reduction: int) -> Any:
-    if not same_floats(self, target):
-        return NotImplemented
-    squares = (widened(self) - widened(target)).square()
-    reduce = (Tensor.contiguous, Tensor.mean, Tensor.sum)[reduction]
-    return reduce(squares).to(self.dtype)
+    return out.to(x.dtype), first + offset, rstd
 
 
 def _chosen(like: Tensor, probability: float, generator: Any = None) -> Tensor:
@@ -52,6 +49,11 @@ def dropout(x: Tensor, p: float, train: bool | None) -> Any:
     return x * kept * (1 / (1 - p)), kept
 
 
+@composes("native_dropout_backward")
+def dropout_backward(d_out: Tensor, kept: Tensor, scale: float) -> Any:
+    return d_out * kept * scale if same_floats(d_out) else NotImplemented
+
+
 # PyTorch runs LSTM and GRU on any accelerator through these cells, which the CPU does not have.
 # Each hands its backward pass a workspace, whose layout is its own affair.
 
@@ -61,6 +63,7 @@ def _biased(gates: Tensor, bias: Tensor | None) -> Tensor:
 
 
 @composes("_thnn_fused_lstm_cell")
+@rounded_once
 def lstm_cell(from_input: Tensor, from_hidden: Tensor, cell: Tensor, *biases: Tensor | None) -> Any:
     gates = _biased(from_input, biases[0]) + _biased(from_hidden, biases[1])
     write, forget, candidate, read = gates.chunk(4, 1)
@@ -75,6 +78,7 @@ def lstm_cell(from_input: Tensor, from_hidden: Tensor, cell: Tensor, *biases: Te
 
 
 @composes("_thnn_fused_lstm_cell_backward_impl")
+@rounded_once
 def lstm_cell_backward(
     d_hidden: Tensor | None,
     d_cell: Tensor | None,
@@ -96,6 +100,7 @@ def lstm_cell_backward(
 
 
 @composes("_thnn_fused_gru_cell")
+@rounded_once
 def gru_cell(
     from_input: Tensor, from_hidden: Tensor, hidden: Tensor, *biases: Tensor | None
 ) -> Any:
@@ -107,6 +112,7 @@ def gru_cell(
 
 
 @composes("_thnn_fused_gru_cell_backward")
+@rounded_once
 def gru_cell_backward(d_hidden: Tensor, workspace: Tensor, has_bias: bool) -> Any:
     reset, update, new, hidden, recalled = workspace.chunk(5, 1)
     d_new = d_hidden * (1 - update) * (1 - new * new)

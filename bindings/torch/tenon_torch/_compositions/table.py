@@ -7,6 +7,7 @@ import torch
 
 Composition: TypeAlias = Callable[..., Any]
 
+HALVES = (torch.float16, torch.bfloat16)
 COMPOSITIONS: dict[str, Composition] = {}
 
 
@@ -20,10 +21,31 @@ def composes(*overloads: str) -> Callable[[Composition], Composition]:
 
 def widened(tensor: torch.Tensor) -> torch.Tensor:
     """Halves are computed in float32, so that they are rounded only once."""
-    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
+    return tensor.float() if tensor.dtype in HALVES else tensor
 
 
 def same_floats(*values: Any) -> bool:
     """Whether the tensors among them have one dtype, which is a float."""
     dtypes = {value.dtype for value in values if isinstance(value, torch.Tensor)}
     return len(dtypes) == 1 and dtypes.pop().is_floating_point
+
+
+def rounded_once(composition: Composition) -> Composition:
+    """For one whose tensors and results have one float dtype. It gets halves as float32."""
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if not same_floats(*args):
+            return NotImplemented
+        dtype = next(arg.dtype for arg in args if isinstance(arg, torch.Tensor))
+        if dtype not in HALVES:
+            return composition(*args, **kwargs)
+        results = composition(*(_cast(arg, torch.float32) for arg in args), **kwargs)
+        if isinstance(results, tuple):
+            return tuple(_cast(result, dtype) for result in results)
+        return _cast(results, dtype)
+
+    return wrapper
+
+
+def _cast(value: Any, dtype: torch.dtype) -> Any:
+    return value.to(dtype) if isinstance(value, torch.Tensor) else value

@@ -7,6 +7,7 @@
 #include "fallback.hpp"
 #include "generator.hpp"
 #include "memory.hpp"
+#include "pinned.hpp"
 #include "profiler.hpp"
 #include "routes.hpp"
 #include "tensors.hpp"
@@ -43,8 +44,7 @@ class Hooks final : public at::PrivateUse1HooksInterface {
     resize_storage(storage, bytes);
   }
   c10::Device getDeviceFromPtr(void* address) const override {
-    tenon_memory_info info = {TENON_SIZED(tenon_memory_info)};
-    check(tenon_memory_query(address, &info));
+    const tenon_memory_info info = memory_at(address);
     TORCH_CHECK(info.device != nullptr, "The address ", address, " is on no tenon device");
     return {kTenon, add_device(info.device)};
   }
@@ -70,6 +70,7 @@ IValue install(std::span<const IValue> args) {
   set_fallback_policy(args[0].toStringRef());
   install_device_guard();
   c10::SetAllocator(kTenon, device_allocator());
+  install_pinned_allocator();
   at::RegisterPrivateUse1HooksInterface(new Hooks);
   at::globalContext().lazyInitDevice(kTenon);  // Until then PyTorch counts no memory as pinned.
   install_profiler();
@@ -85,7 +86,12 @@ IValue add(std::span<const IValue> args) {
   return int64_t{add_device(reinterpret_cast<tenon_device*>(args[0].toInt()))};
 }
 
-IValue generator(std::span<const IValue> args) { return default_generator(index_in(args[0])); }
+// Also of an index that no device has yet.
+IValue generator(std::span<const IValue> args) {
+  TORCH_CHECK(args[0].toInt() >= 0 && args[0].toInt() < kMaxDevices,
+              "There is no device tenon:", args[0].toInt());
+  return default_generator(static_cast<c10::DeviceIndex>(args[0].toInt()));
+}
 
 // A schema's int cannot hold every seed, so it comes in a generator.
 IValue seed(std::span<const IValue> args) {
@@ -93,9 +99,10 @@ IValue seed(std::span<const IValue> args) {
   return {};
 }
 
-// The device's default comes first.
+// The device's default comes first. One that cannot be used rules nothing out.
 IValue autocast_dtypes(std::span<const IValue> args) {
   tenon_device* device = device_at(index_in(args[0]));
+  if (!is_usable(index_in(args[0]))) return c10::List<std::string>({"float16", "bfloat16"});
   uint32_t enabled = 0;
   const auto usual = fetch<tenon_dtype>(tenon_autocast_get, device, &enabled);
   c10::List<std::string> names;
@@ -114,7 +121,8 @@ IValue fallbacks(std::span<const IValue> /*args*/) {
   std::vector<tenon_op*> ops(fetch<uint32_t>(tenon_op_list, nullptr, 0U));
   fetch<uint32_t>(tenon_op_list, ops.data(), static_cast<uint32_t>(ops.size()));
   for (c10::DeviceIndex index = 0; index < device_count(); ++index) {
-    for (tenon_op* each : device_in_use(index) ? std::span(ops) : std::span<tenon_op*>()) {
+    if (!device_in_use(index) || !is_usable(index)) continue;
+    for (tenon_op* each : ops) {
       const auto count = fetch<uint64_t>(tenon_fallback_count, device_at(index), each);
       const std::string name = fetch<const tenon_schema*>(tenon_op_schema, each)->name;
       if (count == 0) continue;

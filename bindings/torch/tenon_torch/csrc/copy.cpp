@@ -5,7 +5,8 @@
 #include <tenon/helpers/dtype.hpp>
 
 #include "fallback.hpp"
-#include "memory.hpp"
+#include "overlap.hpp"
+#include "pinned.hpp"
 #include "tensors.hpp"
 
 namespace tenon::bridge {
@@ -13,6 +14,12 @@ namespace {
 
 bool same_lazy_bits(const Tensor& a, const Tensor& b) {
   return a.is_conj() == b.is_conj() && a.is_neg() == b.is_neg();
+}
+
+bool device_casts(const Tensor& to, const Tensor& from) {
+  const bool standard =
+      is_standard(dtype_of(to.scalar_type())) && is_standard(dtype_of(from.scalar_type()));
+  return same_lazy_bits(to, from) && (to.dtype() == from.dtype() || standard);
 }
 
 // Whether moving one run of bytes copies `from` to `to`, which have the same sizes.
@@ -48,10 +55,18 @@ void move_bytes(const Tensor& to, const Tensor& from, bool non_blocking) {
   }
 }
 
-// Casts and strides are dealt with on either side, by the CPU if it is one of them.
+// Pinned memory may be waiting for a queued copy, which an upload follows and the CPU would not.
+bool uploads_as_it_is(const Tensor& to, const Tensor& from, bool non_blocking) {
+  return non_blocking && from.is_non_overlapping_and_dense() && device_casts(to, from) &&
+         is_pinned(from.const_data_ptr());
+}
+
+// Casts and strides are dealt with on either side, by the CPU if it is one of them and need not
+// wait.
 void transfer(const Tensor& to, Tensor from, bool non_blocking) {
   if (!same_bytes(to, from)) {
-    if (from.is_cpu()) {
+    if (from.is_cpu() && !uploads_as_it_is(to, from, non_blocking)) {
+      wait_if_pinned(from, to.device());
       from = dense_like(to, c10::kCPU).copy_(from);
     } else if (!from.is_non_overlapping_and_dense()) {
       from = dense_like(from, from.device()).copy_(from);
@@ -59,7 +74,7 @@ void transfer(const Tensor& to, Tensor from, bool non_blocking) {
   }
   if (same_bytes(to, from)) return move_bytes(to, from, non_blocking);
   const Tensor landed = dense_like(from, to.device());
-  move_bytes(landed, from, false);
+  move_bytes(landed, from, non_blocking && !to.is_cpu());
   to.copy_(landed);
 }
 
@@ -75,16 +90,19 @@ void copy_on_device(const Tensor& to, const Tensor& from) {
     for (int64_t i = 0; i < to.size(0); ++i) copy_on_device(to.select(0, i), from.select(0, i));
     return;
   }
-  const bool castable =
-      is_standard(dtype_of(to.scalar_type())) && is_standard(dtype_of(from.scalar_type()));
-  if (!same_lazy_bits(to, from) || (to.dtype() != from.dtype() && !castable)) {
+  if (!device_casts(to, from)) {
     permit_fallback("aten::copy_", "no device kernel casts this dtype, or conjugates");
     transfer(to, download(from), false);
     return count_fallback("aten::copy_", "no device kernel casts this dtype, or conjugates");
   }
   const DeviceScope scope(to.device());
   try {
-    run(op<"copy">(), {output(to), from});
+    // Each slice must read the source as it was.
+    const bool rereads = to.is_alias_of(from) && may_overlap_itself(to);
+    for_each_clear_slice(to, rereads ? from.clone() : from,
+                         [](const Tensor& part, const Tensor& source) {
+                           run(op<"copy">(), {output(part), source});
+                         });
   } catch (const Declined& declined) {
     TORCH_CHECK(false, "Tenon: ", declined.reason);
   }

@@ -7,6 +7,7 @@
 
 #include "call.hpp"
 #include "generator.hpp"
+#include "overlap.hpp"
 #include "tensors.hpp"
 
 namespace tenon::bridge {
@@ -14,12 +15,11 @@ namespace {
 
 Tensor fill_with(const Tensor& self, const Tensor& value) {
   require(value.dim() == 0 && !self.is_conj() && !self.is_neg());
-  tenon_tensor view = output(self);
-  // PyTorch lets an expanded tensor be filled.
-  for (uint32_t axis = 0; axis < view.rank; ++axis) {
-    if (view.strides[axis] == 0) view.shape[axis] = std::min<int64_t>(view.shape[axis], 1);
-  }
-  run(op<"fill">(), {view, value});
+  // PyTorch lets a tensor that overlaps itself be filled.
+  const Tensor distinct = unexpanded(self, self);
+  for_each_clear_slice(distinct, distinct, [&](const Tensor& part, const Tensor& /*same*/) {
+    run(op<"fill">(), {output(part), value});
+  });
   return self;
 }
 
@@ -66,6 +66,7 @@ Tensor arange(Call& call) {
 template <Name kOp>
 Tensor sample(Call& call) {
   const Tensor& self = call.tensor(0);
+  require(!may_overlap_itself(self));
   const PhiloxState state = draw(call[3].toOptional<at::Generator>(),
                                  tenon_philox_blocks(dtype_of(self.scalar_type()), self.numel()));
   const Tensor uploaded = new_tensor({2}, at::kLong);
@@ -75,9 +76,18 @@ Tensor sample(Call& call) {
   return self;
 }
 
+Tensor uniform(Call& call) {
+  // A bound that the dtype cannot hold is an error.
+  if (call.tensor(0).scalar_type() == at::kHalf) {
+    require(std::max(std::abs(call[1].toDouble()), std::abs(call[2].toDouble())) <=
+            std::numeric_limits<at::Half>::max());
+  }
+  return sample<"uniform">(call);
+}
+
 constexpr Mapping kCreation[] = {
-    {"fill_.Scalar", fill},       {"fill_.Tensor", fill},          {"zero_", zero},
-    {"arange.start_out", arange}, {"uniform_", sample<"uniform">}, {"normal_", sample<"normal">},
+    {"fill_.Scalar", fill},       {"fill_.Tensor", fill}, {"zero_", zero},
+    {"arange.start_out", arange}, {"uniform_", uniform},  {"normal_", sample<"normal">},
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "devices.hpp"
 
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/Allocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
@@ -7,11 +8,10 @@
 #include <atomic>
 #include <mutex>
 
+#include "memory.hpp"
+
 namespace tenon::bridge {
 namespace {
-
-// Autograd starts a thread for each device once, so some are kept for devices that are named later.
-constexpr int kSpareIndices = 8;
 
 // PyTorch never destroys a stream. So, as on CUDA, new ones are dealt out from a fixed set.
 struct StreamPool {
@@ -28,12 +28,17 @@ struct Slot {
 std::mutex slots_mutex;
 std::array<Slot, kMaxDevices> slots;
 std::atomic<int> slot_count = 0;
-std::atomic<int> slot_limit = kMaxDevices;
 thread_local c10::DeviceIndex current_index = 0;
+
+// Null for a device that cannot be used.
+tenon_stream* default_stream(c10::DeviceIndex index) {
+  tenon_stream* stream = nullptr;
+  return tenon_stream_default(device_at(index), &stream) == TENON_OK ? stream : nullptr;
+}
 
 // A stream's id is its handle, but for the default stream, whose id PyTorch fixes as 0.
 c10::Stream torch_stream(c10::DeviceIndex index, tenon_stream* stream) {
-  const bool is_default = stream == fetch<tenon_stream*>(tenon_stream_default, device_at(index));
+  const bool is_default = stream == default_stream(index);
   return c10::Stream(c10::Stream::UNSAFE, {kTenon, checked_index(index)},
                      is_default ? 0 : reinterpret_cast<c10::StreamId>(stream));
 }
@@ -47,8 +52,11 @@ tenon_event* event_of(void* event) { return static_cast<tenon_event*>(event); }
 
 class Guard final : public c10::impl::DeviceGuardImplInterface {
   c10::DeviceType type() const override { return kTenon; }
+  // The first backward pass starts a thread for each device, and after that none can run in a
+  // forked child. So a process that has only computed on the CPU counts none.
   c10::DeviceIndex deviceCount() const noexcept override {
-    return static_cast<c10::DeviceIndex>(slot_limit);
+    const bool any_in_use = std::ranges::any_of(std::span(slots).first(slot_count), &Slot::in_use);
+    return any_in_use ? device_count() : c10::DeviceIndex{0};
   }
   c10::Device getDevice() const override { return {kTenon, current_index}; }
   void setDevice(c10::Device device) const override { exchangeDevice(device); }
@@ -64,8 +72,14 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     check(tenon_device_synchronize(device_at(index)));
   }
 
+  // PyTorch calls this and exchangeStream() from destructors, and for work on the CPU. So a device
+  // that cannot be used is on its default stream, and the error is left to whatever uses that.
   c10::Stream getStream(c10::Device device) const override {
-    return torch_stream(device.index(), current_stream(device.index()));
+    tenon_stream* stream = nullptr;
+    if (tenon_stream_current(device_at(device.index()), &stream) != TENON_OK) {
+      return getDefaultStream(device);
+    }
+    return torch_stream(device.index(), stream);
   }
   c10::Stream getDefaultStream(c10::Device device) const override {
     return c10::Stream(c10::Stream::DEFAULT, {kTenon, checked_index(device.index())});
@@ -85,7 +99,10 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   }
   c10::Stream exchangeStream(c10::Stream stream) const override {
     const c10::Stream previous = getStream(stream.device());
-    check(tenon_stream_set_current(stream_of(stream)));
+    tenon_stream* wanted =
+        stream.id() != 0 ? stream_of(stream) : default_stream(stream.device_index());
+    const tenon_status status = tenon_stream_set_current(wanted);
+    if (status == TENON_INVALID_ARGUMENT && wanted != nullptr) throw_status(status);
     return previous;
   }
   void* getStreamNativeHandle(const c10::Stream stream) const override {
@@ -98,7 +115,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     check(tenon_stream_synchronize(stream_of(stream)));
   }
   void recordDataPtrOnStream(const c10::DataPtr& data, const c10::Stream& stream) const override {
-    if (data) check(tenon_memory_record_stream(data.get(), stream_of(stream)));
+    record_use(data.get(), stream);
   }
 
   // An event is made when it is first recorded, and is null until then.
@@ -134,6 +151,10 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
 }  // namespace
 
 void throw_status(tenon_status status) {
+  if (status == TENON_INTERRUPTED) {
+    c10::Stack none;
+    c10::Dispatcher::singleton().findSchemaOrThrow("tenon_composed::interrupt", "").callBoxed(none);
+  }
   TORCH_CHECK_WITH(OutOfMemoryError, status != TENON_OUT_OF_MEMORY,
                    "Tenon out of memory: ", tenon_last_error());
   TORCH_CHECK(false, "Tenon: ", tenon_last_error());
@@ -144,9 +165,8 @@ c10::DeviceIndex add_device(tenon_device* device) {
   int index = 0;
   while (index < slot_count && slots[index].device != device) ++index;
   if (index == slot_count) {
-    TORCH_CHECK(index < slot_limit, "There is no index left for ", tenon_device_id(device),
-                ": at most ", kSpareIndices, " devices can be added after register(), and ",
-                kMaxDevices, " in all. List it in register(devices=...).");
+    TORCH_CHECK(index < kMaxDevices, "There is no index left for ", tenon_device_id(device),
+                ": PyTorch can have at most ", kMaxDevices, " devices");
     slots[index].device = device;
     ++slot_count;
   }
@@ -167,6 +187,8 @@ tenon_device* device_at(c10::DeviceIndex index) { return slots[checked_index(ind
 bool device_in_use(c10::DeviceIndex index) {
   return index >= 0 && index < slot_count && slots[index].in_use;
 }
+
+bool is_usable(c10::DeviceIndex index) { return default_stream(index) != nullptr; }
 
 tenon_stream* current_stream(c10::DeviceIndex index) {
   Slot& slot = slots[checked_index(index)];
@@ -189,9 +211,6 @@ DeviceScope::DeviceScope(c10::Device device)
 
 DeviceScope::~DeviceScope() { current_index = previous_; }
 
-void install_device_guard() {
-  slot_limit = std::min(slot_count + kSpareIndices, kMaxDevices);
-  c10::impl::registerDeviceGuard(kTenon, new Guard);
-}
+void install_device_guard() { c10::impl::registerDeviceGuard(kTenon, new Guard); }
 
 }  // namespace tenon::bridge

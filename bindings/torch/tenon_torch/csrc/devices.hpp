@@ -13,7 +13,7 @@ namespace tenon::bridge {
 inline constexpr c10::DeviceType kTenon = c10::DeviceType::PrivateUse1;
 inline constexpr int kMaxDevices = 120;  // PyTorch's index is a signed byte.
 
-// Throws the cause as PyTorch's exception for that kind of failure.
+// Throws the cause as PyTorch's exception for that kind of failure, or as KeyboardInterrupt.
 [[noreturn, gnu::cold]] void throw_status(tenon_status status);
 
 inline void check(tenon_status status) {
@@ -40,6 +40,9 @@ tenon_device* device_at(c10::DeviceIndex index = -1);
 
 // Whether anything has asked for a stream of the device, and so opened it.
 bool device_in_use(c10::DeviceIndex index);
+
+// False for a device that is lost, cannot be opened, or is a forked child's from its parent.
+bool is_usable(c10::DeviceIndex index);
 
 // It is the one that tenon_stream_current() gives, so an extension in C can queue on it too.
 tenon_stream* current_stream(c10::DeviceIndex index = -1);

@@ -18,8 +18,8 @@ void count_fallback(const std::string& name, const std::string& reason);
 // By operator, over all its overloads.
 std::map<std::string, int64_t> fallback_counts();
 
-// The copies overlap as the tensors do. What the CPU changes or resizes is carried back, and a
-// result that is an argument, or a view of one, is so on the device too.
+// What the CPU changes or resizes is carried back, and a result that is an argument, or a view of
+// one, is so on the device too.
 void run_on_cpu(const c10::OperatorHandle& op, c10::Stack& stack, const std::string& reason);
 
 }  // namespace tenon::bridge

@@ -1,7 +1,11 @@
 #include "generator.hpp"
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/EmptyTensor.h>
+#include <tenon/helpers/philox.h>
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "devices.hpp"
@@ -50,15 +54,19 @@ std::vector<at::Generator>& default_generators() {
   return generators;
 }
 
+c10::DeviceIndex generator_index(c10::DeviceIndex index) {
+  return index >= 0 && index < kMaxDevices ? index : checked_index(index);
+}
+
 }  // namespace
 
 at::Generator new_generator(c10::DeviceIndex index) {
-  return at::make_generator<Philox>(c10::Device(kTenon, checked_index(index)),
+  return at::make_generator<Philox>(c10::Device(kTenon, generator_index(index)),
                                     PhiloxState{c10::default_rng_seed_val, 0});
 }
 
 const at::Generator& default_generator(c10::DeviceIndex index) {
-  return default_generators()[checked_index(index)];
+  return default_generators()[generator_index(index)];
 }
 
 void seed_all(uint64_t seed) {
@@ -77,6 +85,21 @@ PhiloxState draw(const std::optional<at::Generator>& generator, uint64_t blocks)
   const PhiloxState state = {source.current_seed(), source.get_offset()};
   source.set_offset(state.counter + blocks);
   return state;
+}
+
+// Seeding the Mersenne Twister would keep only 32 bits, so the whole of its state is filled.
+at::Generator cpu_generator(const std::optional<at::Generator>& generator) {
+  const PhiloxState state = draw(generator, 1);
+  const auto own = std::bit_cast<PhiloxState>(tenon_philox(state.seed, state.counter));
+  at::mt19937 engine;
+  at::mt19937_data_pod twister = engine.data();
+  for (size_t word = 0; word < twister.state_.size(); word += 4) {
+    std::ranges::copy(tenon_philox(own.seed, own.counter + word).at, &twister.state_[word]);
+  }
+  engine.set_data(twister);
+  at::Generator made = at::detail::createCPUGenerator();
+  made.get<at::CPUGeneratorImpl>()->set_engine(engine);
+  return made;
 }
 
 }  // namespace tenon::bridge

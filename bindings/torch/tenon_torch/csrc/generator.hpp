@@ -12,6 +12,7 @@ struct PhiloxState {
   uint64_t counter;
 };
 
+// An index needs no device, so that what was saved with more devices can be restored.
 at::Generator new_generator(c10::DeviceIndex index);
 const at::Generator& default_generator(c10::DeviceIndex index);
 
@@ -20,5 +21,8 @@ void seed_all(uint64_t seed);
 
 // Takes the next `blocks` blocks of a generator, or of the current device's, and gives their start.
 PhiloxState draw(const std::optional<at::Generator>& generator, uint64_t blocks);
+
+// For one operator that runs on the CPU, so that the device's seed and RNG state rule that too.
+at::Generator cpu_generator(const std::optional<at::Generator>& generator);
 
 }  // namespace tenon::bridge

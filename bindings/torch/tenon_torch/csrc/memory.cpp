@@ -1,52 +1,96 @@
 #include "memory.hpp"
 
 #include <c10/core/CachingDeviceAllocator.h>
-
-#include "devices.hpp"
+#include <c10/util/hash.h>
 
 namespace tenon::bridge {
 namespace {
 
-void free_memory(void* address) { tenon_memory_free(address); }
+// What PyTorch reports and the core does not keep.
+struct History {
+  std::mutex mutex;
+  uint64_t peak_reserved = 0;
+  tenon_memory_stats at_reset{};
+};
+std::array<History, kMaxDevices> histories;
 
-tenon_memory_stats stats_of(c10::DeviceIndex index) {
-  tenon_memory_stats stats = {TENON_SIZED(tenon_memory_stats)};
-  check(tenon_memory_get_stats(device_at(index), &stats));
-  return stats;
+uint64_t reserved_bytes(const tenon_memory_stats& stats) {
+  return stats.used_bytes + stats.cached_bytes;
 }
 
-class CachingAllocator final : public c10::DeviceAllocator {
-  c10::DataPtr allocate(size_t bytes) override {
-    void* address = fetch<void*>(tenon_memory_allocate, current_stream(), bytes, 0U);
-    return {address, address, free_memory, {kTenon, checked_index(-1)}};
-  }
+void raise_peak(c10::DeviceIndex index, const tenon_memory_stats& now) {
+  History& history = histories[index];
+  const std::lock_guard lock(history.mutex);
+  history.peak_reserved = std::max(history.peak_reserved, reserved_bytes(now));
+}
+
+// A block that has been given out before comes from the cache, so reserved memory has not grown.
+bool is_familiar(const void* address, size_t bytes) {
+  static std::array<std::atomic<uint64_t>, 1 << 14> seen;
+  const uint64_t hash = c10::twang_mix64(reinterpret_cast<uintptr_t>(address)) + bytes;
+  std::atomic<uint64_t>& slot = seen[c10::twang_mix64(hash) % seen.size()];
+  if (slot.load(std::memory_order_relaxed) == hash) return true;
+  slot.store(hash, std::memory_order_relaxed);
+  return false;
+}
+
+c10::DataPtr allocate_on(c10::DeviceIndex index, size_t bytes) {
+  void* address = fetch<void*>(tenon_memory_allocate, current_stream(index), bytes, 0U);
+  if (!is_familiar(address, bytes)) raise_peak(index, memory_stats(index));
+  return {address, address, free_memory, {kTenon, index}};
+}
+
+// On the source's device, after the work that is queued there.
+void copy_bytes(void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  tenon_device* target = memory_at(to).device;
+  tenon_device* source = memory_at(from).device;
+  if (target == nullptr) target = source != nullptr ? source : device_at();
+  if (source == nullptr) source = target;
+  const auto stream_on = [](tenon_device* device) { return current_stream(add_device(device)); };
+  if (source != target) check(tenon_stream_synchronize(stream_on(target)));
+  check(tenon_copy(stream_on(source), target, to, source, from, bytes));
+  if (source != target) check(tenon_stream_synchronize(stream_on(source)));
+}
+
+template <class Base>
+class Allocator : public Base {
+ public:
+  explicit Allocator(c10::DeviceIndex index = -1) : index_(index) {}
+
+ private:
+  c10::DataPtr allocate(size_t bytes) override { return allocate_on(checked_index(index_), bytes); }
   c10::DeleterFnPtr raw_deleter() const override { return free_memory; }
   void copy_data(void* to, const void* from, size_t bytes) const override {
-    check(tenon_copy(current_stream(), device_at(), to, device_at(), from, bytes));
+    copy_bytes(to, from, bytes);
   }
+
+  c10::DeviceIndex index_;
+};
+
+class CachingAllocator final : public Allocator<c10::DeviceAllocator> {
   bool initialized() override { return true; }
   void recordStream(const c10::DataPtr& data, c10::Stream stream) override {
-    if (data) check(tenon_memory_record_stream(data.get(), stream_of(stream)));
+    record_use(data.get(), stream);
   }
   void emptyCache(c10::MempoolId_t /*pool*/) override {
     for (c10::DeviceIndex index = 0; index < device_count(); ++index) {
-      if (device_in_use(index)) check(tenon_memory_trim(device_at(index)));
+      if (device_in_use(index)) trim_memory(index);
     }
   }
 
   c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex index) override {
     constexpr auto kAll = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
-    const tenon_memory_stats now = stats_of(index);
-    const std::lock_guard lock(mutex_);
-    History& history = histories_[checked_index(index)];
-    const uint64_t reserved = now.used_bytes + now.cached_bytes;
-    history.peak_reserved = std::max({history.peak_reserved, reserved, now.peak_used_bytes});
+    const tenon_memory_stats now = memory_stats(index);
+    raise_peak(checked_index(index), now);
+    History& history = histories[checked_index(index)];
+    const std::lock_guard lock(history.mutex);
 
     c10::CachingDeviceAllocator::DeviceStats stats;
     stats.allocated_bytes[kAll].current = static_cast<int64_t>(now.used_bytes);
     stats.allocated_bytes[kAll].peak = static_cast<int64_t>(now.peak_used_bytes);
     stats.active_bytes = stats.allocated_bytes;
-    stats.reserved_bytes[kAll].current = static_cast<int64_t>(reserved);
+    stats.reserved_bytes[kAll].current = static_cast<int64_t>(reserved_bytes(now));
     stats.reserved_bytes[kAll].peak = static_cast<int64_t>(history.peak_reserved);
     stats.allocation[kAll].allocated =
         static_cast<int64_t>(now.allocations - history.at_reset.allocations);
@@ -55,65 +99,74 @@ class CachingAllocator final : public c10::DeviceAllocator {
     return stats;
   }
   void resetAccumulatedStats(c10::DeviceIndex index) override {
-    const std::lock_guard lock(mutex_);
-    histories_[checked_index(index)].at_reset = stats_of(index);
+    const tenon_memory_stats now = memory_stats(index);
+    History& history = histories[checked_index(index)];
+    const std::lock_guard lock(history.mutex);
+    history.at_reset = now;
   }
   void resetPeakStats(c10::DeviceIndex index) override {
     check(tenon_memory_reset_peak(device_at(index)));
-    const std::lock_guard lock(mutex_);
-    histories_[checked_index(index)].peak_reserved = 0;
+    const tenon_memory_stats now = memory_stats(index);
+    History& history = histories[checked_index(index)];
+    const std::lock_guard lock(history.mutex);
+    history.peak_reserved = reserved_bytes(now);
   }
-  // What other processes hold is unknown, so it counts as free.
   std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex index) override {
-    const uint64_t total =
-        fetch<const tenon_device_info*>(tenon_device_describe, device_at(index))->memory_bytes;
-    const tenon_memory_stats now = stats_of(index);
-    return {total - std::min(total, now.used_bytes + now.cached_bytes), total};
-  }
-
-  // What PyTorch reports and the core does not keep.
-  struct History {
-    uint64_t peak_reserved = 0;  // The most that a query has seen.
-    tenon_memory_stats at_reset{};
-  };
-  std::mutex mutex_;
-  std::array<History, kMaxDevices> histories_;
-};
-
-class PinnedAllocator final : public c10::Allocator {
-  c10::DataPtr allocate(size_t bytes) override {
-    void* address = fetch<void*>(tenon_memory_allocate_pinned, device_at(), bytes, 0U);
-    return {address, address, free_memory, c10::kCPU};
-  }
-  c10::DeleterFnPtr raw_deleter() const override { return free_memory; }
-  void copy_data(void* to, const void* from, size_t bytes) const override {
-    default_copy_data(to, from, bytes);
+    return {fetch<uint64_t>(tenon_memory_available, device_at(index)),
+            fetch<const tenon_device_info*>(tenon_device_describe, device_at(index))->memory_bytes};
   }
 };
 
 }  // namespace
 
-// Neither is destroyed, as tensors may be freed while the process exits.
+// None is destroyed, as tensors may be freed while the process exits.
 c10::Allocator* device_allocator() {
   static auto* allocator = new CachingAllocator;
   return allocator;
 }
 
-c10::Allocator* pinned_allocator() {
-  static auto* allocator = new PinnedAllocator;
-  return allocator;
+c10::Allocator* storage_allocator(c10::DeviceIndex index) {
+  static const auto allocators = [] {
+    std::array<c10::Allocator*, kMaxDevices> made{};
+    for (c10::DeviceIndex each = 0; each < kMaxDevices; ++each) {
+      made[each] = new Allocator<c10::Allocator>(each);
+    }
+    return made;
+  }();
+  return allocators[checked_index(index)];
 }
 
-bool is_pinned(const void* address) {
+void free_memory(void* address) { tenon_memory_free(address); }
+
+tenon_memory_info memory_at(const void* address) {
   tenon_memory_info info = {TENON_SIZED(tenon_memory_info)};
-  return tenon_memory_query(address, &info) == TENON_OK && info.kind == TENON_MEMORY_PINNED;
+  return tenon_memory_query(address, &info) == TENON_OK ? info : tenon_memory_info{};
+}
+
+tenon_memory_stats memory_stats(c10::DeviceIndex index) {
+  tenon_memory_stats stats = {TENON_SIZED(tenon_memory_stats)};
+  check(tenon_memory_get_stats(device_at(index), &stats));
+  return stats;
+}
+
+bool record_use(const void* address, const c10::Stream& stream) {
+  tenon_stream* user = stream_of(stream);
+  const tenon_memory_kind kind = memory_at(address).kind;
+  if (kind != TENON_MEMORY_DEVICE && kind != TENON_MEMORY_PINNED) return false;
+  check(tenon_memory_record_stream(address, user));
+  return true;
+}
+
+void trim_memory(c10::DeviceIndex index) {
+  if (!is_usable(index)) return;
+  raise_peak(index, memory_stats(index));
+  check(tenon_memory_trim(device_at(index)));
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {
   TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
-  const DeviceScope scope(storage.device());
-  c10::DataPtr moved = device_allocator()->allocate(bytes);
-  device_allocator()->copy_data(moved.get(), storage.data(), std::min(bytes, storage.nbytes()));
+  c10::DataPtr moved = allocate_on(checked_index(storage.device().index()), bytes);
+  copy_bytes(moved.get(), storage.data(), std::min(bytes, storage.nbytes()));
   storage.set_data_ptr_noswap(std::move(moved));
   storage.set_nbytes(bytes);
 }

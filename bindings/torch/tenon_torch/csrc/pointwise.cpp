@@ -3,6 +3,7 @@
 #include <ATen/TensorIterator.h>
 #include <ATen/native/TypeProperties.h>
 
+#include <compare>
 #include <tenon/helpers/dtype.hpp>
 
 #include "call.hpp"
@@ -32,6 +33,17 @@ ScalarType promoted(std::span<const IValue> operands) {
 
 ScalarType as_float(ScalarType type) {
   return c10::isIntegralType(type, true) ? c10::get_default_dtype_as_scalartype() : type;
+}
+
+// Where a number lies beside the values of an integer dtype: below them, among them, or above.
+std::strong_ordering place_in(ScalarType type, const IValue& number) {
+  if (!number.isInt() || !c10::isIntegralType(type, false) || !is_standard(dtype_of(type))) {
+    return std::strong_ordering::equal;
+  }
+  const int64_t greatest =
+      type == at::kByte ? UINT8_MAX : INT64_MAX >> (64 - (8 * c10::elementSize(type)));
+  const int64_t least = type == at::kByte ? 0 : -greatest - 1;
+  return number.toInt() <=> std::clamp(number.toInt(), least, greatest);
 }
 
 struct Geometry {
@@ -122,6 +134,8 @@ Tensor scaled(Call& call) {
   const ScalarType type = promoted(call.inputs().first(2));
   const c10::Scalar alpha = call[2].toScalar();
   require(alpha.isIntegral(type == at::kBool) || (alpha.isFloatingPoint() && isFloatingType(type)));
+  // PyTorch lets bytes be scaled by -1.
+  require(std::is_eq(place_in(type, call[2])) || alpha.equal(-1));
   IValue other = call[1];
   if (alpha.toDouble() != 1) {
     require(type != at::kBool);
@@ -158,7 +172,7 @@ Tensor power_by_number(Call& call) {
   require(!call[1].isComplexDouble());
   const double exponent = call[1].toScalar().toDouble();
   const ScalarType type = promoted(call.inputs());
-  require(exponent >= 0 || isFloatingType(type));
+  require((exponent >= 0 || isFloatingType(type)) && std::is_eq(place_in(type, call[1])));
   if (exponent == 2) return map(&call, op<"mul">(), {call[0], call[0]}, type, type);
   if (exponent == 0.5) return map(&call, op<"sqrt">(), {call[0]}, type, type);
   if (exponent == -0.5) return map(&call, op<"rsqrt">(), {call[0]}, type, type);
@@ -171,9 +185,29 @@ Tensor gelu(Call& call) {
   return unary<"gelu">(call);
 }
 
-Tensor clamp(Call& call) {
-  return apply(call, op<"clamp">(), kPromoted, {call[0], call[1], call[2]});
+// A bound beyond the dtype's values limits nothing, or else no result could meet it.
+IValue bound_in(ScalarType type, const IValue& bound, std::strong_ordering harmless) {
+  const std::strong_ordering place = place_in(type, bound);
+  if (std::is_eq(place)) return bound;
+  TORCH_CHECK(place == harmless, "value cannot be converted to type ", type,
+              " without overflow: ", bound.toInt());
+  return {};
 }
+
+Tensor clamp_between(Call& call, const IValue& given_low, const IValue& given_high) {
+  require(!given_low.isNone() || !given_high.isNone());
+  const ScalarType type = promoted(Operands{call[0], given_low, given_high});
+  IValue low = bound_in(type, given_low, std::strong_ordering::less);
+  const IValue high = bound_in(type, given_high, std::strong_ordering::greater);
+  if (low.isNone() && high.isNone()) low = call[0];
+  if (high.isNone()) return map(&call, op<"maximum">(), {call[0], low}, type, type);
+  if (low.isNone()) return map(&call, op<"minimum">(), {call[0], high}, type, type);
+  return map(&call, op<"clamp">(), {call[0], low, high}, type, type);
+}
+
+Tensor clamp(Call& call) { return clamp_between(call, call[1], call[2]); }
+Tensor clamp_min(Call& call) { return clamp_between(call, call[1], {}); }
+Tensor clamp_max(Call& call) { return clamp_between(call, {}, call[1]); }
 
 Tensor where(Call& call) {
   const ScalarType type = promoted(call.inputs().last(2));
@@ -184,7 +218,9 @@ Tensor masked_fill(Call& call) {
   const ScalarType type = call.tensor(0).scalar_type();
   require(!call[2].isTensor() || call.tensor(2).dim() == 0);
   const Tensor value =
-      call[2].isTensor() ? call.tensor(2).to(type) : host_scalar(call[2].toScalar(), type);
+      on_device(call[2])
+          ? call.tensor(2).to(type)
+          : host_scalar(call[2].isTensor() ? call.tensor(2).item() : call[2].toScalar(), type);
   return map(&call, op<"where">(), {call[1], value, call[0]}, type, type, 1);
 }
 
@@ -243,9 +279,9 @@ constexpr Mapping kPointwise[] = {
 
     {"clamp", clamp},
     {"clamp.Tensor", clamp},
-    {"clamp_min", binary<"maximum">},
+    {"clamp_min", clamp_min},
     {"clamp_min.Tensor", binary<"maximum">},
-    {"clamp_max", binary<"minimum">},
+    {"clamp_max", clamp_max},
     {"clamp_max.Tensor", binary<"minimum">},
     {"where.self", where},
     {"masked_fill_.Scalar", masked_fill},

@@ -19,6 +19,7 @@ class Stubs final : public torch::profiler::impl::ProfilerStubs {
               int64_t* cpu_ns) const override {
     if (index != nullptr) *index = checked_index(-1);
     if (cpu_ns != nullptr) *cpu_ns = c10::getTime();
+    if (!is_usable(-1)) return;
     tenon_event* made = nullptr;
     const tenon_status status = tenon_event_create(device_at(), TENON_EVENT_TIMED, &made);
     if (status == TENON_UNSUPPORTED) return;

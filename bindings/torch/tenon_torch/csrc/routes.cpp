@@ -6,6 +6,8 @@
 
 #include "call.hpp"
 #include "fallback.hpp"
+#include "overlap.hpp"
+#include "pinned.hpp"
 #include "plugin_operators.hpp"
 
 namespace tenon::bridge {
@@ -18,6 +20,16 @@ std::span<const IValue> args_of(const c10::OperatorHandle& op, const c10::Stack&
 void finish(const c10::OperatorHandle& op, c10::Stack& stack, std::span<Tensor> results) {
   torch::jit::drop(stack, op.schema().arguments().size());
   for (Tensor& result : results) stack.emplace_back(std::move(result));
+}
+
+// Numbers and indices may be given in CPU tensors, which every way of running reads at once.
+void wait_for_pinned(std::span<const IValue> args) {
+  for (const IValue& arg : args) {
+    for_each_tensor(arg, [&](const Tensor& tensor) {
+      if (!tensor.is_cpu() || tensor.unsafeGetTensorImpl()->is_wrapped_number()) return;
+      wait_if_pinned(tensor, device_of(args));
+    });
+  }
 }
 
 void run_mapped(Kernel kernel, Form form, const c10::OperatorHandle& op, c10::Stack& stack) {
@@ -37,6 +49,8 @@ std::vector<Tensor> run_composition(const c10::OperatorHandle& composition, Call
       require(tensor.device() == device || tensor.is_cpu());
     });
   }
+  require(call.destination() == nullptr || !may_overlap_itself(*call.destination()),
+          "its result overlaps itself");
   const KernelScope scope;
   c10::Stack stack(inputs.begin(), inputs.end());
   composition.callBoxed(stack);
@@ -66,6 +80,7 @@ class Routed final : public c10::OperatorKernel {
   explicit Routed(Route route) : route_(std::move(route)) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/, c10::Stack* stack) {
+    wait_for_pinned(args_of(op, *stack));
     std::string reason;
     const auto attempt = [&](const auto& way) {
       try {

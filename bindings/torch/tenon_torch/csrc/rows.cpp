@@ -1,5 +1,6 @@
 // Joining tensors, and moving slices by index. An index out of range is data, as it is on CUDA, so
 // the next wait for the stream reports it.
+#include <ATen/Context.h>
 #include <ATen/native/TypeProperties.h>
 
 #include "call.hpp"
@@ -34,6 +35,10 @@ Tensor index_copy(Call& call) {
   const Tensor& source = call.tensor(3);
   require(index.scalar_type() == at::kLong &&
           std::max<int64_t>(source.dim(), 1) == std::max<int64_t>(self.dim(), 1));
+  // Where an index repeats, the device keeps any one of its rows.
+  require(!at::globalContext().deterministicAlgorithms() || index.numel() <= 1 ||
+              source.dim() == 0 || source.stride(axis) == 0,
+          "deterministic algorithms are asked for");
   Tensor out = call.result(self.sizes(), self.scalar_type());
   require(out.is_same(self) || !(out.is_alias_of(source) || out.is_alias_of(index)));
   out.copy_(self);

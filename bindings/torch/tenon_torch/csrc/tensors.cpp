@@ -1,5 +1,6 @@
 #include "tensors.hpp"
 
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/ExpandUtils.h>
 #include <ATen/core/dispatch/Dispatcher.h>
@@ -24,20 +25,53 @@ c10::Device device_for_new(std::optional<c10::Layout> layout, std::optional<c10:
   return device.value_or(kTenon);
 }
 
+// The byte of which a dtype's NaN or greatest value consists, unless it is a wider signed integer.
+uint8_t unset_byte(ScalarType type) {
+  if (type == at::kBool) return 1;
+  if (type == at::kChar) return 0x7f;
+  return type == at::kFloat8_e4m3fnuz || type == at::kFloat8_e5m2fnuz ? 0x80 : 0xff;
+}
+
+// Under torch.use_deterministic_algorithms(), memory that nothing has written holds NaN, or the
+// greatest integer. This sees to the storage of a tensor, past its first `kept` bytes.
+void mark_unset(const Tensor& tensor, size_t kept = 0) {
+  const at::Context& context = at::globalContext();
+  if (!context.deterministicAlgorithms() || !context.deterministicFillUninitializedMemory()) return;
+  const size_t item = tensor.itemsize();
+  const size_t first = (kept + item - 1) / item;
+  const size_t end = tensor.storage().nbytes() / item;
+  if (first >= end) return;
+  const Tensor rest = view_into(tensor.storage(), tensor, 0);
+  rest.unsafeGetTensorImpl()->set_sizes_and_strides(
+      c10::DimVector{static_cast<int64_t>(end - first)}, c10::DimVector{1},
+      static_cast<int64_t>(first));
+  const ScalarType type = tensor.scalar_type();
+  if (type == at::kShort || type == at::kInt || type == at::kLong) {
+    rest.fill_(INT64_MAX >> (64 - (8 * item)));
+  } else {
+    check(tenon_fill(current_stream(tensor.device().index()), rest.mutable_data_ptr(),
+                     unset_byte(type), rest.nbytes()));
+  }
+}
+
 Tensor empty(IntArrayRef sizes, std::optional<ScalarType> type, std::optional<c10::Layout> layout,
              std::optional<c10::Device> device, std::optional<bool> pinned,
              std::optional<c10::MemoryFormat> format) {
   const DeviceScope scope(device_for_new(layout, device, pinned));
-  return at::detail::empty_generic(sizes, device_allocator(), kTenonKeys,
-                                   c10::dtype_or_default(type), format);
+  Tensor made = at::detail::empty_generic(sizes, storage_allocator(), kTenonKeys,
+                                          c10::dtype_or_default(type), format);
+  mark_unset(made);
+  return made;
 }
 
 Tensor empty_strided(IntArrayRef sizes, IntArrayRef strides, std::optional<ScalarType> type,
                      std::optional<c10::Layout> layout, std::optional<c10::Device> device,
                      std::optional<bool> pinned) {
   const DeviceScope scope(device_for_new(layout, device, pinned));
-  return at::detail::empty_strided_generic(sizes, strides, device_allocator(), kTenonKeys,
-                                           c10::dtype_or_default(type));
+  Tensor made = at::detail::empty_strided_generic(sizes, strides, storage_allocator(), kTenonKeys,
+                                                  c10::dtype_or_default(type));
+  mark_unset(made);
+  return made;
 }
 
 // Makes room for a view. With no strides it is contiguous.
@@ -56,7 +90,9 @@ const Tensor& resize(const Tensor& self, IntArrayRef sizes,
                      std::optional<c10::MemoryFormat> format) {
   TORCH_CHECK(format != c10::MemoryFormat::Preserve, "Unsupported memory format Preserve");
   if (self.sizes() != sizes || format) {
+    const size_t kept = self.storage().nbytes();
     grow(self.storage(), sizes, {}, self.itemsize(), self.storage_offset());
+    mark_unset(self, kept);
     self.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
   }
   if (format) self.unsafeGetTensorImpl()->empty_tensor_restride(*format);
@@ -83,10 +119,7 @@ Tensor& set_empty(Tensor& self) {
   return self.set_(new_tensor({0}, self.scalar_type()));
 }
 
-void record_stream(Tensor& self, c10::Stream stream) {
-  const void* address = self.storage().data();
-  if (address != nullptr) check(tenon_memory_record_stream(address, stream_of(stream)));
-}
+void record_stream(Tensor& self, c10::Stream stream) { record_use(self.storage().data(), stream); }
 
 // Whether `self.data = from` is allowed. PyTorch's own list lacks the out-of-tree device, so
 // Module.to() would make new parameters, which unties weights and leaves optimizers with the old.
@@ -98,19 +131,13 @@ bool can_take_data(const Tensor& self, const Tensor& from) {
   return self.key_set() == from.key_set() || (is_plain(self) && is_plain(from));
 }
 
-Tensor with_bits_of(const Tensor& model, Tensor tensor) {
-  tensor._set_conj(model.is_conj());
-  tensor._set_neg(model.is_neg());
-  return tensor;
-}
-
 }  // namespace
 
 Tensor new_tensor(IntArrayRef sizes, ScalarType type, IntArrayRef strides) {
   if (strides.empty()) {
-    return at::detail::empty_generic(sizes, device_allocator(), kTenonKeys, type, std::nullopt);
+    return at::detail::empty_generic(sizes, storage_allocator(), kTenonKeys, type, std::nullopt);
   }
-  return at::detail::empty_strided_generic(sizes, strides, device_allocator(), kTenonKeys, type);
+  return at::detail::empty_strided_generic(sizes, strides, storage_allocator(), kTenonKeys, type);
 }
 
 Tensor host_scalar(const c10::Scalar& value, ScalarType type) {
@@ -122,6 +149,12 @@ Tensor host_scalar(const c10::Scalar& value, ScalarType type) {
 c10::DimVector dense_strides(const Tensor& tensor) {
   if (tensor.is_non_overlapping_and_dense()) return c10::DimVector(tensor.strides());
   return c10::DimVector(at::infer_dense_strides(tensor.sizes(), tensor.strides()));
+}
+
+Tensor with_bits_of(const Tensor& model, Tensor tensor) {
+  tensor._set_conj(model.is_conj());
+  tensor._set_neg(model.is_neg());
+  return tensor;
 }
 
 Tensor dense_like(const Tensor& model, c10::Device device) {

@@ -16,6 +16,9 @@ Tensor host_scalar(const c10::Scalar& value, ScalarType type);
 // The strides of a dense tensor whose axes are in the order of this one's.
 c10::DimVector dense_strides(const Tensor& tensor);
 
+// Gives `tensor`, made as lazily conjugate and negative as `model` is.
+Tensor with_bits_of(const Tensor& model, Tensor tensor);
+
 // An uninitialised dense tensor with the sizes, dtype, order of axes and lazy bits of `model`.
 Tensor dense_like(const Tensor& model, c10::Device device);
 
