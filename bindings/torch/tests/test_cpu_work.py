@@ -41,6 +41,7 @@ def test_results_are_the_same_before_and_after() -> None:
         torch.distributed.destroy_process_group()
         """,
         GLOO_SOCKET_IFNAME="lo",
+        CUDA_VISIBLE_DEVICES="",
     )
 
 
@@ -64,5 +65,6 @@ def test_a_forked_child_trains_as_its_parent_does() -> None:
         expected = train()
         with multiprocessing.get_context("fork").Pool(1) as pool:
             assert pool.apply(train) == expected
-        """
+        """,
+        CUDA_VISIBLE_DEVICES="",  # With a GPU of its own, PyTorch has no autograd after a fork.
     )

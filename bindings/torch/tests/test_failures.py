@@ -7,6 +7,7 @@ def test_a_device_lost_at_any_point_of_training_raises_and_the_cpus_state_can_be
     run_python(
         """
         import io, os, torch, tenon.torch
+        import torch._dynamo  # Or each child would.
 
         def train():
             device = tenon.torch.device("sim:0")
@@ -42,7 +43,8 @@ def test_a_device_lost_at_any_point_of_training_raises_and_the_cpus_state_can_be
             seen.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
             assert seen[-1] in (10, 11, 12), seen
         assert 11 in seen, seen
-        """
+        """,
+        CUDA_VISIBLE_DEVICES="",
     )
 
 
