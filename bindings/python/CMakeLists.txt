@@ -29,9 +29,10 @@ file(GLOB modules CONFIGURE_DEPENDS package/*.py package/py.typed)
 
 nanobind_add_module(tenon_python_core NB_DOMAIN tenon NB_SUPPRESS_WARNINGS NOMINSIZE
   src/arithmetic.cpp src/call.cpp src/common.cpp src/definitions.cpp src/devices.cpp src/dlpack.cpp
-  src/dlpack_types.cpp src/dtypes.cpp src/fusion_runs.cpp src/fusions.cpp src/graphs.cpp
-  src/guest.cpp src/interrupts.cpp src/loans.cpp src/module.cpp src/numbers.cpp src/operands.cpp
-  src/operators.cpp src/programs.cpp src/runtime.cpp src/scopes.cpp src/sources.cpp src/streams.cpp src/tensors.cpp src/transfers.cpp
+  src/dlpack_types.cpp src/dtypes.cpp src/foreign_streams.cpp src/framework_memory.cpp
+  src/fusion_runs.cpp src/fusions.cpp src/graphs.cpp src/guest.cpp src/interrupts.cpp src/loans.cpp
+  src/module.cpp src/numbers.cpp src/operands.cpp src/operators.cpp src/programs.cpp src/pytorch.cpp
+  src/runtime.cpp src/scopes.cpp src/sources.cpp src/streams.cpp src/tensors.cpp src/transfers.cpp
   src/views.cpp)
 target_link_libraries(tenon_python_core PRIVATE Tenon::ops)
 target_compile_options(tenon_python_core PRIVATE -O2)

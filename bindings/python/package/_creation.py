@@ -2,7 +2,7 @@
 
 import math
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, cast
 
 from tenon import _core, _numbers, ops
 from tenon._core import DType, Tensor
@@ -21,7 +21,12 @@ def tensor(data: Any, dtype: DTypeLike | None = None, device: DeviceLike | None 
 
     wanted = None if dtype is None else DType(dtype)
     if hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray):
-        return _core.from_dlpack(data).to(_core.device(device), wanted, copy=True)
+        on = _core.device(device)
+        try:
+            shared = _core.from_dlpack(data)
+        except BufferError:  # Its library may still copy it to the host.
+            shared = _core.from_dlpack(data, device="host")
+        return shared.to(on, wanted, copy=True)
 
     array = np.asarray(data)
     if not hasattr(data, "dtype") or np.isscalar(data):
@@ -39,29 +44,32 @@ def _from_numbers(data: Any, array: Any, wanted: DType | None) -> tuple[Any, DTy
     """The array and dtype for Python's numbers, which unlike an array's must fit the dtype."""
     import numpy as np
 
-    kind = array.dtype.kind
+    kind, is_scalar = array.dtype.kind, hasattr(data, "dtype")
+    if kind not in "biufcO" or (wanted is None and (is_scalar or kind in "biuc")):
+        return array, wanted
+    if wanted is not None and wanted.name.startswith("complex"):
+        return array.astype(wanted.name), wanted
+    if kind == "c":
+        raise TypeError(f"`data`: expected real numbers for {wanted}, given complex ones")
+    if wanted is None and kind == "f" and array.itemsize < 8:  # A list of NumPy's floats.
+        return array, wanted
+    if wanted is not None and not _numbers.is_castable(wanted):
+        return array, wanted  # The cast refuses it.
+
+    takes_any_float = kind == "f" and _numbers.category(wanted or float32) == 2
+    checked = array[np.isfinite(array)] if takes_any_float else array
     # NumPy makes floats or objects of integers that no one dtype holds.
-    if kind == "O" or (array.dtype == np.float64 and (abs(array) >= 2**53).any()):
+    if kind == "O" or (kind == "f" and not float(np.abs(checked).max(initial=0)) < 2**53):
         numbers = [_numbers.plain(it) for it in np.asarray(data, object).flat]
         if not all(isinstance(it, int | float) for it in numbers):
             return array, wanted
-        if wanted is None and not hasattr(data, "dtype"):
-            wanted = int64 if all(isinstance(it, int) for it in numbers) else float32
-        if wanted is None or wanted.name.startswith("complex"):
-            return np.asarray(data, wanted and wanted.name), wanted
+        wanted = wanted or (int64 if all(isinstance(it, int) for it in numbers) else float32)
         numbers = [_numbers.stored("data", it, wanted) for it in numbers]
         between = "float64" if _numbers.category(wanted) == 2 else wanted.name
         return np.asarray(numbers, between).reshape(array.shape), wanted
 
-    if wanted is None and array.dtype == np.float64 and not hasattr(data, "dtype"):
-        wanted = float32
-    if wanted is None or kind not in "biufc":
-        return array, wanted
-    if wanted.name.startswith("complex"):
-        return array.astype(wanted.name), wanted
-    if kind == "c":
-        raise TypeError(f"`data`: expected real numbers for {wanted}, given complex ones")
-    checked = array[np.isfinite(array)] if _numbers.category(wanted) == 2 else array
+    if wanted is None:
+        return array, float32
     for extreme in (checked.min(), checked.max()) if checked.size else ():
         _numbers.stored("data", extreme.item(), wanted)
     return array if _numbers.category(wanted) == 2 else array.astype(wanted.name), wanted
@@ -99,7 +107,7 @@ def arange(
     """As range(), and for floats too. By default of int64 or float32."""
     if stop is None:
         start, stop = 0, start
-    start, stop, step = map(_numbers.plain, (start, stop, step))
+    start, stop, step = (cast(float, _numbers.plain(it)) for it in (start, stop, step))
     if step == 0 or not all(map(math.isfinite, (start, stop, step))):
         raise InvalidArgumentError(
             f"arange: expected finite numbers and a step other than 0, given {start, stop, step}"

@@ -61,6 +61,10 @@ class WaitInterruptedError(Error):
     status = 12
 
 
+class NotAnArrayError(TypeError, AttributeError):
+    """It has no __dlpack__, for which the array API has from_dlpack() raise AttributeError."""
+
+
 class PluginWarning(RuntimeWarning):
     """An installed plugin is broken, and is left out."""
 

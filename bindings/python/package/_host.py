@@ -91,4 +91,5 @@ def to_pickle(tensor: Tensor) -> tuple[Any, ...]:
 
 
 def from_pickle(data: bytes, shape: tuple[int, ...], dtype: DType, device: Device) -> Tensor:
+    """Stored pickles call it by this module and name, with these arguments."""
     return _core.upload(_core.from_dlpack(np.frombuffer(data, np.uint8)), shape, dtype, device)

@@ -1,6 +1,8 @@
 """What becomes of one of Python's numbers where it meets a dtype. It never wraps."""
 
 import math
+import operator
+from functools import cache
 from typing import Any
 
 from tenon._core import DType
@@ -24,20 +26,30 @@ def plain(value: Any) -> Any:
     return value.item() if hasattr(value, "item") and not hasattr(value, "__dlpack__") else value
 
 
+@cache
 def category(dtype: DType) -> int:
     """0 for bool, 1 for integers and 2 for floats."""
     return 2 if "float" in dtype.name else int(dtype.name != "bool")
 
 
+def is_castable(dtype: DType) -> bool:
+    return dtype.name in _FLOATS or dtype.name.startswith(("bool", "int", "uint"))
+
+
 def stored(argument: str, number: float, dtype: DType) -> float:
     """The number, which may be rounded to `dtype` but must be within its range."""
-    if dtype.name == "bool":
+    if category(dtype) == 0:
         return bool(number)
     if not _is_within(number, dtype):
         is_long = isinstance(number, int) and number.bit_length() > 128
         given = f"an integer of {int(number).bit_length()} bits" if is_long else number
         raise OverflowError(f"`{argument}`: expected a number that fits {dtype}, given {given}")
-    return float(number) if dtype.name in _FLOATS and not -(2**63) <= number < 2**63 else number
+    return number if -(2**63) <= number < 2**63 or category(dtype) == 1 else float(number)
+
+
+def whole(argument: str, number: float, dtype: DType) -> int:
+    """As stored(), for an integer dtype."""
+    return int(stored(argument, number, dtype))
 
 
 def operand(argument: str, number: float, dtype: DType, op: str, place: int) -> float:
@@ -52,10 +64,24 @@ def operand(argument: str, number: float, dtype: DType, op: str, place: int) -> 
     side = _BOUNDS.get((op, place), 0)
     if side and (number > 0 if side > 0 else number < 0) and not _is_within(number, dtype):
         return side * math.inf if dtype.name in _FLOATS else _limits(dtype)[side > 0]
+    return stored(argument, number, computed_in(dtype, op))
+
+
+@cache
+def computed_in(dtype: DType, op: str) -> DType:
+    """What a pointwise operator casts a number to, where `dtype` is the promoted one."""
+    if category(dtype) < 2:
+        return _FLOAT32 if op == "div" else dtype
     selects = op in ("where", "clamp", "minimum", "maximum")
-    is_half = dtype.name in _FLOATS and dtype.bits == 16
-    in_float32 = (is_half and not selects) or (op == "div" and dtype.name not in _FLOATS)
-    return stored(argument, number, _FLOAT32 if in_float32 else dtype)
+    return _FLOAT32 if dtype.bits == 16 and not selects else dtype
+
+
+def compared_part(name: str, number: float, dtype: DType, op: str, place: int, part: int) -> Any:
+    """One of: whether all integers compare alike with the number, how, and else its stand-in."""
+    fitted = operand(name, number, dtype, op, place)
+    if isinstance(fitted, int):
+        return (False, False, fitted)[part]
+    return (True, getattr(operator, op)(*((0, fitted) if place else (fitted, 0))), 0)[part]
 
 
 def check_range(start: float, step: float, count: int, dtype: DType) -> None:
@@ -71,6 +97,7 @@ def check_range(start: float, step: float, count: int, dtype: DType) -> None:
         stored("start + (n - 1) * step", start + (count - 1) * step, dtype)
 
 
+@cache
 def _limits(dtype: DType) -> tuple[int, int]:
     """The least and the greatest finite value."""
     if dtype.name in _FLOATS:
@@ -82,13 +109,20 @@ def _limits(dtype: DType) -> tuple[int, int]:
     return 0, 1 if dtype.name == "bool" else (1 << dtype.bits) - 1
 
 
-def _is_within(number: float, dtype: DType) -> bool:
-    """Whether a cast only rounds it."""
+@cache
+def _open_range(dtype: DType) -> tuple[int, int]:
+    """A cast only rounds the finite numbers between these two."""
     least, greatest = _limits(dtype)
-    if dtype.name not in _FLOATS:  # The core casts to no other kind of float.
-        return least - 1 < number < greatest + 1 or category(dtype) == 2
+    if dtype.name not in _FLOATS:
+        return least - 1, greatest + 1
     digits, end = _FLOATS[dtype.name]
-    return not greatest + (1 << (end - digits - 1)) <= abs(number) < math.inf
+    half_step = 1 << (end - digits - 1)
+    return least - half_step, greatest + half_step
+
+
+def _is_within(number: float, dtype: DType) -> bool:
+    low, high = _open_range(dtype)
+    return low < number < high or (category(dtype) == 2 and not abs(number) < math.inf)
 
 
 def _compared(number: float, dtype: DType, op: str, place: int) -> float:
@@ -96,29 +130,30 @@ def _compared(number: float, dtype: DType, op: str, place: int) -> float:
 
     A float is first rounded to a float dtype, so that 0.1 equals the 0.1 that a tensor was given.
     """
-    if isinstance(number, float):
-        if not math.isfinite(number) or (dtype.name in _FLOATS and _is_within(number, dtype)):
-            return number
+    if isinstance(number, float) and (
+        not math.isfinite(number) or (category(dtype) == 2 and _is_within(number, dtype))
+    ):
+        return number
     below, above = _value_below(math.floor(number), dtype), _value_above(math.ceil(number), dtype)
     if op in ("eq", "ne"):
         return below if below == above else math.nan
     return above if (op in ("lt", "ge")) == (place == 1) else below
 
 
-def _value_below(whole: int, dtype: DType) -> float:
-    """The greatest value that is at most `whole`, or -inf."""
+def _value_below(bound: int, dtype: DType) -> float:
+    """The greatest value that is at most `bound`, or -inf."""
     least, greatest = _limits(dtype)
-    if whole < least:
+    if bound < least:
         return -math.inf
-    whole = min(whole, greatest)
+    bound = min(bound, greatest)
     if dtype.name not in _FLOATS:
-        return whole
-    dropped = max(whole.bit_length() - _FLOATS[dtype.name][0], 0)
-    return float(whole >> dropped << dropped)
+        return bound
+    dropped = max(bound.bit_length() - _FLOATS[dtype.name][0], 0)
+    return float(bound >> dropped << dropped)
 
 
-def _value_above(whole: int, dtype: DType) -> float:
+def _value_above(bound: int, dtype: DType) -> float:
     if dtype.name in _FLOATS:
-        return -_value_below(-whole, dtype)
+        return -_value_below(-bound, dtype)
     least, greatest = _limits(dtype)
-    return math.inf if whole > greatest else max(whole, least)
+    return math.inf if bound > greatest else max(bound, least)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,11 +36,12 @@ class PluginPackage:
 
 def find_packages(disabled: str) -> list[PluginPackage]:
     """Imports the module of each entry point, but for those that `disabled` lists."""
-    names = {name.strip() for name in disabled.split(",")}
+    # Whatever stands between the names is the core's to judge.
+    names = {_plugin_name(name) for name in re.findall(r"[\w-]+", disabled)}
     return [
         entry if isinstance(entry, PluginPackage) else _load(entry)
         for entry in _entry_points()
-        if entry.name not in names
+        if _plugin_name(entry.name) not in names
     ]
 
 
@@ -47,6 +49,10 @@ def search_path(given: str, packages: list[PluginPackage]) -> str:
     """TENON_PLUGIN_PATH, with the wheels' plugins after those that are `given`."""
     paths = [given, *(str(package.path) for package in packages if package.path)]
     return ":".join(filter(None, paths))
+
+
+def _plugin_name(typed: str) -> str:
+    return typed.lower().replace("-", "_")
 
 
 def _entry_points() -> Iterator[EntryPoint | PluginPackage]:

@@ -4,36 +4,38 @@ import json
 import os
 import threading
 import warnings
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
 
 from tenon import _core
 from tenon._errors import Error, InvalidArgumentError, InvalidStateError, PluginWarning
 from tenon._packages import PluginPackage, find_packages, search_path
 
+_Path: TypeAlias = str | os.PathLike[str]
+
 _lock = threading.RLock()
 _importing = False
 _packages: list[PluginPackage] | None = None  # Set once the runtime has started.
-_given: dict[str, str] = {}
 
 
 def init(
     *,
-    plugin_path: str | os.PathLike[str] | None = None,
+    plugin_path: _Path | Sequence[_Path] | None = None,
     default_folders: bool = True,
-    disable: str | None = None,
-    patches: str | None = None,
+    disable: str | Sequence[str] | None = None,
+    patches: str | Sequence[str] | None = None,
     device: str | None = None,
     fallback: Literal["allow", "warn", "error"] | None = None,
-    cache_dir: str | os.PathLike[str] | None = None,
+    cache_dir: _Path | None = None,
     log: Literal["off", "error", "warn", "info", "debug"] | None = None,
-    dependent_launch: Literal["on", "off"] | None = None,
+    dependent_launch: Literal["on", "off"] | bool | None = None,
     probe_timeout_ms: int = 0,
 ) -> None:
     """Finds the plugins, and starts no driver. The first call that needs the runtime does this.
 
     Each option stands for the environment variable of its name, such as TENON_FALLBACK, and can be
     given only before the runtime has started. Without `default_folders`, only `plugin_path` is
-    searched, and no wheel.
+    searched, and no wheel. Several paths or plugins may be given as a list.
     """
     global _packages
     texts = dict(
@@ -41,7 +43,7 @@ def init(
         fallback=fallback, cache_dir=cache_dir, log=log, dependent_launch=dependent_launch,
     )  # fmt: skip
     options: dict[str, Any] = {name: _encode(name, text) for name, text in texts.items()}
-    has_options = any(texts.values()) or probe_timeout_ms != 0 or not default_folders
+    has_options = any(options.values()) or probe_timeout_ms != 0 or not default_folders
     if not 0 <= probe_timeout_ms < 2**32:
         raise InvalidArgumentError(f"`probe_timeout_ms`: expected a time, given {probe_timeout_ms}")
     options.update(default_folders=bool(default_folders), probe_timeout_ms=probe_timeout_ms)
@@ -53,9 +55,9 @@ def init(
                     "options cannot be applied: the runtime has already started"
                 )
             return
-        packages = import_packages(disable) if default_folders else []
+        packages = import_packages(options["disable"]) if default_folders else []
         if any(package.path for package in packages):
-            given = os.fspath(plugin_path or os.environ.get("TENON_PLUGIN_PATH", ""))
+            given = _option_or_variable(options["plugin_path"], "TENON_PLUGIN_PATH")
             options["plugin_path"] = os.fsencode(search_path(given, packages))
         try:
             _core.start_runtime(options)
@@ -64,7 +66,6 @@ def init(
                 raise
             packages = [_load_late(package) for package in packages]
         _core.register_operators()
-        _given.update({name: os.fspath(text) for name, text in texts.items() if text})
         _packages = packages
     for package in packages:
         if package.error:
@@ -72,8 +73,8 @@ def init(
 
 
 def setting(name: str) -> str | None:
-    """The option of init() that has this name, or else its environment variable."""
-    return _given.get(name) or os.environ.get(f"TENON_{name.upper()}") or None
+    """The value in force of the option of init() that has this name."""
+    return report(open_devices=False)["settings"][name] or None
 
 
 def plugin_packages() -> list[PluginPackage]:
@@ -82,7 +83,7 @@ def plugin_packages() -> list[PluginPackage]:
     return list(_packages or ())
 
 
-def load_plugin(path: str | os.PathLike[str]) -> None:
+def load_plugin(path: _Path) -> None:
     """Adds the plugin in a library or a manifest. Loading the same file again does nothing."""
     init()
     _core.load_plugin(os.fsencode(path))
@@ -99,20 +100,33 @@ def report(*, open_devices: bool = True) -> dict[str, Any]:
     return result
 
 
-def _encode(name: str, text: str | os.PathLike[str] | None) -> bytes | None:
-    encoded = None if text is None else os.fsencode(text)
-    if encoded and b"\0" in encoded:
+def _option_or_variable(option: bytes | None, variable: str) -> str:
+    """An empty option asks for the default, whatever the variable says."""
+    return os.environ.get(variable, "") if option is None else os.fsdecode(option)
+
+
+def _encode(name: str, given: Any) -> bytes | None:
+    if given is None:
+        return None
+    if isinstance(given, bool) and name in ("fallback", "log", "dependent_launch"):
+        return b"on" if given else b"off"
+    separator = {"plugin_path": b":", "disable": b",", "patches": b","}.get(name, b"")
+    parts = given if separator and isinstance(given, list | tuple) else [given]
+    if not all(isinstance(part, str | bytes | os.PathLike) for part in parts):
+        raise TypeError(f"`{name}`: expected text or a path, given {given!r}")
+    encoded = separator.join(map(os.fsencode, parts))
+    if b"\0" in encoded:
         raise InvalidArgumentError(f"`{name}`: expected text with no null character")
     return encoded
 
 
-def import_packages(disable: str | None = None) -> list[PluginPackage]:
+def import_packages(disable: bytes | None = None) -> list[PluginPackage]:
     global _importing
     if _importing:
         raise InvalidStateError("a plugin's package cannot use Tenon while Tenon is importing it")
     _importing = True
     try:
-        return find_packages(disable or os.environ.get("TENON_DISABLE", ""))
+        return find_packages(_option_or_variable(disable, "TENON_DISABLE"))
     finally:
         _importing = False
 

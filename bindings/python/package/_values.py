@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any, TypeAlias
 
 from tenon import _core, _numbers
 from tenon._core import DType, FusionGraph, Operator
-from tenon._dtypes import bool_, float32, float64, int16, int64
+from tenon._dtypes import bool_, float32, float64, int64
 from tenon._errors import InvalidArgumentError, UnsupportedError
 from tenon._numbers import category
 from tenon.typing import DTypeLike, Shape
@@ -151,6 +152,10 @@ class Scalar(Value):
         super().__init__(graph, graph.scalar(dtype))
         self.must_fit: set[DType] = set()  # The dtypes that its uses cast it to.
 
+    def astype(self, dtype: DTypeLike) -> Value:
+        self.must_fit.add(DType(dtype))
+        return super().astype(dtype)
+
     def check(self, argument: str, given: Any) -> None:
         """Refuses a number that one of its uses would wrap."""
         if isinstance(number := _numbers.plain(given), int | float):
@@ -273,13 +278,9 @@ def _constant(graph: FusionGraph, number: float, dtype: DType) -> Value:
     return value
 
 
-def _whole(argument: str, number: float, dtype: DType) -> int:
-    return int(_numbers.stored(argument, number, dtype))
-
-
 def as_stored(graph: FusionGraph, operand: Value | float, dtype: DType) -> Value:
     """A value that is about to be cast to `dtype`. A number must fit that."""
-    fit = _whole if category(dtype) == 1 else _numbers.stored
+    fit = _numbers.whole if category(dtype) == 1 else _numbers.stored
     if isinstance(operand, Number):
         return operand.passed(_carrier(dtype), fit, dtype)
     if isinstance(operand, Scalar):
@@ -303,14 +304,12 @@ def _promoted(operands: Sequence[Value | float], compares: bool) -> DType:
     if not dtypes:
         scalars = [it.dtype for it in operands if isinstance(it, Scalar)]
         return float64 if float64 in scalars else (bool_, int64, float32)[highest]
-    widest = max(dtypes, key=lambda dtype: dtype.bits)
-    is_tied = sum(dtype.bits == widest.bits for dtype in dtypes) > 1
-    return (float32 if highest == 2 else int16) if is_tied else widest
+    return functools.reduce(_core.promote, dtypes)
 
 
 def _as_operand(graph: FusionGraph, it: Value | float, dtype: DType, op: str, place: int) -> Value:
     if isinstance(it, Number):
-        carrier = float32 if op == "div" and dtype != float64 else _carrier(dtype)
+        carrier = _carrier(_numbers.computed_in(dtype, op))
         return it.passed(
             bool_ if op.startswith("logical_") else carrier, _numbers.operand, dtype, op, place
         )
@@ -319,18 +318,10 @@ def _as_operand(graph: FusionGraph, it: Value | float, dtype: DType, op: str, pl
     return _constant(graph, _numbers.operand(op, _numbers.plain(it), dtype, op, place), dtype)
 
 
-def _compared_part(name: str, number: float, dtype: DType, op: str, place: int, part: int) -> Any:
-    """Whether all integers compare alike with the number, how, and else the integer to stand for it."""
-    fitted = _numbers.operand(name, number, dtype, op, place)
-    if isinstance(fitted, int):
-        return (False, False, fitted)[part]
-    return (True, getattr(operator, op)(*((0, fitted) if place else (fitted, 0))), 0)[part]
-
-
 def _compare_integers(name: str, tensor: Value, number: Number, place: int) -> Value:
     """An input's dtype is fixed, so it cannot be an integer at one call and NaN at the next."""
     alike, outcome, whole = (
-        number.passed(dtype, _compared_part, tensor.dtype, name, place, part)
+        number.passed(dtype, _numbers.compared_part, tensor.dtype, name, place, part)
         for part, dtype in enumerate((bool_, bool_, int64))
     )
     compared = _apply(tensor.graph, name, [tensor, whole] if place else [whole, tensor])
@@ -349,7 +340,7 @@ def _pointwise(graph: FusionGraph, name: str, operands: Sequence[Value | float |
     scalars = [it for it in given if isinstance(it, Scalar) and category(it.dtype) == 1]
     if scalars and category(dtype) == 1 and name != "div":
         if compares or name.startswith("logical_"):
-            operands = [it.astype(int64) if isinstance(it, Value) else it for it in operands]
+            operands = [Value.astype(it, int64) if isinstance(it, Value) else it for it in operands]
         else:
             for scalar in scalars:
                 scalar.must_fit.add(dtype)

@@ -99,12 +99,12 @@ void Call::describe_numbers() {
 }
 
 void Call::fit_operands() {
-  auto** tensors = operands_.room<const tenon_tensor*>(count_);
+  std::pmr::vector<const tenon_tensor*> tensors(count_, operands_.arena());
   for (uint32_t i = 0; i < count_; ++i) {
     const bool is_input = !parameters_[i].is_result && args_[i].kind == TENON_ARG_TENSOR;
     tensors[i] = is_input && args_[i].as.tensor->device != nullptr ? args_[i].as.tensor : nullptr;
   }
-  tenon_dtype dtype = promote({tensors, count_});
+  tenon_dtype dtype = promote(tensors);
   if (dtype != TENON_NO_DTYPE && !is_standard(dtype)) return;  // The core refuses it.
   if (dtype == TENON_NO_DTYPE || !op_.compares()) {
     if (dtype == TENON_NO_DTYPE) dtype = TENON_BOOL;
@@ -192,7 +192,7 @@ nb::object Call::run() {
     if (!all) all = take(Py_BuildValue("[O]", first.ptr()));
     nb::borrow<nb::list>(all).append(result);
   }
-  operands_.run([&] {
+  operands_.run(op_.may_fault(), [&] {
     const WithoutGil unlocked(!is_brief);
     check(tenon_op_call_autocast(op_.op().get(), stream, args_, count_));
   });

@@ -48,11 +48,28 @@ Device device_from(dl::Device device) {
   for (const auto& [plugin, type] : kPlatforms) {
     if (type != device.device_type) continue;
     const int32_t index = plugin == "host" ? 0 : device.device_id;
-    const Device found = device_of(to_str(std::string(plugin) + ":" + std::to_string(index)));
-    return known.emplace_back(device, found).second;
+    start();
+    try {
+      const Device found = device_of(to_str(std::string(plugin) + ":" + std::to_string(index)));
+      return known.emplace_back(device, found).second;
+    } catch (const Error& error) {
+      if (error.status() == TENON_INTERRUPTED || error.status() == TENON_INVALID_STATE) throw;
+      throw_python(PyExc_BufferError,
+                   std::string("Tenon cannot open the array's device: ") + error.what());
+    }
   }
   throw_python(PyExc_BufferError, "Tenon has no device for DLPack's device type " +
                                       std::to_string(device.device_type));
+}
+
+bool can_reach(dl::Device device) {
+  try {
+    device_from(device);
+    return true;
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_BufferError)) throw;
+    return false;
+  }
 }
 
 dl::Tensor to_dlpack(const tenon_tensor& view) {

@@ -9,6 +9,8 @@ namespace tenon::python {
 
 dl::Device to_dlpack(Device device);
 Device device_from(dl::Device device);
+// Whether device_from() has an answer.
+bool can_reach(dl::Device device);
 
 // It points into `view`.
 dl::Tensor to_dlpack(const tenon_tensor& view);

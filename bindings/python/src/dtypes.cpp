@@ -77,6 +77,7 @@ void bind_dtypes(nb::module_& module) {
       .def("__reduce__", [](PyDtype self) {
         return nb::make_tuple(nb::type<PyDtype>(), nb::make_tuple(python_name(self)));
       });
+  module.def("promote", [](PyDtype a, PyDtype b) { return PyDtype{promote(a.code, b.code)}; });
 }
 
 }  // namespace tenon::python

@@ -54,7 +54,7 @@ class FusionRun {
       results.append(lacks ? operands_.empty(stream, outputs[i]) : nb::object(given[i]));
     }
     args_.outputs = outputs;
-    operands_.run([&] {
+    operands_.run(fusion_.may_fault, [&] {
       ++fusion_.runs;
       const tenon_status status = without_gil(
           [&] { return tenon_fusion_run(fusion_.handle.get(), stream.get().get(), &args_); });

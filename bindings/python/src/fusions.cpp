@@ -55,7 +55,11 @@ void bind_definers(nb::class_<PyFusion>& type) {
            [](PyFusion& self, const char* op, Shape operands) {
              const IntList given("operands", operands);
              const std::vector<ValueId> ids(given.values.begin(), given.values.end());
-             return self.define(tenon_fusion_pointwise, op, ids.data(), given.size());
+             const ValueId value =
+                 self.define(tenon_fusion_pointwise, op, ids.data(), given.size());
+             const std::string_view name = op;
+             self.may_fault |= name == "floor_divide" || name == "remainder";
+             return value;
            })
       .def(
           "reduce",

@@ -38,6 +38,7 @@ struct PyFusion {
   std::vector<tenon_dtype> input_dtypes;
   uint32_t output_count = 0;
   uint32_t runs = 0;
+  bool may_fault = false;
 };
 
 // Adds the methods that run a fusion and plan a run.

@@ -25,6 +25,7 @@ class PyGraph {
       throw Error(TENON_INVALID_STATE, "cannot launch a graph whose capture is open or has failed");
     }
     const PyStream& on = stream_of(stream, device_);
+    const PyStream::Use use(on);
     loans_.use_on(on);
     const WithoutGil unlocked;
     check(tenon_graph_launch(graph_.get(), on.get().get()));

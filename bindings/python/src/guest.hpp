@@ -4,6 +4,7 @@
 #pragma once
 
 #include "dlpack_abi.hpp"
+#include "pytorch.hpp"
 #include "streams.hpp"
 
 namespace tenon::python {
@@ -15,28 +16,26 @@ class Framework {
 
   bool operator==(const Framework&) const = default;
 
-  // Valid while `tensor` lives.
-  tenon_tensor view(nb::handle tensor) const;
+  // Describes a tensor while it lives, or refuses one that a call would get wrong.
+  tenon_tensor admit(std::string_view argument, nb::handle tensor, bool is_first) const;
+
+  // Tells the framework that a call has written to the tensor.
+  void note_edit(nb::handle tensor) const {
+    if (pytorch_ != nullptr) pytorch_->note_edit(tensor);
+  }
 
   // A new tensor of the framework, with the device, dtype and shape of `view`, which it completes.
   nb::object empty(tenon_tensor& view) const;
 
+  // Begin a PyStream::Use of it before any Python runs.
   const PyStream& current_stream(Device device) const;
 
  private:
-  friend bool is_pytorchs_stream(Device device, void* native);
-  explicit Framework(const dl::Exchange* table) : table_(table) {}
-  static std::optional<Framework> of_type(nb::handle type);
-  void* native_stream(Device device) const;
+  Framework(const dl::Exchange* table, const PyTorch* pytorch) : table_(table), pytorch_(pytorch) {}
+  tenon_tensor view(nb::handle tensor) const;
 
   const dl::Exchange* table_;
+  const PyTorch* pytorch_;  // Null for any other framework.
 };
-
-// Whether PyTorch is in use, and this is its current stream. It never destroys one.
-bool is_pytorchs_stream(Device device, void* native);
-
-// Wraps a stream that lasts as long as the process, once. With a table, scratch memory is the
-// framework's.
-const PyStream& lasting_stream(Device device, void* native, const dl::Exchange* table = nullptr);
 
 }  // namespace tenon::python

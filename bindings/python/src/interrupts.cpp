@@ -97,7 +97,7 @@ void run_sigint_handler() {
   if (PyCallable_Check(handler.ptr()) != 0) handler(SIGINT, frame ? frame : nb::none());
 }
 
-void bind_interrupts(nb::module_& module) {
+void watch_for_interrupts() {
   signal_module = nb::module_::import_("_signal").release();
   // Python runs it on the main thread, whichever this is.
   if (Py_AddPendingCall(watch_this_thread, nullptr) != 0) watch_this_thread(nullptr);
@@ -106,11 +106,6 @@ void bind_interrupts(nb::module_& module) {
                                               handler_is_due = false;
                                               watch_this_thread(nullptr);
                                             }));
-  module.def(
-      "repeat_if_interrupted", [](const nb::callable& wait) { return repeat_if_interrupted(wait); },
-      "wait"_a,
-      "Calls an extension's function that waits through the C API, runs no bytecode and may safely "
-      "be called again, so that a program's own handler of SIGINT runs at once.");
 }
 
 }  // namespace tenon::python

@@ -49,6 +49,7 @@ auto wait_without_gil(const Body& body) {
   return repeat_if_interrupted([&] { return without_gil(body); });
 }
 
-void bind_interrupts(nb::module_& module);
+// Gives the main thread its check, here and in forked children.
+void watch_for_interrupts();
 
 }  // namespace tenon::python

@@ -11,7 +11,7 @@ NB_MODULE(_core, module) {
   using namespace tenon::python;
   // Default streams and operators last as long as the process.
   nb::set_leak_warnings(false);
-  bind_interrupts(module);
+  watch_for_interrupts();
   bind_dtypes(module);
   bind_devices(module);
   bind_streams(module);

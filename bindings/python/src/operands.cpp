@@ -48,7 +48,7 @@ void Operands::add_tensor(std::string_view argument, nb::handle value, bool writ
   }
   nb::object object = nb::borrow(value);
   if (framework) {
-    view = framework->view(value);
+    view = framework->admit(argument, value, tensors_.empty());
   } else {
     if (ours == nullptr) {
       object = host_array(argument, value);
@@ -58,7 +58,7 @@ void Operands::add_tensor(std::string_view argument, nb::handle value, bool writ
     copy_view(ours->get().get(), view);
   }
   edits_ |= written;
-  tensors_.push_back({std::move(object), ours, &view});
+  tensors_.push_back({std::move(object), ours, &view, written});
 }
 
 Device Operands::device() const {
@@ -69,14 +69,16 @@ Device Operands::device() const {
   return tensors_.empty() ? current_device() : Device(tensors_.front().view->device);
 }
 
-const PyStream& Operands::stream(Device device) const {
+const PyStream& Operands::stream(Device device) {
   if (framework_) {
     if (GraphLoans::any_collecting() && stream_on(device).get().capturing()) {
       throw Error(TENON_INVALID_STATE,
                   "tenon.capture() cannot record a call on another library's tensors: convert "
                   "them with tenon.from_dlpack(), or use that library's own graphs");
     }
-    return framework_->current_stream(device);
+    stream_ = &framework_->current_stream(device);
+    use_.emplace(*stream_);
+    return *stream_;
   }
   const PyStream& stream = stream_on(device);
   for (const Entry& tensor : tensors_) tensor.ours->use_on(stream);
@@ -88,6 +90,18 @@ nb::object Operands::empty(const PyStream& stream, tenon_tensor& view) const {
   nb::object tensor = PyTensor::empty(stream, shape_of(view), view.dtype);
   view.address = PyTensor::in(tensor)->get().address();
   return tensor;
+}
+
+void Operands::note_edits() const {
+  for (const Entry& tensor : tensors_) {
+    if (tensor.written && framework_) framework_->note_edit(tensor.object);
+  }
+}
+
+void Operands::finish_as_guest(bool may_fault) const {
+  note_edits();
+  if (may_fault) stream_->expect_fault();
+  if (stream_->on_host()) stream_->raise_finished_fault();
 }
 
 bool Operands::is_brief(const PyStream& stream) const {

@@ -37,15 +37,22 @@ class Operands {
 
   // The current stream of `device`, Tenon's or the framework's. The memory of the tensors so far is
   // then safe on it.
-  const PyStream& stream(Device device) const;
+  const PyStream& stream(Device device);
 
   // A new tensor as `view` describes it, of the same library as the others. It completes `view`.
   nb::object empty(const PyStream& stream, tenon_tensor& view) const;
 
-  // Makes the call. One that edits a tensor is never made twice.
+  // Makes the call, after stream(). One that edits a tensor is never made twice.
   template <class Body>
-  void run(const Body& body) const {
-    edits_ ? body() : repeat_if_interrupted(body);
+  void run(bool may_fault, const Body& body) const {
+    if (framework_) stream_->raise_finished_fault();
+    try {
+      edits_ ? body() : repeat_if_interrupted(body);
+    } catch (const Error& error) {
+      if (error.status() != TENON_INVALID_ARGUMENT && framework_) note_edits();
+      throw;
+    }
+    if (framework_) finish_as_guest(may_fault);
   }
 
   // Whether a call on `stream` is sure to take less time than handing over the GIL may.
@@ -58,13 +65,19 @@ class Operands {
     nb::object object;
     const PyTensor* ours;  // Null for a framework's.
     const tenon_tensor* view;
+    bool written;
   };
+
+  void note_edits() const;
+  void finish_as_guest(bool may_fault) const;
 
   std::array<std::byte, 4096> buffer_;
   std::pmr::monotonic_buffer_resource arena_{buffer_.data(), buffer_.size(),
                                              std::pmr::new_delete_resource()};
   std::pmr::vector<Entry> tensors_{&arena_};
   std::optional<Framework> framework_;
+  const PyStream* stream_ = nullptr;  // A framework's.
+  std::optional<PyStream::Use> use_;
   bool edits_ = false;
 };
 

@@ -62,6 +62,7 @@ PyOperator::PyOperator(Op op) : op_(op) {
   const bool is_standard_op = name.find("::") == std::string::npos;
   compares_ = nb::borrow<nb::frozenset>(python_function("tenon._numbers", "COMPARISONS"))
                   .contains(to_str(name));
+  may_fault_ = op.schema().fault != nullptr;
   stores_numbers_ = name == "copy" || name == "fill" || name == "arange";
   for (const tenon_param& param : op.params()) {
     const Parameter& added = parameters_.emplace_back(parameter_of(param, is_standard_op));

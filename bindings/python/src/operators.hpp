@@ -35,6 +35,7 @@ class PyOperator {
   const std::vector<Parameter>& parameters() const { return parameters_; }
   // Whether its inputs are all broadcast against each other and promoted, as those of `add` are.
   bool is_pointwise() const { return pointwise_; }
+  bool may_fault() const { return may_fault_; }
   bool compares() const { return compares_; }
   // Whether it casts numbers to the dtype of `out`, as `fill` does.
   bool stores_numbers() const { return stores_numbers_; }
@@ -56,6 +57,7 @@ class PyOperator {
   std::vector<uint32_t> inputs_;  // Indices of parameters.
   std::vector<uint32_t> results_;
   bool pointwise_ = true;
+  bool may_fault_;
   bool compares_;
   bool stores_numbers_;
 };

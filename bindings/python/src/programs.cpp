@@ -14,12 +14,14 @@ namespace {
 struct PyProgram {
   Program program;
   Device device;
+  nb::object text;  // Empty for a binary.
 };
 
 // What a kernel's parameter is made from.
 struct Slot {
   tenon_value_kind kind;
   tenon_dtype dtype;  // Of a number. Otherwise it is an address, or a struct's bytes.
+  bool may_write = true;
 };
 
 Slot slot_of(nb::handle declared) {
@@ -73,6 +75,9 @@ class PyFunction {
       kinds.push_back(slots_.emplace_back(slot_of(declared)).kind);
       if (kinds.size() > TENON_MAX_FUNCTION_PARAMS) break;  // For the core to refuse.
     }
+    const nb::object only_reads =
+        python_function("tenon._sources", "only_reads")(program_.text, name, slots_.size());
+    for (size_t i = 0; i < slots_.size(); ++i) slots_[i].may_write = !nb::cast<bool>(only_reads[i]);
     const WithoutGil unlocked;
     function_ = detail::fetch<tenon_function*>(tenon_program_function, program_.program.get(),
                                                c_text("`name`", name), kinds.data(),
@@ -96,8 +101,10 @@ class PyFunction {
       values[i] = read("argument " + std::to_string(i), args[i], slots_[i], operands);
     }
     const PyStream& stream = operands.stream(program_.device);
-    const WithoutGil unlocked;
-    check(tenon_launch(stream.get().get(), function_, &config, values));
+    operands.run(false, [&] {
+      const WithoutGil unlocked;
+      check(tenon_launch(stream.get().get(), function_, &config, values));
+    });
   }
 
  private:
@@ -110,7 +117,9 @@ class PyFunction {
     }
     auto& view = *new (operands.room<tenon_tensor>(1)) tenon_tensor{};
     if (value.is_none()) return &view.address;
-    operands.add_tensor(argument, value, false, view);
+    // It is a guess, which only a framework needs: read-only memory is not refused for it.
+    const bool is_guests = PyTensor::in(value) == nullptr && Framework::of(value);
+    operands.add_tensor(argument, value, slot.may_write && is_guests, view);
     if (view.device != program_.device.get()) {
       detail::refuse(("`" + argument + "`").c_str(), "a tensor on " + program_.device.id(),
                      "one on " + Device(view.device).id());
@@ -143,7 +152,9 @@ void bind_programs(nb::module_& module) {
              const Options& options) {
             const Source read(source, native, options);
             const Device on = device_of(device);
-            new (self) PyProgram{wait_without_gil([&] { return Program(on, read.get()); }), on};
+            new (self)
+                PyProgram{wait_without_gil([&] { return Program(on, read.get()); }), on,
+                          nb::isinstance<nb::str>(source) ? nb::object(source) : nb::str("")};
           },
           "source"_a, "device"_a = nb::none(), nb::kw_only(), "native"_a = false,
           "options"_a = nb::tuple())

@@ -20,6 +20,7 @@ thread_local std::vector<Scope> scopes;
 }  // namespace
 
 void enter_scope(Device device, nb::handle stream) {
+  if (stream) nb::inst_ptr<PyStream>(stream)->begin_use();
   scopes.push_back({device, stream});
   stream.inc_ref();
 }
@@ -32,6 +33,7 @@ void leave_scope(Device device, nb::handle stream) {
     throw Error(TENON_INVALID_STATE, "this thread cannot leave a scope that it has not entered");
   }
   scopes.erase(std::next(found).base());
+  if (stream) nb::inst_ptr<PyStream>(stream)->end_use();
   stream.dec_ref();
 }
 

@@ -7,6 +7,9 @@
 namespace tenon::python {
 namespace {
 
+// Reading a fault costs a copy from the device, which this keeps to about a hundredth of the time.
+constexpr std::chrono::milliseconds kFaultPeriod{1};
+
 std::vector<const PyStream*>& live_streams() {
   static auto& streams = *new std::vector<const PyStream*>;
   return streams;
@@ -34,13 +37,15 @@ void* native_handle(nb::handle stream) {
 }
 
 void wait_for(const PyStream& self, const Hinted<"tenon._core.Event | tenon._core.Stream">& work) {
+  const PyStream::Use waiter(self);
   if (nb::isinstance<PyEvent>(work)) {
     const Event& event = nb::cast<const PyEvent&>(work).event;
     return wait_without_gil([&] { event.wait_on(self.get()); });
   }
   if (!nb::isinstance<PyStream>(work)) refuse_type("work", "an event or a stream", work);
-  const Stream& other = nb::cast<const PyStream&>(work).get();
-  wait_without_gil([&] { self.get().wait_for(other); });
+  const auto& other = nb::cast<const PyStream&>(work);
+  const PyStream::Use awaited(other);
+  wait_without_gil([&] { self.get().wait_for(other.get()); });
 }
 
 void bind_events(nb::module_& module) {
@@ -57,7 +62,9 @@ void bind_events(nb::module_& module) {
       .def(
           "record",
           [](nb::pointer_and_handle<PyEvent> self, const StreamLike& stream) {
-            self.p->event.record(stream_of(stream, self.p->device).get());
+            const PyStream& on = stream_of(stream, self.p->device);
+            const PyStream::Use use(on);
+            self.p->event.record(on.get());
             return Hinted<"tenon._core.Event">(nb::borrow(self.h));
           },
           "stream"_a = nb::none(),
@@ -83,25 +90,60 @@ PyStream::PyStream(Stream stream) : stream_(std::move(stream)), on_host_(is_host
   live_streams().push_back(this);
 }
 
-PyStream::PyStream(Device device, void* native, nb::object owner,
+PyStream::PyStream(Device device, void* native, nb::object owner, bool mortal,
                    const tenon_scratch_allocator* scratch)
     : PyStream(wrap_stream(device, native, scratch)) {
   owner_ = std::move(owner);
   foreign_ = native;
+  mortal_ = mortal;
+  end_use();
 }
 
 PyStream::~PyStream() {
   std::erase(live_streams(), this);
-  // Releasing a wrapped stream waits for it.
+  // Releasing a wrapped stream waits for it, which would hold up an exit after Ctrl-C.
+  if (wrapped() && Py_IsInitialized() == 0 &&
+      tenon_stream_query(stream_.get()) == TENON_NOT_READY) {
+    owner_.release();
+    std::ignore = new (std::nothrow) Stream(stream_);
+  }
   const WithoutGil unlocked(wrapped());
   const Stream released = std::move(stream_);
 }
 
-const PyStream* PyStream::find(Device device, void* native) {
+const PyStream* PyStream::find(Device device, void* native, bool given) {
   for (const PyStream* stream : live_streams()) {
+    if (given != stream->owner_.is_valid() || (!given && stream->mortal())) continue;
     if (stream->device() == device && stream->native() == native) return stream;
   }
   return nullptr;
+}
+
+void PyStream::begin_use() const {
+  if (mortal_) resume(stream_);
+}
+
+void PyStream::end_use() const noexcept {
+  // It fails on a device that is lost, where nothing touches the stream again.
+  if (mortal_) std::ignore = tenon_stream_suspend(stream_.get());
+}
+
+void PyStream::keep_in_use() const {
+  if (!kept_in_use_) begin_use();
+  kept_in_use_ = true;
+}
+
+void PyStream::raise_finished_fault() const {
+  if (!may_have_fault_) return;
+  if (!on_host_) {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_look_) return;
+    next_look_ = now + kFaultPeriod;
+    if (tenon_stream_query(stream_.get()) != TENON_OK) return;  // It is busy, or capturing.
+  }
+  may_have_fault_ = false;
+  const WithoutGil unlocked(!on_host_);
+  stream_.synchronize();
 }
 
 const PyStream& stream_on(Device device) { return *nb::inst_ptr<PyStream>(current_stream(device)); }
@@ -126,30 +168,48 @@ void bind_streams(nb::module_& module) {
       .def_static(
           "wrap",
           [](const nb::object& stream, const DeviceLike& device) -> StreamLike {
-            return PyStream::make(device_of(device), native_handle(stream), stream);
+            void* native = native_handle(stream);
+            const nb::object mortal = python_function("tenon._libraries", "may_die")(
+                stream, reinterpret_cast<uintptr_t>(native));
+            return PyStream::make(device_of(device), native, stream, mortal.is(Py_True));
           },
           "stream"_a, "device"_a = nb::none(),
           "Makes Tenon queue on a stream of PyTorch or CuPy, or on the driver's handle.\n\n"
-          "A bare handle must outlive the result. Dropping the result waits for the stream.")
+          "Dropping the result waits for Tenon's work on the stream.")
       .def_prop_ro("device", &PyStream::device)
       .def_prop_ro(
           "handle",
-          [](const PyStream& self) { return reinterpret_cast<uintptr_t>(self.get().get()); },
-          "The C API's `tenon_stream*`.")
+          [](const PyStream& self) {
+            self.keep_in_use();
+            return reinterpret_cast<uintptr_t>(self.get().get());
+          },
+          "The C API's `tenon_stream*`. Once it is read, a wrapped stream must outlive this "
+          "object.")
       .def_prop_ro(
           "native", [](const PyStream& self) { return reinterpret_cast<uintptr_t>(self.native()); },
           "The driver's handle, such as a `CUstream`.")
       .def_prop_ro(
-          "capturing", [](const PyStream& self) { return self.get().capturing(); },
+          "capturing",
+          [](const PyStream& self) {
+            const PyStream::Use use(self);
+            return self.get().capturing();
+          },
           "Whether Tenon is capturing a graph on it.")
       .def("wait", wait_for, "work"_a,
            "Makes later work wait for an event, or for what another stream has queued so far.")
       .def(
-          "query", [](const PyStream& self) { return self.get().done(); },
+          "query",
+          [](const PyStream& self) {
+            const PyStream::Use use(self);
+            return self.get().done();
+          },
           "Whether all queued work has finished. Never blocks.")
       .def(
           "synchronize",
-          [](const PyStream& self) { wait_and_return_loans([&] { self.get().synchronize(); }); },
+          [](const PyStream& self) {
+            const PyStream::Use use(self);
+            wait_and_return_loans([&] { self.get().synchronize(); });
+          },
           "Waits for all queued work, and raises KernelFaultError if any met bad data.")
       .def("__enter__",
            [](const PyStream& self) -> StreamLike {

@@ -68,6 +68,17 @@ class Lender:
         return sys.getrefcount(self.tensor) - 2
 
 
+class _StreamTable(ctypes.Structure):
+    _fields_ = (
+        ("size_and_flags", c_uint64),
+        ("create", CFUNCTYPE(c_int32, c_void_p, c_int32, c_uint32, c_void_p)),
+        ("destroy_and_copy", c_void_p * 2),
+        ("fill", CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, ctypes.c_uint8, c_uint64)),
+        ("query", CFUNCTYPE(c_int32, c_void_p, c_void_p)),
+        ("synchronize", CFUNCTYPE(c_int32, c_void_p, c_void_p)),
+    )
+
+
 class _Control(ctypes.Structure):
     """The start of tenon_sim_control."""
 
@@ -79,13 +90,38 @@ class _Control(ctypes.Structure):
         ("lose", CFUNCTYPE(c_int32, c_void_p)),
         ("calls", CFUNCTYPE(c_int32, c_void_p, c_char_p, c_void_p)),
         ("counters", CFUNCTYPE(c_int32, c_void_p, c_void_p)),
+        ("breaches", c_void_p),
+        ("device", c_void_p),
+        ("stream", ctypes.POINTER(_StreamTable)),
     )
+
+
+class DriverStream:
+    """A stream of another library, which it has made with the simulator's own driver."""
+
+    def __init__(self, table: _StreamTable, device: c_void_p) -> None:
+        self._table, self._device, handle = table, device, c_void_p()
+        assert table.create(device, 0, 0, ctypes.byref(handle)) == 0
+        self.native = self.ptr = handle.value or 0
+
+    def clear(self, address: int, size: int) -> None:
+        assert self._table.fill(self._device, self.native, address, 0, size) == 0
+
+    def query(self) -> bool:
+        return bool(self._table.query(self._device, self.native) == 0)
+
+    def synchronize(self) -> None:
+        assert self._table.synchronize(self._device, self.native) == 0
 
 
 class Simulator:
     """The controls of tenon/sim.h."""
 
-    COUNTERS = ("size", "breaches", "faults_injected", "stalls_broken", "blocked_threads")
+    COUNTERS = (
+        "size", "breaches", "faults_injected", "stalls_broken", "blocked_threads",
+        "opened_devices", "memory_bytes", "buffers", "pinned_buffers", "streams", "events",
+        "graphs", "modules", "wrapped",
+    )  # fmt: skip
     RUNNING, UNTIL_WAITED, UNTIL_RESUMED = range(3)
 
     def __init__(self, device: tenon.Device) -> None:
@@ -96,9 +132,12 @@ class Simulator:
         )
         assert status == 0
         self._control = table.contents
-        self._stalled: list[tenon.Stream] = []
+        self._stalled: list[tenon.Stream | DriverStream] = []
 
-    def stall(self, stream: tenon.Stream, how: int = UNTIL_WAITED) -> None:
+    def driver_stream(self) -> DriverStream:
+        return DriverStream(self._control.stream.contents, self._self)
+
+    def stall(self, stream: tenon.Stream | DriverStream, how: int = UNTIL_WAITED) -> None:
         assert self._control.stall(self._self, stream.native, how) == 0
         self._stalled.append(stream)
 
@@ -115,7 +154,7 @@ class Simulator:
         return int(counters[self.COUNTERS.index(name)])
 
     @contextmanager
-    def never_blocking(self, *streams: tenon.Stream) -> Iterator[None]:
+    def never_blocking(self, *streams: tenon.Stream | DriverStream) -> Iterator[None]:
         """Stalls the streams, and checks that the body waits for none of them."""
         before = self.counter("stalls_broken")
         for stream in streams:

@@ -183,3 +183,52 @@ def test_a_graph_keeps_borrowed_memory_until_its_last_launch_has_run(sim: Simula
         assert lender.loans == 2
     with side:
         assert y.tolist() == [1] * 4 and lender.loans == 0
+
+
+class Remote:
+    """An array on a device that Tenon lacks, which its library can copy to the host."""
+
+    def __init__(self, place: tuple[int, int]) -> None:
+        self.place, self.requests = place, list[dict[str, Any]]()
+
+    def __dlpack__(self, **request: Any) -> Any:
+        self.requests.append(request)
+        if request.get("dl_device") != (1, 0) or request.get("copy") is False:
+            raise BufferError("it needs a copy")
+        return np.arange(2).__dlpack__(max_version=request["max_version"], copy=True)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.place
+
+
+@pytest.mark.parametrize("place", [(8, 0), (2, 99)])
+def test_the_producer_is_asked_to_bring_what_tenon_cannot_reach(
+    device: tenon.Device, place: tuple[int, int]
+) -> None:
+    remote = Remote(place)
+    x = tenon.from_dlpack(remote, device=device)
+    assert (x.device, x.tolist()) == (device, [0, 1])
+    assert [(it["stream"], it["copy"]) for it in remote.requests] == [(None, None)]
+    assert tenon.tensor(remote).tolist() == [0, 1]
+    for options in ({}, {"device": device, "copy": False}):
+        with pytest.raises(BufferError):
+            tenon.from_dlpack(remote, **options)  # type: ignore[arg-type]
+
+
+@pytest.mark.parametrize("copy", [False, True])
+def test_the_producer_is_told_whether_to_copy(sim: Simulator, copy: bool) -> None:
+    lender = Lender(tenon.ones(2))  # It never does, and its capsule says so.
+    x = tenon.from_dlpack(lender, copy=copy)
+    assert [it["copy"] for it in lender.requests] == [copy]
+    assert (x.address != lender.tensor.address, x.tolist()) == (copy, [1, 1])
+
+
+@pytest.mark.parametrize("place", [(3, 0), (11, 0), (13, 0), (1, 5), (2, 99), (2, -1), (0x7300, 9)])
+def test_a_request_for_memory_that_tenon_cannot_give_is_refused(place: tuple[int, int]) -> None:
+    with pytest.raises(BufferError):
+        tenon.ones(2).__dlpack__(dl_device=place, max_version=(1, 0))
+
+
+def test_what_has_no_dlpack_is_an_attribute_error() -> None:
+    with pytest.raises(AttributeError, match="__dlpack__"):
+        tenon.from_dlpack(3)  # type: ignore[arg-type]

@@ -1,13 +1,21 @@
 """Tenon as a guest of a made-up framework on the simulator."""
 
 import ctypes
+import time
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int32, c_int64, c_void_p, py_object
 from typing import Any, ClassVar
 
 import pytest
 
 import tenon
-from support import Simulator, add_reference, capsule_pointer, new_capsule, rename_capsule
+from support import (
+    DriverStream,
+    Simulator,
+    add_reference,
+    capsule_pointer,
+    new_capsule,
+    rename_capsule,
+)
 from tenon import ops
 
 VERSIONED = b"dltensor_versioned"
@@ -27,6 +35,7 @@ class Array:
 
     __dlpack_c_exchange_api__: ClassVar[object]
     stream: ClassVar[tenon.Stream]
+    external: ClassVar[DriverStream | None] = None  # The current stream instead, if there is one.
     allocated: ClassVar[list[tuple[str, list[int]]]] = []
     is_full: ClassVar[bool] = False
 
@@ -73,7 +82,7 @@ def adopt(pointer: int, out: Any) -> int:
 
 
 def current_stream(_type: int, _index: int, out: Any) -> int:
-    out[0] = Array.stream.native
+    out[0] = (Array.external or Array.stream).native
     return 0
 
 
@@ -128,3 +137,51 @@ def test_what_nothing_would_order_is_refused(x: Array) -> None:
             ops.add(*operands)
     with pytest.raises(tenon.InvalidStateError, match="cannot record"), tenon.capture():
         ops.neg(x)
+
+
+def test_a_stream_is_left_alone_between_calls(
+    sim: Simulator, x: Array, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    out, theirs = ops.add(x, x), sim.driver_stream()
+    x.tensor.device.synchronize()
+    monkeypatch.setattr(Array, "external", theirs)
+    ops.mul(x, x, out=out)
+    x.tensor.device.synchronize()
+    assert out.tolist() == [[1, 4], [9, 16]]
+    with sim.never_blocking(theirs):  # It might as well be destroyed.
+        theirs.clear(out.tensor.address, 4)
+        x.tensor.device.synchronize()
+    ops.add(out, x, out=out)
+    x.tensor.device.synchronize()
+    assert out.tolist() == [[1, 6], [12, 20]]
+
+
+def test_the_wrappers_of_passing_streams_are_dropped(
+    sim: Simulator, x: Array, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    before = sim.counter("wrapped")
+    for _ in range(200):
+        x.tensor.device.synchronize()
+        monkeypatch.setattr(Array, "external", sim.driver_stream())
+        ops.add(x, x, out=x)
+        x.tensor.device.synchronize()
+        with Array.stream:
+            x.tensor[...] /= 2
+    assert sim.counter("wrapped") - before <= 64 and x.tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_later_call_raises_the_fault_that_the_frameworks_wait_did_not(
+    sim: Simulator, x: Array, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    indices, out, theirs = Array(tenon.tensor([0, 9])), ops.add(x, x), sim.driver_stream()
+    x.tensor.device.synchronize()
+    monkeypatch.setattr(Array, "external", theirs)
+    ops.gather_rows(x, indices, out=out)
+    theirs.synchronize()
+    with pytest.raises(tenon.KernelFaultError):
+        for _ in range(1000):
+            ops.add(x, x, out=out)
+            theirs.synchronize()
+            time.sleep(0.001)
+    ops.add(x, x, out=out)
+    theirs.synchronize()

@@ -98,6 +98,17 @@ def test_another_librarys_call_ends_only_if_the_handler_is_sure_to_raise() -> No
     """)
 
 
+def test_a_busy_wrapped_stream_does_not_hold_up_the_exit() -> None:
+    run("""
+        y = stalled_sum()
+        wrapped = tenon.Stream.wrap(tenon.current_stream().native)
+        interrupt(wrapped.synchronize)
+        import ctypes
+        libc = ctypes.CDLL(None)  # After KeyboardInterrupt, Python skips C's exit handlers.
+        libc.on_exit(libc._exit, None)
+    """)
+
+
 def test_asyncio_hears_each_signal_once() -> None:
     run("""
         async def main():

@@ -7,6 +7,7 @@ import pytest
 
 import tenon
 from support import Simulator
+from tenon._sources import only_reads
 
 AFFINE = """
 typedef struct { tn_f32 factor; tn_i32 offset; } Line;
@@ -112,3 +113,18 @@ def test_a_bad_definition_is_refused(split: tenon.Operator) -> None:
         tenon.define_operator("test::split(out y: f32[1])")
     with pytest.raises(tenon.InvalidArgumentError, match="grid"):
         split.implement(SPLIT, grid="m / 2")
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [("void f(float* y, const float* __restrict__ x)", [False, True]),
+     ("void f(float* const y /* const */,\n TN_GLOBAL T const *x) // f(int* a)", [False, True]),
+     ("void f(const T* y, const T* x);\n#else\nvoid f(T* y, const T* x)", [False, True]),
+     ("void f(const T** y, CONST T* x)", [False, False]),
+     ("void f(PARAMETERS) {} void g(const T* y, const T* x)", [False, False]),
+     ("", [False, False])],
+)  # fmt: skip
+def test_a_pointer_counts_as_written_unless_it_is_plainly_const(
+    source: str, expected: list[bool]
+) -> None:
+    assert only_reads(source, "f", 2) == expected

@@ -24,8 +24,8 @@ VALUES: dict[str, list[Any]] = {
 }
 NUMBERS: list[Any] = [
     True, -1, 2, 2.5, -0.5, 44, 256, 257, -257, 300, 2049, 70000, 2**24 + 1, -(2**24) - 1, 2.0**24,
-    2**53 + 1, 2.0**53, 2**63 - 1, 2**63, 2.0**63, -(2**63) - 1, 2**70, 2**70 + 1, 1e300, -(10**400),
-    math.inf, math.nan,
+    2**53 + 1, 2.0**53, 2**63 - 1, 2**63, 2.0**63, -(2**63) - 1, 2**70, 2**70 + 1, 1e300,
+    -(10**400), math.inf, math.nan,
 ]  # fmt: skip
 
 
@@ -115,7 +115,7 @@ def test_an_operand_that_does_not_fit_is_refused(
 )  # fmt: skip
 def test_a_number_that_does_not_fit_is_never_stored(dtype: str, number: Any) -> None:
     x, fusion = tenon.ones(2, dtype), tenon.Fusion()
-    for store in (
+    stores: tuple[Callable[[], object], ...] = (
         lambda: tenon.full(2, number, dtype),
         lambda: tenon.tensor(number, dtype),
         lambda: tenon.tensor([[1, number]], dtype),
@@ -124,7 +124,8 @@ def test_a_number_that_does_not_fit_is_never_stored(dtype: str, number: Any) -> 
         lambda: x.__setitem__(tenon.tensor([1]), number),
         lambda: fusion.full([2], number, dtype),
         lambda: tenon.fuse(lambda n: n.astype(dtype))(number),
-    ):
+    )
+    for store in stores:
         with pytest.raises(OverflowError, match=f"fits {dtype}"):
             store()
     assert x.tolist() == [1, 1]
@@ -138,6 +139,7 @@ def test_a_number_that_fits_is_stored_whole_or_rounded_once() -> None:
     ]:  # fmt: skip
         assert tenon.full(1, number, dtype).tolist() == [expected]
         assert tenon.tensor([number, 0.0], dtype).tolist() == [expected, 0]
+    assert math.isnan(tenon.tensor([math.nan, 1], "float16").tolist()[0])
     assert (tenon.tensor([0.1]) == 0.1).tolist() == [True]
     assert tenon.tensor([2**64 - 1], "uint64").tolist() == [2**64 - 1]
     for data in ([2**63, -1], [1e39]):
@@ -147,11 +149,9 @@ def test_a_number_that_fits_is_stored_whole_or_rounded_once() -> None:
 
 def test_an_operator_in_place_leaves_its_target_alone() -> None:
     x = tenon.ones(2, "uint8")
-    for function in (operator.iadd, operator.imul, operator.iand, operator.ixor):
-        with pytest.raises(
-            OverflowError, match="`b`: expected a number that fits uint8, given 257"
-        ):
-            function(x, 257)
+    for name in ("iadd", "imul", "iand", "ixor"):
+        with pytest.raises(OverflowError, match=r"`b`: .* fits uint8, given 257"):
+            getattr(operator, name)(x, 257)
     assert x.tolist() == [1, 1]
 
 
@@ -162,7 +162,7 @@ def test_every_element_of_a_range_must_fit() -> None:
     for bounds, dtype in [((257,), "u8"), ((-1, 2), "u8"), ((2**63 - 1, 2**63 + 1), "i64"),
                           ((0, 80000, 10000), "f16")]:  # fmt: skip
         with pytest.raises(OverflowError):
-            tenon.arange(*bounds, dtype=dtype)  # type: ignore[misc]
+            tenon.arange(*bounds, dtype=dtype)  # type: ignore[misc, arg-type]
     with pytest.raises(tenon.InvalidArgumentError, match="whole"):
         tenon.arange(0, 2, 0.5, "int32")
 

@@ -99,7 +99,15 @@ def test_a_broken_entry_point_is_reported_and_harms_nothing_else(site: Site) -> 
 def test_a_disabled_plugins_package_is_not_imported(site: Site) -> None:
     site.install("bad", "bad = bad", {"bad.py": "import os; os._exit(1)"})
     code = "import tenon; assert tenon.plugin_packages() == []"
-    run_python(code, **site.environment | {"TENON_DISABLE": "opencl,bad"})
+    for typed in ("opencl,bad", ' "OpenCL; Bad" \r'):
+        run_python(code, **site.environment | {"TENON_DISABLE": typed})
+    run_python("import tenon; tenon.init(disable=['opencl', 'BAD'])", **site.environment)
+
+
+def test_an_empty_option_disables_no_package(site: Site) -> None:
+    site.install_minimal()
+    code = "import tenon; tenon.init(disable=''); assert tenon.device('minimal').index == 0"
+    run_python(code, **site.environment | {"TENON_DISABLE": "minimal"})
 
 
 def test_a_runtime_that_c_code_has_started_gets_the_plugins_too(site: Site) -> None:

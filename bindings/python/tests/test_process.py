@@ -1,6 +1,7 @@
 """Starting and ending: each test has a process of its own."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,7 @@ def test_importing_starts_nothing_and_options_apply_once() -> None:
                 return str(raised)
 
         assert "fallback" in refused(tenon.InvalidArgumentError, fallback="never")
-        assert "on, off" in refused(tenon.InvalidArgumentError, dependent_launch="maybe")
+        assert "maybe" in refused(tenon.InvalidArgumentError, dependent_launch="maybe")
         assert "null" in refused(tenon.InvalidArgumentError, device="sim\\0")
         tenon.init(device="sim:1")
         assert not any(it["started"] for it in tenon.report(open_devices=False)["plugins"])
@@ -116,3 +117,21 @@ def test_available_memory_follows_what_is_allocated() -> None:
     before = sim.available_memory()
     held = tenon.empty(2**24, "uint8", sim)
     assert 0 < sim.available_memory() <= before - held.nbytes < sim.memory_bytes
+
+
+def test_settings_mean_what_was_typed(tmp_path: Path, build_root: Path) -> None:
+    (tmp_path / "plugins").mkdir()
+    shutil.copy(build_root / "examples/libtenon_minimal.so", tmp_path / "plugins")
+    code = """
+        import os, pathlib, tenon
+        os.chdir(pathlib.Path.home())
+        tenon.init(cache_dir=pathlib.Path("~/c"), plugin_path=[pathlib.Path("~/plugins")],
+                   device=" Minimal:0", fallback="Allow", dependent_launch=False,
+                   disable=["OpenCL"])
+        settings = tenon.report(open_devices=False)["settings"]
+        assert (settings["dependent_launch"], settings["disable"]) == (False, ["opencl"])
+        assert tenon.device().id == "minimal:0"
+        assert tenon.ones(1).to(" SIM:1 ").device == tenon.Device("Sim:1")
+    """
+    run_python(code, HOME=str(tmp_path))
+    assert sorted(it.name for it in tmp_path.iterdir()) == ["c", "plugins"]

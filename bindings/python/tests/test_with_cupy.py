@@ -51,3 +51,27 @@ def test_cupy_waits_for_tenon(cupy: Any) -> None:
         spin(grid=1, block=1)
         x[...] = value
         assert set((cupy.from_dlpack(x) * 2).tolist()) == {2 * value}
+
+
+def test_memory_that_cupy_gives_back_early_is_not_reused(cupy: Any) -> None:
+    spin = cupy.RawKernel(SPIN, "spin")
+    for _ in range(2):  # The first turn compiles the kernels.
+        theirs = cupy.from_dlpack(tenon.full(1024, 3.0))
+        spin((1,), (1,), ())
+        y = theirs + 1
+        del theirs
+        others = [tenon.full(1024, 9.0) for _ in range(8)]
+        assert set(y.tolist()) == {4} and others[-1][0].item() == 9
+
+
+def test_a_stream_may_be_destroyed_after_tenon_has_met_it(cupy: Any) -> None:
+    handle = cupy.cuda.runtime.streamCreateWithFlags(1)
+    with cupy.cuda.ExternalStream(handle) as stream:
+        theirs = cupy.from_dlpack(tenon.full(4, 3.0))
+        y = theirs + 1
+        stream.synchronize()
+    cupy.cuda.runtime.streamDestroy(handle)
+    del theirs
+    tenon.device().synchronize()
+    tenon.device().trim_memory()
+    assert y.tolist() == [4] * 4

@@ -1,10 +1,13 @@
 """DLPack with PyTorch, and Tenon as its guest. Nothing here calls tenon.torch.register()."""
 
-from collections.abc import Iterator
+import ctypes
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pytest
 import torch
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import tenon
 from tenon import ops
@@ -55,7 +58,8 @@ def test_memory_is_shared_both_ways(place: str, name: str) -> None:
 def test_an_operator_takes_and_gives_pytorchs_tensors(place: str) -> None:
     x = torch.randn(8, 64, device=place)[:, ::2]
     weight = torch.nn.Parameter(torch.randn(32, device=place))
-    y = ops.rms_norm(x, weight)
+    with torch.no_grad():
+        y = ops.rms_norm(x, weight)
     assert type(y) is torch.Tensor and y.device == x.device and not y.requires_grad
     torch.testing.assert_close(y, torch.nn.functional.rms_norm(x, (32,), weight.detach(), 1e-5))
     expected = x * 3 + 0.5
@@ -160,3 +164,135 @@ def test_a_fusion_takes_and_gives_pytorchs_tensors(place: str) -> None:
     x, bias = torch.randn(8, 32, device=place), torch.randn(32, device=place)
     y = tenon.fuse(lambda x, bias: ops.gelu(x + bias))(x, bias)
     torch.testing.assert_close(y, torch.nn.functional.gelu(x + bias))
+
+
+DOUBLE = """TN_KERNEL(1) void twice(TN_GLOBAL tn_f32* y /* const */, TN_GLOBAL const tn_f32* x) {
+  y[0] = 2 * x[0];
+}"""
+
+
+@pytest.fixture(params=["operator", "fusion", "kernel", "program"])
+def double(request: pytest.FixtureRequest, place: str) -> Callable[..., Any]:
+    """Each kind of call, as a function of `x` and `out`."""
+    if request.param == "operator":
+        return lambda x, out: ops.mul(x, 2.0, out=out)
+    if request.param == "fusion":
+        return tenon.fuse(lambda x: x * 2)
+    if place == "cpu":  # The host builds no kernels, so an operand that is edited stands in.
+        return lambda x, out: ops.scatter_rows(out, ops.mul(x, 2.0), torch.tensor([0]))
+    if request.param == "program":
+        function = tenon.Program(DOUBLE, "cuda:0").function("twice", [tenon.Tensor] * 2)
+        return lambda x, out: function(out, x, grid=1, block=1)
+    if not hasattr(ops, "guest"):
+        defined = tenon.define_operator("guest::twice(out y: f32[1], x: f32[1])")
+        defined.implement(DOUBLE, grid="1", block=1)
+    return lambda x, out: tenon.operator("guest::twice")(x, y=out)
+
+
+def test_a_call_that_would_lose_a_gradient_is_refused(place: str, double: Any) -> None:
+    w, plain = torch.ones(1, device=place, requires_grad=True), torch.ones(1, device=place)
+    for x, out in ((w, plain), (w * 1, plain), (plain, w), (plain, w * 1)):
+        with pytest.raises(tenon.InvalidArgumentError, match="requires a gradient"):
+            double(x, out=out)
+    with forward_ad.dual_level(), pytest.raises(tenon.InvalidArgumentError, match="forward"):
+        double(forward_ad.make_dual(plain, plain), out=plain)
+    assert w.tolist() == plain.tolist() == [1]
+    for scope in (torch.no_grad, torch.inference_mode):
+        with scope():
+            out = torch.zeros(1, device=place)
+            double(w, out=out)
+            assert out.tolist() == [2]
+
+
+def test_autograd_learns_of_an_edit_and_of_nothing_else(place: str, double: Any) -> None:
+    w = torch.ones(1, device=place, requires_grad=True)
+    read, written = torch.full((1,), 3.0, device=place), torch.ones(2, device=place)
+    sound, spoilt = (w * read).sum(), (w * written).sum()
+    double(read, out=written[1:])
+    with pytest.raises(tenon.InvalidArgumentError):
+        ops.add(written, written, out=read)
+    assert torch.autograd.grad(sound, w)[0].tolist() == [3]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        spoilt.backward()
+
+
+def test_a_call_in_an_autograd_function_has_that_functions_gradient(place: str) -> None:
+    class Double(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+        forward = backward = staticmethod(lambda _, x: ops.mul(x, 2.0))
+
+    w = torch.ones(2, device=place, requires_grad=True)
+    (Double.apply(w) * w).sum().backward()
+    assert w.grad is not None and w.grad.tolist() == [4, 4]
+
+
+def test_pytorch_is_asked_for_a_copy_or_for_host_memory(place: str) -> None:
+    x = torch.arange(3.0, device=place)
+    copied, on_host = tenon.from_dlpack(x, copy=True), tenon.from_dlpack(x, device="host")
+    assert copied.address != x.data_ptr() and on_host.device.id == "host:0"
+    assert copied.tolist() == on_host.tolist() == [0, 1, 2]
+    with pytest.raises(BufferError, match="without a copy"):
+        tenon.from_dlpack(x, device="sim" if place == "cpu" else "host", copy=False)
+
+
+def test_a_lazy_view_is_never_read_as_its_memory(place: str) -> None:
+    z = torch.tensor([1 + 2j], device=place)
+    for lazy in (z.conj(), z.conj().imag):
+        plain = torch.zeros(1, dtype=lazy.dtype, device=place)
+        for call, operands in (
+            (lambda x, out: ops.copy(x, out=out), (lazy, plain)),
+            (lambda x, out: ops.copy(x, out=out), (plain, lazy)),
+            (tenon.from_dlpack, (lazy,)),
+        ):
+            with pytest.raises(BufferError, match="resolve_neg"):
+                call(*operands)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_tracer_never_takes_a_result_for_a_constant() -> None:
+    for trace in (torch.jit.trace, lambda function, x: make_fx(function)(x)):
+        with pytest.raises(tenon.InvalidArgumentError, match="tracing"):
+            trace(lambda x: ops.neg(x) + x, torch.ones(2))
+
+
+def test_a_fault_on_the_cpu_is_raised_by_its_own_call() -> None:
+    with pytest.raises(tenon.KernelFaultError):
+        ops.gather_rows(torch.ones(2, 2), torch.tensor([0, 9]))
+    with pytest.raises(tenon.KernelFaultError):
+        tenon.fuse(lambda x: 7 // x)(torch.tensor([0]))
+
+
+def test_a_result_has_memory_of_pytorchs_own_allocator(place: str) -> None:
+    assert ops.neg(torch.ones(2, device=place)).untyped_storage().resizable()
+
+
+def test_a_result_given_to_record_stream_is_not_reused(their_stream: Any) -> None:
+    x, side = torch.ones(2**18, device="cuda"), torch.cuda.Stream()
+    (ops.add(x, x) + 1).fill_(0)  # Loading a kernel may wait.
+    y = ops.add(x, x)
+    side.wait_stream(their_stream)
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(STALL_CYCLES)
+        z = y + 1
+    y.record_stream(side)
+    address = y.data_ptr()
+    del y
+    others = [torch.full_like(x, 9.0) for _ in range(8)]
+    assert side.query() or address not in [it.data_ptr() for it in others]
+    torch.cuda.synchronize()
+    assert z.unique().tolist() == [3]
+
+
+def test_an_external_stream_may_be_destroyed(their_stream: Any) -> None:
+    driver, x = ctypes.CDLL("libcuda.so.1"), torch.zeros(4, device="cuda")
+    torch.cuda.synchronize()
+    for _ in range(100):
+        handle = ctypes.c_void_p()
+        assert driver.cuStreamCreate(ctypes.byref(handle), 1) == 0
+        with torch.cuda.stream(torch.cuda.ExternalStream(handle.value or 0)):
+            ones = torch.from_dlpack(tenon.ones(4))
+            ops.add(x, ones, out=x)
+        assert driver.cuStreamSynchronize(handle) == 0 and driver.cuStreamDestroy_v2(handle) == 0
+        del ones
+        tenon.device().synchronize()
+    tenon.device().trim_memory()
+    assert x.tolist() == [100] * 4
