@@ -23,10 +23,10 @@ CLIENT = (*CORE_API, "ops/include")
 # and "*" makes a part of each folder there.
 PARTS: dict[str, tuple[str, ...]] = {
     "plugin_api": (),
-    "loader": PLUGIN_API,
+    "loader": (*PLUGIN_API, "terminal"),
     "core": (*PLUGIN_API, "loader", "terminal"),
     "ops": CORE_API,
-    "plugins/*": PLUGIN,
+    "plugins/*": (*PLUGIN, "terminal"),
     "terminal": (),
     # The suite judges a plugin's own tables, so it opens them as the core does.
     "conformance": (*CLIENT, "loader", "terminal"),
@@ -38,6 +38,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "abi": CLIENT,
     "abi/samples/acme": (*PLUGIN_API, "tools/template"),
     "examples/*": CLIENT,
+    "examples/gpt2": (*CLIENT, "terminal"),
     "examples/minimal_plugin": PLUGIN_API,
     "examples/plugin_wheel": ("examples/minimal_plugin",),
     "examples/acme": (*PLUGIN, "tools/template"),

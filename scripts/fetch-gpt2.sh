@@ -5,6 +5,7 @@
 set -euo pipefail
 
 folder=${TENON_GPT2_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/tenon-gpt2}
+folder=${folder/#\~\//$HOME/}
 revision=607a30d783dfa663caf39e06633721c8d4cfcd7e
 url=${HF_ENDPOINT:-https://huggingface.co}/openai-community/gpt2/resolve/$revision
 

@@ -155,6 +155,7 @@ Device& host_for(const Plan& plan) {
   try {
     return runtime.host_device();
   } catch (const Error& error) {
+    if (error.status() == TENON_INTERRUPTED) throw;
     refuse_call(absl::StrCat(", and the host cannot stand in: ", error.what()));
     throw;
   }

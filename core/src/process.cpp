@@ -2,9 +2,12 @@
 
 #include <pthread.h>
 
+#include <chrono>
 #include <cstdlib>
+#include <thread>
 
 #include "core/src/checks.hpp"
+#include "loader/interrupt.hpp"
 
 namespace tenon::core {
 namespace {
@@ -42,7 +45,15 @@ StartupLock::StartupLock() {
   if (startup_is_orphaned) {
     fail(TENON_INVALID_STATE, "this process was forked while another thread was starting Tenon");
   }
-  startup.lock();
+  if (loader::interruptible()) {
+    // Its holder may be waiting for a probe.
+    while (!startup.try_lock()) {
+      loader::throw_if_interrupted("another thread to start a plugin");
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  } else {
+    startup.lock();
+  }
   holds_startup = true;
 }
 

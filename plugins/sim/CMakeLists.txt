@@ -6,3 +6,4 @@ target_include_directories(tenon_sim_api INTERFACE include)
 tenon_add_plugin(sim SOURCES compiler.cpp control.cpp interop.cpp kernels.cpp machine.cpp
                  memory.cpp options.cpp plugin.cpp scheduler.cpp stream.cpp)
 target_link_libraries(tenon_sim PRIVATE Tenon::sim_api Threads::Threads)
+target_include_directories(tenon_sim PRIVATE ${PROJECT_SOURCE_DIR})

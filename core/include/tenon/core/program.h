@@ -37,8 +37,8 @@ TENON_API tenon_status tenon_device_language(tenon_device* device, const char** 
 // reason, if it builds none.
 TENON_API tenon_status tenon_device_dialect(tenon_device* device, uint32_t* version);
 
-// Builds and loads a program. Binaries are cached on disk by source, options, target and compiler,
-// and trouble with the cache never fails the call. Source that does not build is
+// Builds and loads a program. Binaries are cached on disk by source, headers, options, target and
+// compiler, and trouble with the cache never fails the call. Source that does not build is
 // TENON_INVALID_ARGUMENT, with the compiler's log as the message.
 TENON_API tenon_status tenon_program_create(tenon_device* device,
                                             const tenon_program_source* source,
