@@ -72,11 +72,6 @@ def init(
             warnings.warn(package.complaint, PluginWarning, stacklevel=2)
 
 
-def setting(name: str) -> str | None:
-    """The value in force of the option of init() that has this name."""
-    return report(open_devices=False)["settings"][name] or None
-
-
 def plugin_packages() -> list[PluginPackage]:
     """The `tenon.plugins` entry points, broken ones too."""
     init()
