@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 
+#include "available_memory.hpp"
 #include "kernels.hpp"
 #include "thread_pool.hpp"
 #include "vector_loops.hpp"
@@ -86,6 +87,14 @@ tenon_status copy_memory(void* /*device*/, void* to, const void* from, uint64_t 
   return TENON_OK;
 }
 
+tenon_status count_available(void* /*device*/, uint64_t* bytes) {
+  return guard(core->fail, [&] {
+    const std::optional<uint64_t> available = available_memory("/");
+    if (!available) throw Error(TENON_UNSUPPORTED, "/proc/meminfo does not give MemAvailable");
+    *bytes = *available;
+  });
+}
+
 tenon_status list_kernels(void* /*device*/, tenon_registrar* registrar) {
   KernelList list(registrar);
   for (const auto add : {add_attention, add_copies, add_cumsum, add_generators, add_indexing,
@@ -118,6 +127,7 @@ constexpr tenon_device_table kDevice = {
     .allocate = allocate_memory,
     .free = free_memory,
     .copy = copy_memory,
+    .available = count_available,
 };
 
 constexpr tenon_plugin kPlugin = {
