@@ -68,7 +68,6 @@ Expected expect_gather(const Args& args) {
   return out;
 }
 
-// Where an index repeats this takes the last row, which is only one of the right results.
 std::vector<Expected> expect_scatter(const Args& args) {
   std::vector<Expected> tables;
   for (const size_t arg : {0, 3}) {

@@ -162,7 +162,9 @@ Expected expect_norm(std::string_view op, const Args& args) {
     const Row row = rows[r];
     Number mean = 0;
     Number mean_error = 0;
-    if (centred) {
+    if (centred && n > 0 && std::ranges::count(row, row[0]) == n) {
+      mean = row[0];
+    } else if (centred) {
       for (const Number value : row) {
         mean += value / n;
         mean_error += std::abs(value) / n * summing;

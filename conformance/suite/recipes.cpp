@@ -34,10 +34,8 @@ void add_layouts(const Recipe& recipe, Dtype dtype, Depth depth, const AddCall& 
     Args args = recipe.plain(dtype, recipe.round_size);
     bool changed = false;
     for (size_t i = 0; i < args.size(); ++i) {
-      // Equal indices would leave the result of a scatter open.
-      const bool distinct =
-          (params[i].flags & TENON_PARAM_OUT) != 0 || std::string_view(params[i].name) == "indices";
-      if (!has_axes(args[i]) || !chosen(i) || (repeats && distinct)) continue;
+      const bool written = (params[i].flags & TENON_PARAM_OUT) != 0;
+      if (!has_axes(args[i]) || !chosen(i) || (repeats && written)) continue;
       args[i] = laid_out(args[i], layout);
       changed = true;
     }

@@ -153,6 +153,7 @@ Recipe rows_recipe(const std::string& op) {
           .variants =
               [=](Dtype dtype, const AddCall& add) {
                 add(move(dtype, {33}, 11, some_of(kI32, 11, 7)));
+                add(move(dtype, {33}, 11, Tensor::of(kI32, {300}, samples().whole(0, 9, 300))));
                 Args args = move(dtype, {8}, 11, some_of(kI64, gathers ? 20 : 11, 9));
                 const Args rest =
                     gathers ? Args{Ints{5, 8}}

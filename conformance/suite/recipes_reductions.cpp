@@ -124,6 +124,11 @@ Recipe norm_recipe(const std::string& op) {
                                                 Numbers(kRowLength, 3),
                                                 row_with(row_between(-2, 2), 40, kNan)}),
                               true));
+                const Number top = highest(dtype);
+                add(normalize(
+                    rows_from(dtype, {Numbers(kRowLength, 12345.678), Numbers(kRowLength, top),
+                                      row_between(-top, top), row_between(top / 2, top)}),
+                    false));
               }};
 }
 

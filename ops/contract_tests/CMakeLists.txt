@@ -13,3 +13,11 @@ tenon_add_test(contracts_test
   LIBRARIES Tenon::ops tenon_count_allocations ${CMAKE_DL_LIBS}
   NEEDS tenon_counter tenon_cuda tenon_host tenon_minimal tenon_opencl tenon_sim
   COST 15 ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
+
+add_library(tenon_narrow MODULE narrow.c)
+target_link_libraries(tenon_narrow PRIVATE Tenon::plugin_api)
+set_target_properties(tenon_narrow PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TENON_TEST_DIR}/contracts)
+
+tenon_add_test(few_threads_test SOURCES narrow_test.cpp LIBRARIES Tenon::ops
+  NEEDS tenon_cuda tenon_host tenon_narrow tenon_opencl
+  COST 8 ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)

@@ -60,6 +60,11 @@ TEST_P(Expressions, EachOperatorGivesWhatItDoesUnfused) {
       expected.emplace_back(name, unfused.expand({7, 6}));
     }
     const std::vector<Tensor> results = f.run(stream, {a, b});
+    if (dtype == TENON_I8) {
+      for (const Stream& divided_by_zero : {stream, host()}) {
+        refusal([&] { divided_by_zero.synchronize(); }, TENON_KERNEL_FAULT);
+      }
+    }
     for (size_t i = 0; i < results.size(); ++i) {
       EXPECT_TRUE(matches(results[i], expected[i].second, real ? 2e-6 : 0))
           << expected[i].first << " of " << dtype_name(dtype);
@@ -195,6 +200,35 @@ TEST_P(Expressions, AChainWithTooManyInputsIsSplitAndLosesNoPrecisionByIt) {
   const UpcastScope upcast(device, true);
   EXPECT_EQ(kinds(f.plan(device, inputs)), "pointwise pointwise pointwise");
   EXPECT_EQ(read(f.run(stream, inputs)[0]), (Reals{27, 351}));
+}
+
+TEST_P(Expressions, AMeanIsExactForEqualValuesAndDoesNotOverflow) {
+  Fusion f;
+  const Value x = f.input(TENON_F32, 2);
+  f.output(x - mean(x, {1}, true));
+  for (const int64_t n : {768, 300004}) {
+    const Tensor rows = ops::full(stream, {2, n}, TENON_F32, 12345.678);
+    ops::fill(stream, rows.select(0, 1), 0x1p127);
+    EXPECT_EQ(std::ranges::count(read(f.run(stream, {rows})[0]), 0), 2 * n);
+  }
+}
+
+// Each sum and product is 102,400, which is more than an f16 holds.
+TEST_P(Expressions, AHalfSumOrProductIsRoundedOnlyAfterItsScale) {
+  const Tensor forties = ops::full(stream, {64, 64}, TENON_F16, 40);
+  Fusion f;
+  const Value x = f.input(TENON_F16, 2);
+  const Value terms = x.unsqueeze(2) * x.unsqueeze(0);
+  f.output(matmul(x, x) * 0.125);
+  f.output(relu(sum(terms, {1})).transpose() * 0.125);
+  f.output(sum(x * x, {1}) * 0.125);
+  f.output(mean(x * x * 64, {1}) * 0.125);
+  f.output((matmul(x, x, x) - x) * 0.125);
+  f.output((matmul(x, x) + x - x) * 0.125);
+  const std::vector<Tensor> results = f.run(stream, {forties});
+  for (size_t i = 0; i < results.size(); ++i) {
+    EXPECT_THAT(read(results[i]), ::testing::Each(12800)) << "output " << i;
+  }
 }
 
 }  // namespace

@@ -54,8 +54,8 @@ class RandomGraph : public TwinGraph {
       case 2: {
         const tenon_dtype dtype = dice_.pick(dtypes_);
         const Twin scalar = input(Tensor::scalar(number));
-        return {fusion.full(shape, dtype, scalar.value),
-                ops::full(host(), shape, dtype, scalar.eager)};
+        const Tensor eager = ops::full(host(), shape, dtype, scalar.eager);
+        return {fusion.full(shape, dtype, scalar.value), eager};
       }
       case 3:
       case 4: return input(dice_.tensor(shape, dice_.pick(dtypes_)));

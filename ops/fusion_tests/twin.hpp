@@ -41,6 +41,10 @@ inline Twin apply(const char* op, const std::vector<Twin>& operands) {
     ids.push_back(operand.value.get());
   }
   const Tensor eager = ops::call_new(ops::find(op), host(), args);
+  // As the typed calls do.
+  const size_t first = op == std::string("where") ? 1 : 0;
+  ops::require_fit(op, op == std::string("div") ? PointwiseRule::FLOAT : PointwiseRule::ANY, host(),
+                   std::span(args).subspan(first));
   return {Value::define(tenon_fusion_pointwise, operands[0].value.fusion(), op, ids.data(),
                         static_cast<uint32_t>(ids.size())),
           eager};

@@ -109,20 +109,18 @@ TEST_P(Rows, TheSecondPairMayHaveAnotherDtypeAndAnyLayoutOrRank) {
   }
 }
 
-TEST_P(Rows, ARepeatedIndexTakesEachElementFromOneOfItsRows) {
-  const Call call(rig(), "scatter_rows",
-                  {noise(kI32, {3, 3}), noise(kI32, {300, 3}), Tensor::of(kI64, {300}, {1})});
-  call.load();
-  call.issue();
-  const Tensor& table = call.tensor(0);
-  const Numbers before = table.values();
-  table.memory->image = rig().download(table);
-  const Numbers after = table.values();
-  for (int64_t column = 0; column < 3; ++column) {
-    const Numbers candidates = call.tensor(1).slice(1, column, 1).values();
-    EXPECT_GT(std::ranges::count(candidates, after[3 + column]), 0) << "column " << column;
-    EXPECT_EQ(after[column], before[column]);
-    EXPECT_EQ(after[6 + column], before[6 + column]);
+TEST_P(Rows, ARepeatedIndexStoresTheLastOfItsRows) {
+  for (const int64_t count : {2, 32, 33, 20000}) {
+    // In the taller table, different indices meet in the kernel's hash table.
+    for (const int64_t height : {3, 70001}) {
+      Numbers indices = whole(0, height - 1, count / 2);
+      const Numbers again = indices;
+      indices.insert(indices.end(), again.rbegin(), again.rend());
+      if (count == 33) indices.push_back(-1);
+      check("scatter_rows", {noise(kI32, {height, 3}), noise(kI32, {count, 3}),
+                             Tensor::of(kI64, {count}, indices, kGapped), noise(kI32, {height}),
+                             noise(kI32, {count})});
+    }
   }
 }
 

@@ -10,6 +10,7 @@
 #include "convert.hpp"
 #include "element_loops.hpp"
 #include "kernels.hpp"
+#include "moments.hpp"
 #include "product.hpp"
 #include "rows.hpp"
 #include "thread_pool.hpp"
@@ -211,33 +212,10 @@ class Normalization {
 
   template <class T, class Write>
   void norm(const tenon_call& call, InputRow<T>& row, const Write& write) const {
-    const RowLoops<T>& loops = vector_loops().rows<T>();
-    const auto length = static_cast<double>(rows_.row.size);
-    // The mean is `center` + `rest`. One T could not hold it closely enough for a row whose spread
-    // is small beside its mean.
-    T center = 0;
-    double rest = 0;
-    if (kind_ == NormalizationKind::kLayerNorm) {
-      double sum = 0;
-      row.pass([&](const T* x, int64_t, int64_t count) { sum += loops.sum(x, count); });
-      center = static_cast<T>(sum / length);
-    }
-    double squares = 0;
-    row.pass([&](const T* x, int64_t, int64_t count) {
-      T distances[kTile];
-      if (kind_ == NormalizationKind::kLayerNorm) {
-        loops.rescale(distances, x, center, 1, 0, count);
-        rest += loops.sum(distances, count) / length;
-        x = distances;
-      }
-      squares += loops.sum_squares(x, count);
-    });
-    const double scale = 1 / std::sqrt(std::max(squares / length - rest * rest, 0.0) + epsilon_);
-    const auto offset = static_cast<T>(rest == 0 ? 0 : -rest * scale);
-
+    const Moments<T> moments(row, rows_.row.size, kind_ == NormalizationKind::kLayerNorm, epsilon_);
     row.pass([&](const T* x, int64_t first, int64_t count) {
       write(first, count, [&](T* out) {
-        loops.rescale(out, x, center, static_cast<T>(scale), offset, count);
+        moments.normalize(out, x, count);
         for (const Affine& affine : affine_) {
           if (affine.apply == nullptr) continue;
           const tenon_tensor& operand = tensor(call, affine.arg);

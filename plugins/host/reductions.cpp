@@ -82,7 +82,7 @@ struct FoldOf {
     } else {
       const RowLoops<T>& loops = vector_loops().rows<T>();
       const auto extreme = kKind == Kind::kMin ? loops.min : loops.max;
-      const T value = (kKind == Kind::kSum ? loops.sum : extreme)(first, count);
+      const double value = kKind == Kind::kSum ? loops.sum(first, count) : extreme(first, count);
       if (kKind == Kind::kArgmax && beats(value, totals.values<T>()[output])) {
         for (const T* x = first; *x != value && !std::isnan(*x); ++x) ++position;
       }

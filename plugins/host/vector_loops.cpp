@@ -115,8 +115,47 @@ void narrow(uint16_t* out, const float* in, int64_t count) {
 // ---- Rows. ----
 
 template <class T>
-T sum(const T* in, int64_t count) {
+T quick_sum(const T* in, int64_t count) {
   return add_up<T>(count, [=](auto d, int64_t i) HWY_ATTR { return hn::LoadU(d, in + i); });
+}
+
+// The lanes of so many vectors, added in pairs.
+template <int64_t kVectors>
+HWY_INLINE hn::Vec<Full<float>> add_pairs(const float* in) {
+  if constexpr (kVectors == 1) {
+    return hn::LoadU(Full<float>(), in);
+  } else {
+    return add_pairs<kVectors / 2>(in) + add_pairs<kVectors / 2>(in + kVectors / 2 * kLanes<float>);
+  }
+}
+
+double sum_as_doubles(const float* in, int64_t count) {
+  return add_up<double>(count, [=](auto d, int64_t i) HWY_ATTR {
+    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<float, decltype(d)>(), in + i));
+  });
+}
+
+// Widening is slow, so floats are first added in small trees.
+template <class T>
+double sum(const T* in, int64_t count) {
+  if constexpr (std::is_same_v<T, double>) {
+    return quick_sum(in, count);
+  } else {
+    constexpr int64_t kTree = 8;
+    const Full<double> d;
+    auto lanes = hn::Zero(d);
+    int64_t i = 0;
+    for (; i + kTree * kLanes<float> <= count; i += kTree * kLanes<float>) {
+      float parts[kLanes<float>];
+      hn::StoreU(add_pairs<kTree>(in + i), Full<float>(), parts);
+      for (int64_t lane = 0; lane < kLanes<float>; lane += kLanes<double>) {
+        lanes =
+            lanes + hn::PromoteTo(d, hn::LoadU(hn::Rebind<float, Full<double>>(), parts + lane));
+      }
+    }
+    const double total = hn::GetLane(hn::SumOfLanes(d, lanes)) + sum_as_doubles(in + i, count - i);
+    return std::isfinite(total) ? total : sum_as_doubles(in, count);
+  }
 }
 
 template <class T>
@@ -153,7 +192,7 @@ T exp_and_sum(T* out, const T* in, T shift, int64_t count) {
   each<T>(count, [=](auto d, int64_t i) HWY_ATTR {
     hn::StoreU(exp(d, hn::LoadU(d, in + i) - hn::Set(d, shift)), d, out + i);
   });
-  return sum(out, count);
+  return quick_sum(out, count);
 }
 
 template <class T>

@@ -17,11 +17,12 @@ namespace tenon::host {
 inline constexpr double kGeluScale = 1.5957691216057308;  // 2 * sqrt(2 / pi)
 inline constexpr double kGeluCubic = 0.044715;
 
-// The pieces of reductions, softmax and the norms. Sums are kept in T, so callers pass a tile at a
-// time and add up the results in double. `out` may be `in`.
+// The pieces of reductions, softmax and the norms. Some sums are kept in T, so callers pass a tile
+// at a time and add up the results in double. `out` may be `in`.
 template <class T>
 struct RowLoops {
-  T (*sum)(const T* in, int64_t count);
+  // On f32 it never overflows, and is exact if the elements are equal.
+  double (*sum)(const T* in, int64_t count);
   T (*sum_squares)(const T* in, int64_t count);
   // NaN if any element is.
   T (*max)(const T* in, int64_t count);

@@ -32,7 +32,9 @@ TENON_API tenon_status tenon_fusion_release(tenon_fusion* fusion);
 
 // ---- Defining. No other thread may be using the fusion. A refused call changes nothing. ----
 //
-// Dtypes are the ten standard ones. A negative axis counts from the end.
+// Dtypes are the ten standard ones. A negative axis counts from the end. Where `full` or a
+// pointwise operator makes an integer dtype of a constant or a host scalar, one that does not fit
+// is refused.
 
 // The next input. A run must give each entry of `shape` that is not TENON_FUSION_ANY, so a 1 marks
 // an axis that is known to broadcast. A run may give an input of rank 0 on the device or as a host

@@ -11,6 +11,7 @@
 #include <tenon/fusion.h>
 
 #include <ostream>
+#include <tenon/ops/numbers.hpp>
 #include <tenon/tenon.hpp>
 
 namespace tenon::fusion::inline TENON_CPP_NAMESPACE {
@@ -88,7 +89,7 @@ class Operand {
   Operand(Value value) : value_(value) {}
   template <Number T>
   Operand(T number) : dtype_(kDtypeOf<tenon::detail::Stored<T>>) {
-    const auto stored = static_cast<tenon::detail::Stored<T>>(number);
+    const auto stored = ops::stored_number(number);
     std::memcpy(&element_, &stored, sizeof(stored));
   }
 

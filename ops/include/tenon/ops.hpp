@@ -7,7 +7,7 @@
 //
 // NAME() returns a new dense tensor, and NAME_out() writes into `out`, which may be any view. Both
 // only queue the work, under this thread's autocast state. A warm NAME_out() allocates nothing on
-// the heap.
+// the heap. A number that does not fit the integer dtype that it would become is refused.
 #pragma once
 
 #include <tenon/operators.h>
@@ -22,6 +22,7 @@ namespace tenon::ops::inline TENON_CPP_NAMESPACE {
 
 // Broadcasts `in` and casts it.
 inline void copy(const Stream& stream, const Tensor& out, const Operand& in) {
+  require_fit("copy", in, out.dtype());
   call(standard<"copy">(), stream, {arg::tensor(out), in});
 }
 
@@ -53,6 +54,7 @@ inline Tensor transfer(const Stream& from, const Tensor& in, const Stream& to) {
 }
 
 inline void fill(const Stream& stream, const Tensor& out, const Operand& value) {
+  require_fit("fill", value, out.dtype());
   call(standard<"fill">(), stream, {arg::tensor(out), value});
 }
 inline Tensor full(const Stream& stream, Ints shape, tenon_dtype dtype, const Operand& value) {
@@ -66,6 +68,7 @@ inline Tensor zeros(const Stream& stream, Ints shape, tenon_dtype dtype) {
 
 inline void arange_out(const Stream& stream, const Tensor& out, const Operand& start = 0,
                        const Operand& step = 1) {
+  require_range_to_fit(out.get(), start, step);
   call(standard<"arange">(), stream, {arg::tensor(out), start, step});
 }
 inline Tensor arange(const Stream& stream, int64_t count, tenon_dtype dtype = TENON_I64,
@@ -107,26 +110,35 @@ inline Tensor normal(const Stream& stream, Ints shape, tenon_dtype dtype, const 
 
 // Defines both forms of an operator from its parameters, and from the arguments that they become.
 #define TENON_LIST(...) __VA_ARGS__
-#define TENON_DEFINE(name, params, ...)                                                \
+#define TENON_DEFINE(name, params, ...) TENON_DEFINE_CHECKED(name, , params, __VA_ARGS__)
+#define TENON_DEFINE_CHECKED(name, checks, params, ...)                                \
   inline void name##_out(const Stream& stream, const Tensor& out, TENON_LIST params) { \
+    checks;                                                                            \
     call(standard<#name>(), stream, {arg::tensor(out), __VA_ARGS__});                  \
   }                                                                                    \
   inline Tensor name(const Stream& stream, TENON_LIST params) {                        \
+    checks;                                                                            \
     return call_new(standard<#name>(), stream, {__VA_ARGS__});                         \
   }
 
 // ---- Pointwise: exp(stream, x), add(stream, a, b), add_out(stream, out, a, b) and so on. ----
 
+#define TENON_PROMOTES(name, rule, ...) \
+  require_fit(#name, PointwiseRule::rule, stream, {__VA_ARGS__})
 #define TENON_DEFINE_UNARY(name, rule) TENON_DEFINE(name, (const Operand& x), x)
-#define TENON_DEFINE_BINARY(name, rule) \
-  TENON_DEFINE(name, (const Operand& a, const Operand& b), a, b)
+#define TENON_DEFINE_BINARY(name, rule)                        \
+  TENON_DEFINE_CHECKED(name, TENON_PROMOTES(name, rule, a, b), \
+                       (const Operand& a, const Operand& b), a, b)
 TENON_UNARY_OPERATORS(TENON_DEFINE_UNARY)
 TENON_BINARY_OPERATORS(TENON_DEFINE_BINARY)
 
-TENON_DEFINE(where, (const Operand& condition, const Operand& a, const Operand& b), condition, a, b)
+TENON_DEFINE_CHECKED(where, TENON_PROMOTES(where, ANY, a, b),
+                     (const Operand& condition, const Operand& a, const Operand& b), condition, a,
+                     b)
 
 // Either bound may be {}.
-TENON_DEFINE(clamp, (const Operand& x, const Operand& low, const Operand& high = {}), x, low, high)
+TENON_DEFINE_CHECKED(clamp, TENON_PROMOTES(clamp, NUMBER, x, low, high),
+                     (const Operand& x, const Operand& low, const Operand& high = {}), x, low, high)
 
 // ---- Reductions. ----
 
@@ -202,6 +214,8 @@ inline void scatter_rows(const Stream& stream, const Tensor& table, const Operan
 
 #undef TENON_DEFINE_BINARY
 #undef TENON_DEFINE_UNARY
+#undef TENON_PROMOTES
+#undef TENON_DEFINE_CHECKED
 #undef TENON_DEFINE
 #undef TENON_LIST
 

@@ -1,6 +1,7 @@
 // tenon_custom_implement(): a user's program as a kernel in the registry.
 #include <tenon/ops/custom.h>
 
+#include <bit>
 #include <memory>
 #include <optional>
 #include <tenon/ops/call.hpp>
@@ -35,14 +36,12 @@ void require_same(const char* what, const std::string& wanted, const std::string
 
 // The bits of a host scalar as `dtype`. An integer must fit.
 uint64_t number_bits(const Parameter& parameter, tenon_dtype dtype, const tenon_tensor& scalar) {
+  if (!fits(scalar.address, scalar.dtype, dtype)) {
+    refuse_given(parameter.name, "a number that fits " + dtype_name(dtype),
+                 std::to_string(load_as<int64_t>(scalar.address, scalar.dtype)));
+  }
   return visit_dtype(dtype, [&]<class T>(T value) {
     value = load_as<T>(scalar.address, scalar.dtype);
-    if constexpr (std::is_integral_v<T>) {
-      if (const auto exact = load_as<int64_t>(scalar.address, scalar.dtype); exact != value) {
-        refuse_given(parameter.name, "a number that fits " + dtype_name(dtype),
-                     std::to_string(exact));
-      }
-    }
     uint64_t bits = 0;
     std::memcpy(&bits, &value, sizeof(value));
     return bits;
@@ -69,6 +68,20 @@ void* dense_address(const tenon_call& call, const tenon_tensor& tensor, bool is_
   return scratch;
 }
 
+// The area is capped, so that this cannot overflow.
+int64_t block_threads(const tenon_launch_config& config) {
+  const auto& [x, y, z] = config.block;
+  return static_cast<int64_t>(std::min<uint64_t>(uint64_t{x} * y, INT32_MAX)) * z;
+}
+
+// Declines, so that an implementation with smaller blocks can have the call.
+void require_threads(const tenon_launch_config& config, uint32_t allowed, const char* limiter) {
+  if (block_threads(config) <= allowed) return;
+  throw Error(TENON_DECLINED, "its blocks have " + std::to_string(block_threads(config)) +
+                                  " threads, and " + limiter + " allows " +
+                                  std::to_string(allowed));
+}
+
 class CustomKernel {
  public:
   CustomKernel(const tenon_schema& schema, const tenon_custom_implementation& given)
@@ -83,7 +96,8 @@ class CustomKernel {
         config_{TENON_SIZED(tenon_launch_config), .flags = given.launch_flags,
                 .block = {given.block[0] != 0 ? given.block[0] : kDefaultThreads,
                           std::max(given.block[1], 1U), std::max(given.block[2], 1U)},
-                .shared_bytes = given.shared_bytes} {
+                .shared_bytes = given.shared_bytes},
+        any_block_serves_(given.grid == nullptr && std::ranges::max(given.block) == 0) {
     if (given.grid != nullptr) grid_.emplace(signature_, given.grid);
     if (format() != TENON_PROGRAM_PORTABLE && language_.empty() &&
         text_or(given.device_type).empty()) {
@@ -106,12 +120,18 @@ class CustomKernel {
     const std::vector<tenon_dtype> dtypes = binding.dtypes();
     require_dtypes(call, dtypes);
     PreparedLaunch launch = {.config = config_, .sizes = binding.sizes()};
-    const std::array<int64_t, 3> grid = grid_ ? grid_->evaluate(launch.sizes) : default_grid(call);
+    launch.function = programs_.function(call.device, dtypes);
+    const auto allowed =
+        tenon::detail::fetch<uint32_t>(tenon_function_max_block_threads, launch.function);
+    if (any_block_serves_)
+      launch.config.block[0] = std::bit_floor(std::min(kDefaultThreads, allowed));
+    require_threads(launch.config, allowed, "its function");
+    const std::array<int64_t, 3> grid =
+        grid_ ? grid_->evaluate(launch.sizes) : default_grid(call, block_threads(launch.config));
     if (std::ranges::max(grid) > INT32_MAX) {
       throw Error(TENON_DECLINED, "the call needs a grid of " + list_text(grid) + " blocks");
     }
     std::ranges::copy(grid, launch.config.grid);
-    launch.function = programs_.function(call.device, dtypes);
     return launch;
   }
 
@@ -148,23 +168,14 @@ class CustomKernel {
   }
 
  private:
-  // The area is capped, so that this cannot overflow.
-  int64_t block_threads() const {
-    const auto& [x, y, z] = config_.block;
-    return static_cast<int64_t>(std::min<uint64_t>(uint64_t{x} * y, INT32_MAX)) * z;
-  }
-
   void require_device(const tenon_call& call) const {
     const char* language = nullptr;
     const tenon_status status = tenon_device_language(call.device, &language);
     check(status == TENON_UNSUPPORTED ? TENON_DECLINED : status);
     require_same("language", language_, language);
     require_same("architecture", architecture_, call.device_info->architecture);
-    if (block_threads() > call.device_info->max_block_threads) {
-      throw Error(TENON_DECLINED, "its blocks have " + std::to_string(block_threads()) +
-                                      " threads, and the device allows " +
-                                      std::to_string(call.device_info->max_block_threads));
-    }
+    if (!any_block_serves_)
+      require_threads(config_, call.device_info->max_block_threads, "the device");
   }
 
   void require_dtypes(const tenon_call& call, const std::vector<tenon_dtype>& dtypes) const {
@@ -181,11 +192,11 @@ class CustomKernel {
     }
   }
 
-  std::array<int64_t, 3> default_grid(const tenon_call& call) const {
+  std::array<int64_t, 3> default_grid(const tenon_call& call, int64_t threads) const {
     const auto& parameters = signature_.parameters;
     const auto first = std::ranges::find_if(parameters, &Parameter::writes) - parameters.begin();
     const int64_t elements = element_count(*call.args[first].as.tensor);
-    return {(elements + block_threads() - 1) / block_threads(), 1, 1};
+    return {(elements + threads - 1) / threads, 1, 1};
   }
 
   const Signature& signature_;
@@ -195,6 +206,7 @@ class CustomKernel {
   const std::string architecture_;
   const std::vector<DtypeVariable> dtypes_;
   const tenon_launch_config config_;  // But for its grid.
+  const bool any_block_serves_;       // Neither the block nor the grid was given.
   std::optional<Grid> grid_;
 };
 

@@ -4,11 +4,6 @@
 #include "ops/src/fusion/lowering.hpp"
 
 namespace tenon::ops::fusion {
-namespace {
-
-bool adds_up(const Node& node) { return node.name() == "sum" || node.name() == "mean"; }
-
-}  // namespace
 
 void Lowering::find_waiting_products() {
   for (size_t number = 0; number < nodes_.size(); ++number) {
@@ -42,7 +37,8 @@ TermId Lowering::add_to_product(int32_t number) {
     if (!sum.waits) continue;
     const TermId other = values_[node.operands[1 - i]].term;
     const bool is_stored = terms()[other].kind == Term::kLoad && !terms()[other].loose;
-    Addend addend{is_stored ? other : kNoTerm, values_[number].home};
+    Addend addend{is_stored && !values_[number].stays_loose ? other : kNoTerm,
+                  values_[number].home};
     sum.term = contract(node.operands[i], addend);
     return addend.added ? sum.term : kNoTerm;
   }
@@ -52,7 +48,7 @@ TermId Lowering::add_to_product(int32_t number) {
 TermId Lowering::contract(int32_t number, Addend& addend) {
   const Node& node = nodes_[number];
   if (node.kind == NodeKind::kMatmul) return matmul(number, addend);
-  const TermId product = adds_up(node) ? summed_product(number, addend) : kNoTerm;
+  const TermId product = node.adds_up() ? summed_product(number, addend) : kNoTerm;
   if (product != kNoTerm) return product;
   if (Value& in = values_[node.operands[0]]; in.waits) {
     Addend none;
@@ -69,10 +65,17 @@ TermId Lowering::multiply_as(int32_t number, const Product& product, tenon_dtype
         product.size(Product::kBatch) * product.size(Product::kM) * product.size(Product::kN);
     addend.added = addend.bias != kNoTerm && terms()[addend.bias].dtype == dtype &&
                    product.dtype == dtype && elements == count_of(result.shape);
+    if (!addend.added && values_[number].stays_loose) return multiply_loosely(number, product);
     result.home = addend.added ? addend.home : values_[number].home;
     result.bias = addend.added ? addend.bias : kNoTerm;
   }
   return multiply(scheduler_, product, result);
+}
+
+TermId Lowering::multiply_loosely(int32_t number, const Product& product) {
+  const TermId wide = multiply(scheduler_, product, {TENON_F32, shapes_[number]});
+  const Access stored = terms().access(wide);
+  return terms().load(stored, nodes_[number].dtype);
 }
 
 TermId Lowering::matmul(int32_t number, Addend& addend) {
@@ -80,18 +83,20 @@ TermId Lowering::matmul(int32_t number, Addend& addend) {
   const auto [a, b, bias] = node.operands;
   Addend own;
   if (bias != TENON_FUSION_NONE) own = {terms().round(values_[bias].term), values_[number].home};
-  const auto own_bias = [&] { return terms().convert(own.bias, node.dtype); };
+  const bool loose = values_[number].stays_loose;
   if (shapes_[a][kAxes - 1] == 0 || count_of(shapes_[number]) == 0) {
-    return own.bias != kNoTerm ? bounded(own_bias(), number) : terms().number(node.dtype, 0);
+    return own.bias != kNoTerm ? bounded(terms().convert(own.bias, node.dtype), number)
+                               : terms().number(node.dtype, 0);
   }
   const Product product =
       stated_product(terms(), values_[a].term, shapes_[a], values_[b].term, shapes_[b]);
   if (own.bias == kNoTerm) return multiply_as(number, product, node.dtype, addend);
-  if (product.dtype == node.dtype) return multiply_as(number, product, node.dtype, own);
+  if (product.dtype == node.dtype && !loose) return multiply_as(number, product, node.dtype, own);
 
-  // Halves with an f32 result. Vendors' libraries cannot add a bias to that, so it comes after.
-  const TermId unbiased = multiply(scheduler_, product, {node.dtype, shapes_[number]});
-  return bounded(terms().apply("add", {unbiased, own_bias(), kNoTerm}, node.dtype), number);
+  // Halves that are held in f32. Vendors' libraries cannot add a bias to that, so it comes after.
+  const TermId unbiased = multiply(scheduler_, product, {TENON_F32, shapes_[number]});
+  const TermId wide_bias = terms().convert(own.bias, TENON_F32);
+  return bounded(terms().apply("add", {unbiased, wide_bias, kNoTerm}, node.dtype), number);
 }
 
 TermId Lowering::summed_product(int32_t number, Addend& addend) {
@@ -111,17 +116,17 @@ TermId Lowering::summed_product(int32_t number, Addend& addend) {
   const bool is_mean = node.reducer() == Reducer::kMean;
   const bool in_f32 = is_half(node.dtype) && (is_mean || product->dtype != node.dtype);
   const tenon_dtype dtype = in_f32 ? tenon_dtype{TENON_F32} : node.dtype;
-  TermId result = multiply_as(number, *product, dtype, addend);
-  if (is_mean) {
-    const TermId count = terms().number(dtype, static_cast<double>(product->size(Product::kK)));
-    result = terms().apply("div", {result, count, kNoTerm}, dtype);
-  }
-  return terms().convert(result, node.dtype);
+  const TermId sum =
+      in_f32 ? multiply_loosely(number, *product) : multiply_as(number, *product, dtype, addend);
+  if (!is_mean) return always_rounds(node.dtype) ? terms().round(sum) : sum;
+  const TermId count = terms().number(dtype, static_cast<double>(product->size(Product::kK)));
+  const TermId mean = terms().apply("div", {sum, count, kNoTerm}, node.dtype);
+  return always_rounds(node.dtype) ? terms().round(mean) : mean;
 }
 
 TermId Lowering::reduced_term(const Node& node) {
   const TermId in = values_[node.operands[0]].term;
-  if (!adds_up(node)) return terms().round(in);
+  if (!node.adds_up()) return terms().round(in);
   return terms()[in].dtype == node.dtype ? in : terms().convert(in, node.dtype);
 }
 
@@ -134,10 +139,11 @@ TermId Lowering::reduce(int32_t number) {
   if (count_of(shape) == 0) return terms().number(node.dtype, reducer == Reducer::kMean ? NAN : 0);
   if (reduced == 0 && reducer == Reducer::kArgmax) return terms().number(TENON_I64, 0);
   const TermId in = reduced_term(node);
-  if (reduced == 0) return bounded(terms().remap(terms().round(in), map), number);
-  const Access to = place_for(number);
+  const bool loose = node.adds_up() && values_[number].stays_loose;
+  if (reduced == 0) return bounded(terms().remap(loose ? in : terms().round(in), map), number);
+  const Access to = loose ? scheduler_.scratch(TENON_F32, shapes_[number]) : place_for(number);
   scheduler_.reduce(reducer, to.before(map), in, shape, reduced);
-  return terms().load(to);
+  return terms().load(to, node.dtype);
 }
 
 }  // namespace tenon::ops::fusion

@@ -2,6 +2,7 @@
 
 #include <tenon/dialect.h>
 #include <tenon/cpp/op.hpp>
+#include <tenon/ops/numbers.hpp>
 
 #include "ops/src/fusion/generated.hpp"
 
@@ -60,7 +61,6 @@ Executable::Executable(Schedule schedule, const tenon_call& call) : schedule_(st
   const Memory memory{run};
   const bool on_host = is_host(call.device);
   if (!on_host) require_kernels(schedule_, memory, call);
-  const portable::Target target(*call.device_info);
   for (const Stage& stage : schedule_.stages) {
     if (!stage.is_loop()) {
       stages_.emplace_back(standard_op(stage.op));
@@ -70,9 +70,8 @@ Executable::Executable(Schedule schedule, const tenon_call& call) : schedule_(st
       stages_.emplace_back(std::move(loop));
     } else {
       const StageCall own(schedule_, stage, memory, call);
-      portable::Plan plan(own.get(), target);
-      plan_loop(plan, stage);
-      stages_.emplace_back(portable::Prepared(call.device, plan));
+      stages_.emplace_back(portable::Prepared::fitted(
+          own.get(), [&](portable::Plan& plan) { plan_loop(plan, stage); }));
     }
   }
 }
@@ -91,6 +90,9 @@ bool Executable::overwrites(const Run& run, size_t input) const {
 
 void Executable::run(const tenon_call& call) const {
   Run run(call.args, call.device);
+  for (const auto& [input, dtype] : schedule_.narrowed) {
+    require_fit("fusion", run.inputs[input].address, run.inputs[input].dtype, dtype);
+  }
   std::vector<tenon_tensor> inputs;
   for (size_t input = 0; input < run.inputs.size(); ++input) {
     if (!overwrites(run, input)) continue;

@@ -1,6 +1,7 @@
 #include "ops/src/fusion/graph.hpp"
 
 #include <tenon/cpp/views.hpp>
+#include <tenon/ops/numbers.hpp>
 
 #include <bit>
 #include <cmath>
@@ -93,6 +94,7 @@ int32_t Graph::add(Node node) {
   }
   check_shape(node);
   complete(node);
+  check_constants(node);
   node.shape_count = static_cast<uint16_t>(node.shape.size());
   node.axis_count = static_cast<uint16_t>(node.axes.size());
 
@@ -183,6 +185,21 @@ PointwiseDtypes Graph::dtypes_of(const Node& node, uint32_t call_flags) const {
     promoted[i] = &tensors[i];
   }
   return pointwise_dtypes(kFunctions[node.op].rule, promote_on(device, promoted), call_flags);
+}
+
+std::pair<std::span<const int32_t>, tenon_dtype> Graph::implicit_casts(const Node& node) const {
+  const std::span<const int32_t> all = node.operands;
+  if (node.kind == NodeKind::kFull) return {all.first(1), node.dtype};
+  if (node.kind != NodeKind::kPointwise) return {};
+  return {all.subspan(node.name() == "where" ? 1 : 0), dtypes_of(node).promoted};
+}
+
+void Graph::check_constants(const Node& node) const {
+  const auto [operands, dtype] = implicit_casts(node);
+  for (const int32_t operand : operands) {
+    if (operand == TENON_FUSION_NONE || nodes_[operand].kind != NodeKind::kConstant) continue;
+    require_fit(node.name(), nodes_[operand].bits.data(), nodes_[operand].dtype, dtype);
+  }
 }
 
 void Graph::complete_pointwise(Node& node) const {

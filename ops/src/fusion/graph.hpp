@@ -74,6 +74,7 @@ struct NodeHead {
 struct Node : NodeHead {
   std::string_view name() const;
   Reducer reducer() const { return static_cast<Reducer>(op); }
+  bool adds_up() const { return name() == "sum" || name() == "mean"; }
 
   std::vector<tenon_fusion_size> shape;
   std::vector<int64_t> axes;  // Counted from the front, once the node is in a graph.
@@ -100,12 +101,16 @@ class Graph {
   // The dtypes of a pointwise node, under these TENON_CALL_* flags.
   PointwiseDtypes dtypes_of(const Node& node, uint32_t call_flags = 0) const;
 
+  // The operands that a node casts without being asked to, and the dtype that they become.
+  std::pair<std::span<const int32_t>, tenon_dtype> implicit_casts(const Node& node) const;
+
   // The whole graph as the attribute of a call. So a plan belongs to no fusion, and one that is
   // queued, captured or sent to the host cannot outlive anything.
   std::span<const int64_t> words() const { return words_; }
 
  private:
   void complete(Node& node) const;
+  void check_constants(const Node& node) const;
   void check_shape(Node& node) const;
   void complete_view(Node& node) const;
   void complete_pointwise(Node& node) const;

@@ -19,13 +19,36 @@ Lowering::Lowering(const Graph& graph, const Run& run, uint32_t call_flags)
 Schedule Lowering::schedule() && {
   bind_arguments();
   find_uses_and_homes();
+  find_loose_values();
   find_waiting_products();
   for (int32_t number = 0; number < std::ssize(nodes_); ++number) {
     Value& value = values_[number];
     if (value.uses > 0 && value.term == kNoTerm && !value.waits) value.term = lower(number);
   }
   write_outputs();
-  return std::move(scheduler_).finish();
+  Schedule result = std::move(scheduler_).finish();
+  result.narrowed = narrowed_scalars();
+  return result;
+}
+
+std::vector<std::pair<size_t, tenon_dtype>> Lowering::narrowed_scalars() const {
+  std::vector<std::pair<size_t, tenon_dtype>> narrowed;
+  std::map<int32_t, size_t> scalars;  // From a node to its place among the inputs.
+  size_t inputs = 0;
+  for (int32_t number = 0; number < std::ssize(nodes_); ++number) {
+    if (nodes_[number].kind == NodeKind::kInput && run_.inputs[inputs++].device != run_.device) {
+      scalars[number] = inputs - 1;
+    }
+    const auto [operands, dtype] = graph_.implicit_casts(nodes_[number]);
+    if (values_[number].uses == 0 || !is_integer(dtype)) continue;
+    for (const int32_t operand : operands) {
+      const auto found = scalars.find(operand);
+      if (found != scalars.end() && nodes_[operand].dtype != dtype) {
+        narrowed.emplace_back(found->second, dtype);
+      }
+    }
+  }
+  return narrowed;
 }
 
 void Lowering::bind_arguments() {
@@ -63,6 +86,23 @@ void Lowering::find_uses_and_homes() {
       values_[in].home = value.home;
     } else if (node.kind == NodeKind::kView && count_of(shapes_[in]) == count_of(shapes_[number])) {
       values_[in].home = value.home->before(axis_map(graph_, node));
+    }
+  }
+}
+
+void Lowering::find_loose_values() {
+  // These give the same result whether their operand is rounded or their result.
+  constexpr std::array<std::string_view, 8> kIndifferent = {
+      "broadcast", "neg", "abs", "relu", "minimum", "maximum", "clamp", "where"};
+  for (size_t number = nodes_.size(); number-- > 0;) {
+    const Node& user = nodes_[number];
+    if (values_[number].uses == 0 || !is_half(user.dtype) || always_rounds(user.dtype)) continue;
+    const bool wants_loose = std::ranges::count(kIndifferent, user.name()) != 0
+                                 ? values_[number].stays_loose
+                                 : user.kind == NodeKind::kPointwise || user.adds_up();
+    for (const int32_t operand : user.operands) {
+      if (operand == TENON_FUSION_NONE || nodes_[operand].dtype != user.dtype) continue;
+      values_[operand].stays_loose |= wants_loose;
     }
   }
 }

@@ -24,6 +24,8 @@ class Lowering {
     // It may be a product, of which its one user is a part: a bias, or a sum over more axes. That
     // user lowers it.
     bool waits = false;
+    // It is a half that later arithmetic takes unrounded, so a sum or a product is stored in f32.
+    bool stays_loose = false;
   };
 
   // A bias that a product may add, and where the sum of the two is then wanted.
@@ -42,12 +44,14 @@ class Lowering {
   // In lowering.cpp.
   void bind_arguments();
   void find_uses_and_homes();
+  void find_loose_values();
   TermId lower(int32_t number);
   TermId expression(int32_t number);
   TermId evaluate(int32_t number);
   TermId pointwise(const Node& node);
   TermId draw(int32_t number);
   void write_outputs();
+  std::vector<std::pair<size_t, tenon_dtype>> narrowed_scalars() const;
   // For a node that adds little to the term of an operand: the term, or else a load of it.
   TermId bounded(TermId id, int32_t number);
   // Its home, or else scratch memory.
@@ -63,6 +67,8 @@ class Lowering {
   // kNoTerm if the sum or mean is no matmul.
   TermId summed_product(int32_t number, Addend& addend);
   TermId multiply_as(int32_t number, const Product& product, tenon_dtype dtype, Addend& addend);
+  // The product in f32, as a loose half of the node's dtype.
+  TermId multiply_loosely(int32_t number, const Product& product);
   TermId reduce(int32_t number);
   // What a reduction makes of the term of its operand, before it reduces.
   TermId reduced_term(const Node& node);

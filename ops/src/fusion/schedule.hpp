@@ -70,6 +70,8 @@ struct Schedule {
 
   std::vector<Buffer> buffers;
   std::vector<Stage> stages;
+  // The inputs that are host scalars and become an integer dtype, which each run's value must fit.
+  std::vector<std::pair<size_t, tenon_dtype>> narrowed;
   int64_t scratch_bytes = 0;
 };
 

@@ -62,6 +62,7 @@ void TiledLoop::run(const tenon_call& call, void* work) const {
 void TiledLoop::sweep(const tenon_call& call, Tile& tile, int64_t first, int64_t end) const {
   for (int64_t step = first; step < end; ++step) {
     move_to(tile, reduced_, step);
+    tile.weight = static_cast<double>(count_of(only(tile.sizes, reduced_))) / per_output_;
     perform(each_tile_, call, tile);
     perform(step == first ? start_ : accumulate_, call, tile);
   }
@@ -76,6 +77,7 @@ void TiledLoop::perform(const Operations& operations, const tenon_call& call,
         return offset_by(tile.share, share_bytes_ + slot.index * tile_elements_);
       case Slot::kConstant: return const_cast<int64_t*>(&slot.index);
       case Slot::kOrigin: return const_cast<int64_t*>(&tile.origin[slot.index]);
+      case Slot::kWeight: return const_cast<double*>(&tile.weight);
       case Slot::kOperand: break;
     }
     int64_t offset = 0;

@@ -165,26 +165,30 @@ void TiledLoop::reduce(const Stage& stage, Slot value, Registers& registers) {
   const Reducer reducer = stage.reducer;
   const bool sums = reducer == Reducer::kSum || reducer == Reducer::kMean;
   const char* combine = sums ? "add" : reducer == Reducer::kMin ? "minimum" : "maximum";
-  const char* op = sums ? "sum" : reducer == Reducer::kMin ? "min" : "max";
+  const std::string_view op =
+      reducer == Reducer::kArgmax ? "max" : kReducers[static_cast<size_t>(reducer)];
   const auto next = [](Slot slot) {
     slot.kind = Slot::kNextRegister;
     return slot;
   };
-  const Slot part = fresh(sums ? portable::holder_of(value.dtype) : value.dtype);
+  Slot part = fresh(sums ? portable::holder_of(value.dtype) : value.dtype);
   const Slot total = fresh(sums && is_float(value.dtype) ? tenon_dtype{TENON_F64} : part.dtype);
   each_tile_.push_back(
       {standard_op(op), {part, value}, {arg::integers(reduced_list_), arg::boolean(true)}});
   if (sums) each_tile_.back().attributes.push_back(arg::dtype(part.dtype));
+  if (reducer == Reducer::kMean) {
+    // A tile's mean fits its dtype where its sum may not, and is exact for equal values.
+    const Slot weighed = fresh(TENON_F64);
+    add(each_tile_, "mul", {weighed, part, {Slot::kWeight, TENON_F64}});
+    const int64_t count = nest_.count() / element_count(stage.operands[0].tensor);
+    per_output_ = static_cast<double>(count);
+    part = weighed;
+  }
   add(start_, "copy", {total, part});
 
   if (reducer != Reducer::kArgmax) {
     add(accumulate_, combine, {total, total, part});
     add(merge_, combine, {total, total, next(total)});
-    if (reducer == Reducer::kMean) {
-      const int64_t count = nest_.count() / element_count(stage.operands[0].tensor);
-      const auto bits = std::bit_cast<int64_t>(static_cast<double>(count));
-      add(finish_, "div", {total, total, {Slot::kConstant, TENON_F64, 0, bits}});
-    }
     add(finish_, "copy", {operand(0), total});
     return;
   }

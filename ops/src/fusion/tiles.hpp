@@ -28,6 +28,7 @@ class TiledLoop {
       kNextRegister,  // Likewise, in the next share.
       kConstant,      // `index` is the element.
       kOrigin,        // The tile's first position along axis `index`, as an i64.
+      kWeight,        // The part of each output's elements that the tile has, as an f64.
     };
     Kind kind;
     tenon_dtype dtype;
@@ -48,6 +49,7 @@ class TiledLoop {
   struct Tile {
     Shape origin{};
     Shape sizes{};
+    double weight = 1;
     void* share;
   };
 
@@ -72,6 +74,7 @@ class TiledLoop {
   AxisSet reduced_ = 0;
   std::vector<int64_t> reduced_list_;
   Shape tile_{};
+  double per_output_ = 1;  // The elements of a mean.
   int64_t tile_elements_ = 1;
   int64_t shares_ = 1;
   int64_t share_bytes_ = 0;

@@ -23,12 +23,12 @@ std::string numbered(std::string_view pattern, size_t number) {
 }
 
 // A reduction needs the most. It has two nests, which part the axes between them, one more operand
-// and five more parameters. A division takes two for the fault word.
+// and seven more parameters. A division takes two for the fault word.
 bool Expression::fits(size_t tensors, size_t scalars, size_t rank) {
   const size_t inner = std::max<size_t>(rank, 1) - 1;
   const size_t room = Step::nest_room(tensors, inner) + Step::nest_room(tensors, 0);
   const size_t bindings = tensors + scalars + 4;
-  const size_t words = (room + 2) * (tensors + 3) + 3;
+  const size_t words = (room + 2) * (tensors + 3) + 5;
   return tensors < kMaxOperands && bindings <= Step::kMaxBindings &&
          (bindings + words) * sizeof(int64_t) <= Step::kMaxParameterBytes;
 }

@@ -1,11 +1,22 @@
 // softmax, log_softmax, layer_norm and rms_norm.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
 #include "ops/src/portable/plan.hpp"
 
 namespace tenon::ops::portable {
 namespace {
 
-constexpr std::string_view kNormalize =
-#include "normalize.tn.inc"
+constexpr std::string_view kRowLibrary =
+#include "row.tn.inc"
+    ;
+constexpr std::string_view kSoftmaxKernel =
+#include "softmax.tn.inc"
+    ;
+constexpr std::string_view kNormKernel =
+#include "norm.tn.inc"
     ;
 
 enum class Normalization : uint8_t { kSoftmax, kLogSoftmax, kLayerNorm, kRmsNorm };
@@ -37,6 +48,22 @@ bool are_in_phase(const View& out, const View& in, const Nest& rows, int64_t vec
     if ((rows.axes[axis].strides[0] - rows.axes[axis].strides[1]) % vec != 0) return false;
   }
   return out.aligns(vec) && in.aligns(vec);
+}
+
+// The numbers that keep the sums of norm.tn within the range of T.
+template <class T>
+void define_range(Step& step, bool centred, int64_t length, double epsilon) {
+  constexpr double kLeast = std::numeric_limits<T>::min();
+  // Beside this, squares that underflow do not count.
+  constexpr double kSmall = kLeast * 0x1p60;
+  const double share = 0.5 / static_cast<double>(std::bit_ceil(static_cast<uint64_t>(length)));
+  step.constant("CENTRED", centred).constant("MEASURED", centred || epsilon < kSmall);
+  step.real("SHARE", share).real("PER_SHARE", 1 / (share * static_cast<double>(length)));
+  step.real("SHRINK", std::sqrt(kLeast) * 0x1p-24);
+  // The unit is a normal number, and not so great that epsilon overflows in it.
+  step.real("LEAST", std::clamp(std::sqrt(epsilon), kLeast, 1 / kLeast)).real("MOST", 1 / kLeast);
+  // Epsilon must not vanish in a small unit, as it is all that a row of equal values has.
+  step.real("EPSILON", epsilon).real("LEAST_EPSILON", epsilon > 0 ? kLeast : 0);
 }
 
 template <Normalization kKind>
@@ -89,13 +116,15 @@ void plan_rows(Plan& plan) {
     add_operand("weight", "WEIGHT", 2);
     add_operand("bias", "BIAS", 3);
     step.setting("HAS_WEIGHT", weight.present()).setting("HAS_BIAS", bias.present());
-    step.real("EPSILON", plan.arg(kKind == Normalization::kLayerNorm ? 4 : 3).as.real);
+    constexpr bool kCentred = kKind == Normalization::kLayerNorm;
+    const auto define = out.dtype() == TENON_F64 ? define_range<double> : define_range<float>;
+    define(step, kCentred, length, plan.arg(kCentred ? 4 : 3).as.real);
   }
-  step.constant("NORM", kNorm).constant("CENTRED", kKind == Normalization::kLayerNorm);
   step.constant("LOGARITHM", kKind == Normalization::kLogSoftmax);
   step.constant("VEC", vec).constant("HELD", sharing.held).size("LENGTH", length);
   step.constant("STREAMED", sharing.streamed).constant("RAGGED", ragged);
-  step.nest("ROWS", rows, 2).group(sharing.group).text(kNormalize);
+  step.nest("ROWS", rows, 2).group(sharing.group).totals();
+  step.text(kRowLibrary).text(kNorm ? kNormKernel : kSoftmaxKernel);
   step.launch_threads(rows.count() * sharing.group);
 }
 

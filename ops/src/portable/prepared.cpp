@@ -1,5 +1,6 @@
 #include "ops/src/portable/prepared.hpp"
 
+#include <tenon/cpp/check.hpp>
 #include <tenon/helpers/guard.hpp>
 
 #include <cstring>
@@ -46,6 +47,21 @@ Prepared::Prepared(tenon_device* device, const Plan& plan)
     for (const Binding& binding : step.bindings()) {
       reports_faults_ = reports_faults_ || binding.kind == Binding::kFaultWord;
     }
+  }
+}
+
+Prepared Prepared::fitted(const tenon_call& call, const std::function<void(Plan&)>& planner) {
+  for (Target target(*call.device_info);;) {
+    Plan plan(call, target);
+    planner(plan);
+    Prepared prepared(call.device, plan);
+    const int64_t planned = target.threads;
+    for (const Launch& launch : prepared.launches_) {
+      const auto allowed =
+          detail::fetch<uint32_t>(tenon_function_max_block_threads, launch.function.get());
+      if (allowed < launch.config.block[0]) target.limit_threads(allowed);
+    }
+    if (target.threads == planned) return prepared;
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <tenon/tenon.h>
 
+#include <functional>
 #include <vector>
 
 #include "ops/src/portable/plan.hpp"
@@ -14,6 +15,10 @@ class Prepared {
  public:
   // Builds the programs that `device` does not have yet.
   Prepared(tenon_device* device, const Plan& plan);
+
+  // Has `planner` plan the call, and again with smaller blocks for as long as some function allows
+  // fewer threads than its launch has.
+  static Prepared fitted(const tenon_call& call, const std::function<void(Plan&)>& planner);
 
   // Queues the launches, and allocates nothing. Any number of threads may call.
   tenon_status run(const tenon_call& call) const noexcept;

@@ -1,6 +1,7 @@
 // sum, mean, max, min, argmax and cumsum. Long rows are split among blocks by a rule that depends
 // only on the signature, and no atomics are used, so a call always gives the same bits.
 #include <algorithm>
+#include <bit>
 
 #include "ops/src/portable/expression.hpp"
 
@@ -35,10 +36,10 @@ struct Reduction {
   View out;  // For argmax, the positions.
   Expression in;
   Expression::Value value;
-  View in_index;    // The positions that go with `in`, in a later round of argmax.
-  Nest kept;        // Over out and the operands of `in`.
-  Nest reduced;     // Over the same. `out` is not used.
-  int64_t divisor;  // -1 for none.
+  View in_index;   // The positions that go with `in`, in a later round of argmax.
+  Nest kept;       // Over out and the operands of `in`.
+  Nest reduced;    // Over the same. `out` is not used.
+  double divisor;  // Of a sum of floats.
 };
 
 // Gives operand `operand` of `nest` dense strides, `unit` for its innermost axis.
@@ -80,20 +81,31 @@ Reduction plan_round(Plan& plan, const Reduction& work) {
   splits = splits > 1 ? ceil_div(packs, span) : 1;
 
   const bool argmax = work.reducer == Reducer::kArgmax;
+  const bool compensated =
+      is_float(holder) && (work.reducer == Reducer::kSum || work.reducer == Reducer::kMean);
+  const int64_t width = compensated ? 2 : 1;  // Of a part.
+  // The parts of a mean are divided by a power of two, so that they are no greater than its terms.
+  double divisor = work.divisor;
+  if (splits > 1) {
+    divisor = work.reducer == Reducer::kMean
+                  ? static_cast<double>(std::bit_ceil(static_cast<uint64_t>(span * vec)))
+                  : 1;
+  }
   View values = argmax ? View{.tensor = {.dtype = holder}} : work.out;
   View positions = work.out;
   Nest kept = work.kept;
   Reduction rest{work.reducer, {}, Expression()};
   if (splits > 1) {
-    values = plan.scratch(holder, outputs * splits);
+    values = plan.scratch(holder, outputs * splits * width);
     positions = argmax ? plan.scratch(TENON_I64, outputs * splits) : View{};
-    rest = {work.reducer, work.out, Expression(), {}, positions, work.kept, {}, work.divisor};
+    rest = {work.reducer, work.out,  Expression(), {},
+            positions,    work.kept, {},           work.divisor / divisor};
     rest.value = rest.in.input(values, holder);
-    make_dense(kept, 0, splits);
-    make_dense(rest.kept, 1, splits);
-    rest.reduced.add({splits, {0, 1}});
+    make_dense(kept, 0, splits * width);
+    make_dense(rest.kept, 1, splits * width);
+    rest.reduced.add({splits * width, {0, 1}});
   }
-  Nest::Axis parts{splits, {1}};
+  Nest::Axis parts{splits, {width}};
   parts.strides[in.operands()] = span;
   Nest items;
   items.add(parts);
@@ -111,7 +123,11 @@ Reduction plan_round(Plan& plan, const Reduction& work) {
   in.define(step, inner, vec);
   step.macro("VALUE", work.value.name);
   step.macro("COMBINE", combination.combine).macro("IDENTITY", combination.identity);
-  step.size("DIVISOR", splits > 1 ? -1 : work.divisor).size("SPAN", span).constant("VEC", vec);
+  step.size("SPAN", span).constant("VEC", vec).constant("COMPENSATED", compensated);
+  if (compensated) {
+    const double held = holder == TENON_F32 ? static_cast<float>(divisor) : divisor;
+    step.real("DIVISOR", held).real("EXCESS", divisor - held).size("IS_PART", splits > 1).totals();
+  }
   step.constant("BATCH", specialized && !target.is_cpu && !in.is_long() ? kReductionBatch : 1);
   step.nest("ITEMS", items, in.operands() + 1).nest("REDUCED", reduced, in.operands());
   step.group(group).text(kReduce).launch_threads(items.count() * group);
@@ -171,6 +187,8 @@ void plan_scan(Plan& plan, const View& out, const View& in, Nest rows, Nest::Axi
     step.size("PACKS", along.size).size("SPAN", span).nest("CHUNKS", chunks, 4);
     step.constant("VEC", vec)
         .constant("BATCH", specialized && !target.is_cpu ? kReductionBatch : 1);
+    step.constant("COMPENSATED", is_float(out.dtype()));
+    if (is_float(out.dtype())) step.totals();
     step.text(kScan).launch_threads(chunks.count());
   };
   if (!whole) {
@@ -218,7 +236,7 @@ void plan_reduction(Plan& plan, const Expression& expression, const Result& resu
   if (element_count(domain) == 0) work.reduced = {1, {{{0}}}};
   work.kept.sort().merge();
   work.reduced.sort().merge();
-  work.divisor = reducer == Reducer::kMean ? work.reduced.count() : -1;
+  work.divisor = reducer == Reducer::kMean ? static_cast<double>(work.reduced.count()) : 1;
   while (work.out.present()) work = plan_round(plan, work);
 }
 

@@ -17,10 +17,7 @@ tenon_status prepare(void* self, const tenon_call* call, void** state) {
     const tenon_status status = tenon_device_language(call->device, &language);
     if (status == TENON_UNSUPPORTED) throw Error(TENON_DECLINED, "the device has no compiler");
     if (status != TENON_OK) throw Error(status, tenon_last_error());
-    const portable::Target target(*call->device_info);
-    portable::Plan plan(*call, target);
-    static_cast<const Planner*>(self)->plan(plan);
-    *state = new Prepared(call->device, plan);
+    *state = new Prepared(Prepared::fitted(*call, static_cast<const Planner*>(self)->plan));
   });
 }
 

@@ -22,6 +22,9 @@ constexpr std::string_view kFloatMath =
 constexpr std::string_view kGroup =
 #include "group.tn.inc"
     ;
+constexpr std::string_view kTotal =
+#include "total.tn.inc"
+    ;
 
 // A launch with more can fail for lack of registers where the compiler is not told of them.
 constexpr int64_t kMaxThreads = 256;
@@ -48,11 +51,14 @@ Target::Target(const tenon_device_info& info)
     : dtypes(info.dtypes, info.dtype_count),
       is_cpu((info.flags & TENON_DEVICE_CPU) != 0),
       compute_units(info.compute_units),
-      shared_bytes(info.max_shared_bytes) {
-  const int64_t most =
-      std::min({is_cpu ? kMaxCpuThreads : kMaxThreads, int64_t{info.max_block_threads},
-                shared_bytes / kSharedBytesPerThread});
-  threads = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(most, 1))));
+      shared_bytes(info.max_shared_bytes),
+      threads(is_cpu ? kMaxCpuThreads : kMaxThreads) {
+  limit_threads(std::min(int64_t{info.max_block_threads}, shared_bytes / kSharedBytesPerThread));
+}
+
+void Target::limit_threads(int64_t most) {
+  threads = static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(most, 1, threads))));
 }
 
 void Target::require(tenon_dtype dtype) const {
@@ -146,6 +152,8 @@ Step& Step::group(int64_t threads) {
   return argument("GROUP_BITS", "int", std::countr_zero(static_cast<uint64_t>(threads)))
       .text(kGroup);
 }
+
+Step& Step::totals() { return text(kTotal); }
 
 Step& Step::parameter(std::string_view name, const Binding& binding) {
   parameters_.append(binding.is_address() ? "Memory " : "tn_u64 ").append(name).append(", ");

@@ -23,6 +23,9 @@ constexpr int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 
 struct Target {
   explicit Target(const tenon_device_info& info);
 
+  // Makes blocks no larger than this.
+  void limit_threads(int64_t most);
+
   // Declines unless the device can compute on `dtype`.
   void require(tenon_dtype dtype) const;
 
@@ -95,6 +98,8 @@ class Step {
   Step& nest(const std::string& name, const Nest& loops, size_t operands);
   // For group.tn, which it adds. `threads` is a power of two.
   Step& group(int64_t threads);
+  // Adds total.tn, for a kernel that computes in floats.
+  Step& totals();
   Step& parameter(std::string_view name, const Binding& binding);
 
   // Adds the operators on the holder of `dtype`.

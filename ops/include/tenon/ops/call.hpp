@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <tenon/ops/numbers.hpp>
 #include <tenon/tenon.hpp>
 
 namespace tenon::ops::inline TENON_CPP_NAMESPACE {
@@ -23,7 +24,7 @@ class Operand {
 
   template <Number T>
   Operand(T number) : arg_{TENON_ARG_TENSOR, 0, {.tensor = &scalar_}} {
-    const auto stored = static_cast<tenon::detail::Stored<T>>(number);
+    const auto stored = stored_number(number);
     std::memcpy(&value_, &stored, sizeof(stored));
     scalar_.address = &value_;
     scalar_.device = nullptr;

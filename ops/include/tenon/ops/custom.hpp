@@ -24,7 +24,7 @@ struct Implementation {
   const char* architecture = nullptr;
   const char* where = nullptr;
   const char* grid = nullptr;
-  Extent block = 256;
+  Extent block = {0, 0, 0};
   uint32_t shared_bytes = 0;
   uint32_t launch_flags = 0;
 };

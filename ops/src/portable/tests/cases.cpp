@@ -100,6 +100,12 @@ const std::vector<Case>& cases() {
          return {Out{}, s.random(kF32, {3, 17001}), 1}; }},
       {"RaggedRows", "layer_norm", [](Samples& s) -> Args {
          return {Out{}, s.random(kF16, {9, 1023}), s.random(kF16, {1023}), s.random(kF16, {1023}), 1e-5}; }},
+      {"LongRowsOfEqualAndOfHugeValues", "layer_norm", [](Samples& s) -> Args {
+         const Tensor in = Tensor::of(kF32, {3, 17001}, s.between(-3e38, 3e38, 997));
+         in.slice(0, 1, 1).assign({12345.678});
+         return {Out{}, in, {}, {}, 1e-5}; }},
+      {"SquaresThatOverflow", "rms_norm", [](Samples& s) -> Args {
+         return {Out{}, Tensor::of(kBf16, {13, 3000}, s.between(1e19, 1e30, 997)), s.random(kBf16, {3000}), 1e-5}; }},
       {"DotProducts", "matmul", [](Samples& s) { return product(s, kBf16, 2, 776, 37, kTransposed); }},
       {"StripsOfColumns", "matmul", [](Samples& s) { return product(s, kF16, 3, 555, 40, kDense); }},
       {"SmallTiles", "matmul", [](Samples& s) { return product(s, kI32, 70, 37, 65, kTransposed); }},
@@ -115,6 +121,8 @@ const std::vector<Case>& cases() {
       {"ScatteringTwoPairs", "scatter_rows", [](Samples& s) -> Args {
          return {s.noise(kBf16, {9, 3, 50}), s.noise(kBf16, {4, 3, 50}), indices(s, 9, 4),
                  s.noise(kBf16, {9, 2, 70}, kPadded), s.noise(kBf16, {4, 2, 70})}; }},
+      {"ScatteringRepeatedIndices", "scatter_rows", [](Samples& s) -> Args {
+         return {s.noise(kF32, {5000, 16}), s.noise(kF32, {999, 16}), Tensor::of(kI32, {999}, s.whole(0, 4999, 400))}; }},
   };
   // clang-format on
   return all;

@@ -37,6 +37,19 @@ TEST(Plans, KeepWithinASmallBlockLimit) {
   }
 }
 
+TEST(Plans, ScatterRepeatedIndicesOnAPreludeWithoutAtomics) {
+  const auto without_atomics = [](const tenon_call& real, const Plan& plan) {
+    for (const Step& step : plan.steps()) {
+      const_cast<Step&>(step).macro(
+          "UNUSED",
+          "\n#undef TN_HAS_ATOMICS\n#undef tn_atomic_max\n#undef tn_atomic_compare_exchange");
+    }
+    return ops::portable::Prepared(real.device, plan).run(real);
+  };
+  EXPECT_EQ(
+      run_as("opencl:0", small_gpu(), find_case("ScatteringRepeatedIndices"), without_atomics), "");
+}
+
 TEST(Plans, DeclineADtypeThatTheDeviceLacks) {
   tenon_device_info no_f64 = small_gpu();
   --no_f64.dtype_count;
