@@ -46,6 +46,9 @@ SIM_TEST(Interrupt, KeepsAFaultForTheNextWait) {
 
 SIM_TEST(Interrupt, AThreadThatSaysNoWorksAsAnyOther, ASYNC_SIMS, "thread_safe=off") {
   ok(tenon_interrupt_set_check([](void*) -> uint32_t { return 0; }, nullptr));
+  sim.hold(stream);
+  sync(stream);
+  EXPECT_EQ(sim.blocks(), 1);
   const Program program(device);
   uint32_t* memory = allocate(stream, 4 * uint64_t{kBlock});
   ok(program.iota(stream, memory, 3, kBlock));

@@ -10,6 +10,10 @@ namespace {
 
 constexpr uint64_t kBreachesKept = 100;
 
+// A thread that can be interrupted waits by asking. These are its queries since any other call.
+constexpr uint64_t kQueriesPerWait = 1000;
+thread_local uint64_t queries_in_a_row = 0;
+
 constexpr auto kSlots = std::to_array<std::string_view>({
     "device.open",           "device.allocate",
     "device.free",           "device.copy",
@@ -113,6 +117,7 @@ Call::Call(void* handle, std::string_view slot)
 
 void Call::admit() {
   ++device.calls[slot_];
+  if (!slot_.ends_with(".query") && slot_ != "interop.is_capturing") queries_in_a_row = 0;
   check_not_lost();
   Fault& fault = machine.fault;
   if (fault.nth == 0 || (!fault.slot.empty() && fault.slot != slot_)) return;
@@ -182,7 +187,9 @@ void Call::submit_or_run(void* stream, Work work) {
 }
 
 tenon_status Call::poll(const Point& point) {
-  return machine.scheduler.poll(point) ? TENON_OK : TENON_NOT_READY;
+  if (!machine.scheduler.poll(point, ++queries_in_a_row > kQueriesPerWait)) return TENON_NOT_READY;
+  queries_in_a_row = 0;
+  return TENON_OK;
 }
 
 void Call::wait(const Point& point) {

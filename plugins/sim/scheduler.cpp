@@ -18,8 +18,8 @@ void Scheduler::enqueue(const std::shared_ptr<Stream>& stream, Work work) {
   if (can_run(*stream)) wake();
 }
 
-bool Scheduler::poll(const Point& point) {
-  want(point, false);
+bool Scheduler::poll(const Point& point, bool waiting) {
+  want(point, waiting);
   return point.reached();
 }
 

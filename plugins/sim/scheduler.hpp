@@ -16,8 +16,9 @@ class Scheduler {
 
   void enqueue(const std::shared_ptr<Stream>& stream, Work work);
 
-  // Whether `point` is reached. If not, it will be, unless a stall holds it up.
-  bool poll(const Point& point);
+  // Whether `point` is reached. If not, it will be, unless a stall holds it up. A caller who is
+  // `waiting` ends stalls as wait() does.
+  bool poll(const Point& point, bool waiting);
   void wait(const Point& point, std::unique_lock<std::mutex>& lock);
 
   // A stall has ended, or a device is lost.

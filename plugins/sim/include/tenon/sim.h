@@ -16,8 +16,9 @@
 typedef uint32_t tenon_sim_stall;
 enum {
   TENON_SIM_RUNNING = 0,
-  // Ends when a thread blocks on work that it holds up, and is then counted in `stalls_broken`. So
-  // a test can tell whether a call blocks with no clock and no second thread.
+  // Ends when a thread blocks on work that it holds up, or makes 1000 queries in a row, and is then
+  // counted in `stalls_broken`. So a test can tell whether a call blocks with no clock and no
+  // second thread.
   TENON_SIM_STALL_UNTIL_WAITED = 1,
   TENON_SIM_STALL_UNTIL_RESUMED = 2,
 };
