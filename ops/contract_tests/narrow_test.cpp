@@ -45,7 +45,7 @@ TEST_P(FewThreads, AFusionIsPlannedAgain) {
   EXPECT_THAT(read(f.run(s, {ones})[0]), Each(1024));
 }
 
-TEST_P(FewThreads, ACustomOperatorGetsASmallerBlockUnlessItChoseItsOwn) {
+TEST_P(FewThreads, ACustomOperatorRunsOnlyWithABlockThatItChose) {
   constexpr std::string_view kSource = R"(
     TN_KERNEL(256) void threads(TN_GLOBAL tn_f32* y, TN_GLOBAL const tn_f32* x, tn_i64 n) {
       const tn_i64 i = (tn_i64)tn_block_id(0) * tn_block_size(0) + tn_thread_id(0);
@@ -57,6 +57,7 @@ TEST_P(FewThreads, ACustomOperatorGetsASmallerBlockUnlessItChoseItsOwn) {
   op.implement({.source = kSource, .block = 32});
   EXPECT_THAT(refusal([&] { op(s, ones); }, TENON_UNSUPPORTED),
               HasSubstr("its blocks have 32 threads, and its function allows 24"));
+  op.implement({.source = kSource, .block = 16});
   op.implement({.source = kSource});
   EXPECT_THAT(read(op(s, ones)), Each(16));
 }

@@ -27,7 +27,7 @@ nb::object standard_default(const tenon_param& param) {
 
 Parameter parameter_of(const tenon_param& param, bool is_standard_op) {
   Parameter result{param.name, param.kind, param.flags};
-  // gather_rows leaves a bad index's row alone, so its `out` counts as read too.
+  // The schema of gather_rows marks its `out` as read too.
   result.is_result =
       result.has(TENON_PARAM_OUT) && (!result.has(TENON_PARAM_IN) || result.name == "out");
   if (result.name == "in") {

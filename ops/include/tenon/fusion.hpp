@@ -89,7 +89,7 @@ class Operand {
   Operand(Value value) : value_(value) {}
   template <Number T>
   Operand(T number) : dtype_(kDtypeOf<tenon::detail::Stored<T>>) {
-    const auto stored = ops::stored_number(number);
+    const auto stored = tenon::detail::stored_number(number);
     std::memcpy(&element_, &stored, sizeof(stored));
   }
 

@@ -1,7 +1,6 @@
 // tenon_custom_implement(): a user's program as a kernel in the registry.
 #include <tenon/ops/custom.h>
 
-#include <bit>
 #include <memory>
 #include <optional>
 #include <tenon/ops/call.hpp>
@@ -96,8 +95,7 @@ class CustomKernel {
         config_{TENON_SIZED(tenon_launch_config), .flags = given.launch_flags,
                 .block = {given.block[0] != 0 ? given.block[0] : kDefaultThreads,
                           std::max(given.block[1], 1U), std::max(given.block[2], 1U)},
-                .shared_bytes = given.shared_bytes},
-        any_block_serves_(given.grid == nullptr && std::ranges::max(given.block) == 0) {
+                .shared_bytes = given.shared_bytes} {
     if (given.grid != nullptr) grid_.emplace(signature_, given.grid);
     if (format() != TENON_PROGRAM_PORTABLE && language_.empty() &&
         text_or(given.device_type).empty()) {
@@ -123,11 +121,8 @@ class CustomKernel {
     launch.function = programs_.function(call.device, dtypes);
     const auto allowed =
         tenon::detail::fetch<uint32_t>(tenon_function_max_block_threads, launch.function);
-    if (any_block_serves_)
-      launch.config.block[0] = std::bit_floor(std::min(kDefaultThreads, allowed));
     require_threads(launch.config, allowed, "its function");
-    const std::array<int64_t, 3> grid =
-        grid_ ? grid_->evaluate(launch.sizes) : default_grid(call, block_threads(launch.config));
+    const std::array<int64_t, 3> grid = grid_ ? grid_->evaluate(launch.sizes) : default_grid(call);
     if (std::ranges::max(grid) > INT32_MAX) {
       throw Error(TENON_DECLINED, "the call needs a grid of " + list_text(grid) + " blocks");
     }
@@ -174,8 +169,7 @@ class CustomKernel {
     check(status == TENON_UNSUPPORTED ? TENON_DECLINED : status);
     require_same("language", language_, language);
     require_same("architecture", architecture_, call.device_info->architecture);
-    if (!any_block_serves_)
-      require_threads(config_, call.device_info->max_block_threads, "the device");
+    require_threads(config_, call.device_info->max_block_threads, "the device");
   }
 
   void require_dtypes(const tenon_call& call, const std::vector<tenon_dtype>& dtypes) const {
@@ -192,7 +186,8 @@ class CustomKernel {
     }
   }
 
-  std::array<int64_t, 3> default_grid(const tenon_call& call, int64_t threads) const {
+  std::array<int64_t, 3> default_grid(const tenon_call& call) const {
+    const int64_t threads = block_threads(config_);
     const auto& parameters = signature_.parameters;
     const auto first = std::ranges::find_if(parameters, &Parameter::writes) - parameters.begin();
     const int64_t elements = element_count(*call.args[first].as.tensor);
@@ -206,7 +201,6 @@ class CustomKernel {
   const std::string architecture_;
   const std::vector<DtypeVariable> dtypes_;
   const tenon_launch_config config_;  // But for its grid.
-  const bool any_block_serves_;       // Neither the block nor the grid was given.
   std::optional<Grid> grid_;
 };
 

@@ -28,6 +28,15 @@ template <Number T>
 using Stored = std::conditional_t<is_standard(kDtypeOf<T>), T,
                                   std::conditional_t<std::is_integral_v<T>, int64_t, double>>;
 
+// A C++ number in the type of its dtype. An unsigned one of 2^63 or more has none.
+template <Number T>
+Stored<T> stored_number(T number) {
+  if constexpr (std::is_unsigned_v<T> && sizeof(T) >= sizeof(int64_t)) {
+    if (number > T{INT64_MAX}) refuse("a number", "one that fits i64", std::to_string(number));
+  }
+  return static_cast<Stored<T>>(number);
+}
+
 }  // namespace detail
 
 // A tenon_tensor with a share in the memory behind it. Copies and views share that memory, which is
@@ -88,7 +97,7 @@ class Tensor {
   template <Number T>
   static Tensor scalar(T value) {
     using Stored = detail::Stored<T>;
-    auto stored = std::make_shared<Stored>(static_cast<Stored>(value));
+    auto stored = std::make_shared<Stored>(detail::stored_number(value));
     const tenon_tensor view = {.address = stored.get(), .dtype = kDtypeOf<Stored>};
     return borrow(view, std::move(stored));
   }

@@ -24,7 +24,7 @@ class Operand {
 
   template <Number T>
   Operand(T number) : arg_{TENON_ARG_TENSOR, 0, {.tensor = &scalar_}} {
-    const auto stored = stored_number(number);
+    const auto stored = tenon::detail::stored_number(number);
     std::memcpy(&value_, &stored, sizeof(stored));
     scalar_.address = &value_;
     scalar_.device = nullptr;

@@ -57,9 +57,7 @@ typedef struct tenon_custom_implementation {
   // Blocks along up to three axes, from the named sizes: "n / 256, batch * heads". It is read from
   // left to right, and / rounds up. Default: a thread for each element of the first output.
   const char* grid;
-  // 0 means 256 on the first axis, and 1 on the others. If all are 0 and there is no `grid`, a
-  // function that allows fewer threads gets the greatest power of two that it allows.
-  uint32_t block[3];
+  uint32_t block[3];  // 0 means 256 on the first axis, and 1 on the others.
   uint32_t shared_bytes;
   uint32_t launch_flags;  // TENON_LAUNCH_*
   uint32_t reserved;

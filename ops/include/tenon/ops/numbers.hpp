@@ -4,7 +4,6 @@
 #include <tenon/helpers/pointwise.hpp>
 
 #include <algorithm>
-#include <limits>
 #include <string>
 #include <tenon/tenon.hpp>
 #include <type_traits>
@@ -29,17 +28,6 @@ inline void require_fit(std::string_view user, const void* number, tenon_dtype f
               std::string(user) + ": expected a number that fits " + dtype_name(to) + ", given " +
                   (is_float(from) ? std::to_string(load_as<double>(number, from))
                                   : std::to_string(load_as<int64_t>(number, from))));
-}
-
-// A C++ number in the type of its dtype. An unsigned one of 2^63 or more has none.
-template <Number T>
-tenon::detail::Stored<T> stored_number(T number) {
-  if constexpr (std::is_unsigned_v<T> && sizeof(T) >= sizeof(int64_t)) {
-    if (number > T{std::numeric_limits<int64_t>::max()}) {
-      tenon::detail::refuse("a number", "one that fits i64", std::to_string(number));
-    }
-  }
-  return static_cast<tenon::detail::Stored<T>>(number);
 }
 
 // Whether an argument is a host scalar that can be read. The core refuses one that is malformed.
