@@ -2,12 +2,15 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <climits>
 #include <cstdlib>
 #include <tenon/helpers/guard.hpp>
+
+#include "terminal/typed.hpp"
 
 namespace tenon::plugin {
 namespace {
@@ -73,6 +76,13 @@ DriverLibrary::DriverLibrary(const std::string& what, const std::vector<std::str
   throw Error(TENON_NOT_FOUND, what + " was not found (" + causes + searched + ")");
 }
 
+std::string DriverLibrary::stamp() const {
+  struct stat file{};
+  if (stat(path_.c_str(), &file) != 0) return path_;
+  return path_ + " " + std::to_string(file.st_size) + " " + std::to_string(file.st_mtim.tv_sec) +
+         "." + std::to_string(file.st_mtim.tv_nsec);
+}
+
 void* DriverLibrary::find(const char* symbol) const { return dlsym(handle_, symbol); }
 
 void* DriverLibrary::require(const char* symbol) const {
@@ -81,6 +91,13 @@ void* DriverLibrary::require(const char* symbol) const {
     throw Error(TENON_NOT_FOUND, path_ + " has no function " + symbol + ", so it is too old");
   }
   return address;
+}
+
+std::string folder_named_by(const char* variable) {
+  const char* given = secure_getenv(variable);
+  std::string folder = terminal::typed_path(given != nullptr ? given : "").value_or("");
+  while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
+  return folder;
 }
 
 std::string locate_library(const std::string& name, std::vector<std::string> folders) {

@@ -20,6 +20,9 @@ class DriverLibrary {
   // The file that was opened, with links resolved.
   const std::string& path() const { return path_; }
 
+  // The path, with the file's size and time. An upgrade in place changes it.
+  std::string stamp() const;
+
   std::string folder() const { return path_.substr(0, path_.rfind('/')); }
 
   // Null if the library has no such symbol.
@@ -32,6 +35,9 @@ class DriverLibrary {
   void* handle_ = nullptr;
   std::string path_;
 };
+
+// The folder that the environment variable names, with no slash at its end, or else "".
+std::string folder_named_by(const char* variable);
 
 // The path of the library `name` in `folders`, on the library path or in the system's folders, or
 // else "". It is not opened, so none of its code runs.

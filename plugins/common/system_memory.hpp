@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 
 namespace tenon::plugin {
 
-// What the kernel says can be had without swapping. Throws TENON_UNSUPPORTED if it does not say.
-uint64_t available_system_bytes();
+// Linux's estimate, or what the container's cgroup v2 limit leaves if that is less. Both count file
+// pages that can be dropped as available. Throws TENON_UNSUPPORTED if /proc does not say.
+uint64_t available_system_bytes(const std::filesystem::path& root = "/");
 
 }  // namespace tenon::plugin

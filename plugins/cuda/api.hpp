@@ -118,8 +118,10 @@ struct Api {
   static constexpr auto unload_module = TENON_CALL(cuModuleUnload);
   static constexpr auto get_function = TENON_CALL(cuModuleGetFunction);
   static constexpr auto get_function_attribute = TENON_CALL(cuFuncGetAttribute);
-  static void check_parameters(Function function, const std::string& name,
-                               std::span<const tenon_value_kind> kinds);
+  // Nothing if they cannot be told.
+  static std::optional<std::vector<size_t>> parameter_sizes(std::string_view image,
+                                                            Function function,
+                                                            std::string_view name);
   static void launch(const Device& device, Stream stream, Function function,
                      const tenon_launch_config& config, void** args);
   static gpu::Rtc open_rtc(const Device& device);

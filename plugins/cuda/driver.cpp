@@ -1,7 +1,5 @@
 #include "plugins/cuda/driver.hpp"
 
-#include <cstdlib>
-
 namespace tenon::cuda {
 namespace {
 
@@ -96,8 +94,8 @@ std::string version_text(int version) {
 std::vector<std::string> toolkit_folders() {
   std::vector<std::string> roots;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    const char* root = secure_getenv(variable);
-    if (root != nullptr && *root != '\0') roots.emplace_back(root);
+    const std::string root = plugin::folder_named_by(variable);
+    if (!root.empty()) roots.push_back(root);
   }
   roots.insert(roots.end(),
                {"/usr/local/cuda", "/usr/local/cuda-13", "/usr/local/cuda-12", "/opt/cuda"});

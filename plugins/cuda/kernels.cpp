@@ -9,9 +9,9 @@ namespace {
 
 using plugin::Gemm;
 
-// A library of a newer major version than the driver's cannot run on it.
-std::vector<std::string> library_names() {
-  if (cu().version < 13000) return {"libcublasLt.so.12"};
+// A library of a newer major version than the driver's cannot run on it, and 13 starts at sm_75.
+std::vector<std::string> library_names(const Device& device) {
+  if (cu().version < 13000 || device.capability < 75) return {"libcublasLt.so.12"};
   return {"libcublasLt.so.13", "libcublasLt.so.12"};
 }
 
@@ -30,7 +30,6 @@ struct CublasLt {
   using Choice = cublasLtMatmulHeuristicResult_t;
 
   static constexpr auto kSuccess = CUBLAS_STATUS_SUCCESS;
-  static constexpr auto kNotSupported = CUBLAS_STATUS_NOT_SUPPORTED;
   static constexpr auto kF16 = CUDA_R_16F;
   static constexpr auto kBf16 = CUDA_R_16BF;
   static constexpr auto kF32 = CUDA_R_32F;
@@ -48,7 +47,10 @@ struct CublasLt {
   static constexpr auto kBatchStride = CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET;
   static constexpr auto kWorkspaceLimit = CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
 
-  plugin::DriverLibrary library{kName, library_names(), toolkit_folders()};
+  explicit CublasLt(const Device& device)
+      : library(kName, library_names(device), toolkit_folders()) {}
+
+  plugin::DriverLibrary library;
 
   TENON_SYMBOL_AS(create, cublasLtCreate);
   TENON_SYMBOL_AS(status_name, cublasLtGetStatusName);
@@ -64,8 +66,10 @@ struct CublasLt {
   TENON_SYMBOL_AS(choose, cublasLtMatmulAlgoGetHeuristic);
   TENON_SYMBOL_AS(matmul, cublasLtMatmul);
 
-  // It has kernels for every GPU that its driver has.
-  static void check_suits(const Device& /*device*/) {}
+  static bool is_refusal(Status code) { return code == CUBLAS_STATUS_NOT_SUPPORTED; }
+
+  // Its heuristic has checked what it offers.
+  static Status confirm(const Choice& choice, auto... /*product*/) { return choice.state; }
 
   // The kernels for unaligned halves leave a bias vector to a second pass, which rounds again. A
   // matrix whose columns are all that vector is added in the first. For one row it is also faster.

@@ -1,29 +1,19 @@
-// Launches, and the check that makes their arguments safe to read.
-#include "plugins/common/functions.hpp"
+// Launches, and the parameters that they must fill.
 #include "plugins/cuda/api.hpp"
 
 namespace tenon::cuda {
 
-// A launch reads as many arguments, and as many bytes of each, as the kernel has.
-void Api::check_parameters(CUfunction function, const std::string& name,
-                           std::span<const tenon_value_kind> kinds) {
-  if (cu().cuFuncGetParamInfo == nullptr) return;
+std::optional<std::vector<size_t>> Api::parameter_sizes(std::string_view /*image*/,
+                                                        CUfunction function,
+                                                        std::string_view /*name*/) {
+  if (cu().cuFuncGetParamInfo == nullptr) return std::nullopt;
   std::vector<size_t> sizes;
   size_t offset = 0;
   size_t size = 0;
   while (cu().cuFuncGetParamInfo(function, sizes.size(), &offset, &size) == CUDA_SUCCESS) {
     sizes.push_back(size);
   }
-  if (sizes.size() != kinds.size()) {
-    plugin::refuse_parameter_count(name, sizes.size(), kinds.size());
-  }
-  for (size_t i = 0; i < kinds.size(); ++i) {
-    const size_t given = kinds[i] == TENON_VALUE_ADDRESS ? sizeof(void*) : kinds[i];
-    if (given == sizes[i]) continue;
-    throw Error(TENON_INVALID_ARGUMENT, "kinds[" + std::to_string(i) + "]: expected the " +
-                                            std::to_string(sizes[i]) + " bytes that " + name +
-                                            " takes, and got " + std::to_string(given));
-  }
+  return sizes;
 }
 
 void Api::launch(const Device& device, CUstream stream, CUfunction function,

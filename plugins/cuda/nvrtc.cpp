@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "plugins/cuda/api.hpp"
 
@@ -48,24 +49,29 @@ struct Nvrtc {
     return major * 1000 + minor * 10;
   }
 
-  // The file's name has the patch level, which nvrtcVersion leaves out.
-  std::string title() const {
-    return "NVRTC " + version_text(version()) + " (" + library.path() + ")";
+  std::string title() const { return "NVRTC " + version_text(version()); }
+
+  [[noreturn]] void refuse(const std::string& why) const {
+    throw Error(TENON_UNSUPPORTED, title() + " (" + library.path() + ") " + why);
   }
 
-  // A driver loads the cubins of every toolkit up to its own major version.
-  void check_suits(const Device& device) const {
-    if (version() / 1000 > cu().version / 1000) {
-      throw Error(TENON_UNSUPPORTED, title() + " is too new for the driver, which is for CUDA " +
-                                         version_text(cu().version));
-    }
+  // The newest architecture that it knows and whose code the device can run. A driver loads the
+  // cubins of every toolkit up to its own major version, and PTX only up to its minor one.
+  int nearest_target(const Device& device) const {
+    const std::string too_new =
+        "is too new for the driver, which is for CUDA " + version_text(cu().version);
+    if (version() / 1000 > cu().version / 1000) refuse(too_new);
     int count = 0;
     gpu::check_rtc(*this, nvrtcGetNumSupportedArchs(&count), "nvrtcGetNumSupportedArchs");
     std::vector<int> targets(count);
     gpu::check_rtc(*this, nvrtcGetSupportedArchs(targets.data()), "nvrtcGetSupportedArchs");
-    if (std::ranges::find(targets, device.capability) == targets.end()) {
-      throw Error(TENON_UNSUPPORTED, title() + " cannot build for " + device.architecture);
+    std::erase_if(targets, [&](int target) { return target > device.capability; });
+    if (targets.empty()) refuse("cannot build for " + device.architecture);
+    const int nearest = std::ranges::max(targets);
+    if (nearest != device.capability && version() > cu().version) {
+      refuse("has only PTX for " + device.architecture + ", which " + too_new);
     }
+    return nearest;
   }
 
   // NVRTC opens this by name when it first compiles, which works off the library path only if it
@@ -81,36 +87,63 @@ struct Nvrtc {
   }
 };
 
-// The newest that builds for the device and whose binaries the driver loads. If there is none, it
-// throws with the reason for each.
-Nvrtc find_nvrtc(const Device& device) {
+struct Choice {
+  Nvrtc nvrtc;
+  int target;
+};
+
+// The newest that knows the device, or else the one that comes nearest. If none will do, it throws
+// with the reason for each.
+Choice find_nvrtc(const Device& device) {
+  std::optional<Choice> best;
   std::string reasons;
   for (const char* name : {"libnvrtc.so.13", "libnvrtc.so.12"}) {
     try {
-      Nvrtc nvrtc{{"NVRTC", {name}, toolkit_folders()}};
-      nvrtc.check_suits(device);
-      return nvrtc;
+      const Nvrtc nvrtc{{"NVRTC", {name}, toolkit_folders()}};
+      const int target = nvrtc.nearest_target(device);
+      if (target == device.capability) return {nvrtc, target};
+      if (!best || target > best->target) best = Choice{nvrtc, target};
     } catch (const Error& error) {
       reasons.append(reasons.empty() ? "" : ". ").append(error.what());
     }
   }
-  throw Error(TENON_NOT_FOUND, reasons);
+  if (!best) throw Error(TENON_NOT_FOUND, reasons);
+  return *best;
+}
+
+// The toolkit's headers, if they came with the library. CUDA 13 keeps <cuda/std/...> apart, and
+// the wheels of CUDA 12 have a folder for each package.
+std::vector<std::string> header_folders(const Nvrtc& nvrtc) {
+  static constexpr std::array<std::pair<const char*, const char*>, 4> kPlaces = {{
+      {"/../include", "/cuda_fp16.h"},
+      {"/../include/cccl", "/cuda/std"},
+      {"/../../cuda_runtime/include", "/cuda_fp16.h"},
+      {"/../../cuda_cccl/include", "/cuda/std"},
+  }};
+  std::vector<std::string> folders;
+  for (const auto& [place, sign] : kPlaces) {
+    const std::string folder = nvrtc.library.folder() + place;
+    if (access((folder + sign).c_str(), R_OK) == 0) folders.push_back(folder);
+  }
+  return folders;
 }
 
 }  // namespace
 
 gpu::Rtc Api::open_rtc(const Device& device) {
-  const Nvrtc nvrtc = find_nvrtc(device);
+  const auto [nvrtc, target] = find_nvrtc(device);
   nvrtc.load_builtins();
-  gpu::Rtc rtc{.title = nvrtc.title(),
-               .target = "--gpu-architecture=" + device.architecture,
+  // For a GPU that is newer than NVRTC, the driver finishes the PTX of an older one.
+  const std::string architecture =
+      target == device.capability ? device.architecture : "compute_" + std::to_string(target);
+  // Only the file tells patch levels apart.
+  gpu::Rtc rtc{.title = nvrtc.title() + " (" + nvrtc.library.stamp() + ")",
+               .target = "--gpu-architecture=" + architecture,
                .build = gpu::build_with(nvrtc)};
   // From 12.9 NVRTC keeps a disk cache too, which would only repeat the core's.
   if (nvrtc.version() >= 12090) rtc.options.emplace_back("--no-cache");
-  // Native source may include the toolkit's headers, if they came with the library.
-  const std::string headers = nvrtc.library.folder() + "/../include";
-  if (access((headers + "/cuda_fp16.h").c_str(), R_OK) == 0) {
-    rtc.options.push_back("--include-path=" + headers);
+  for (const std::string& folder : header_folders(nvrtc)) {
+    rtc.options.push_back("--include-path=" + folder);
   }
   return rtc;
 }

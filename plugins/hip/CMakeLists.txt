@@ -8,7 +8,7 @@ if(NOT TENON_HIP_INCLUDE_DIR)
 endif()
 
 set(sources device.cpp driver.cpp event.cpp hiprtc.cpp interop.cpp kernels.cpp launch.cpp
-            plugin.cpp profiler.cpp)
+            metadata.cpp plugin.cpp profiler.cpp)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
 # tenon_add_hip_plugin(NAME PLATFORM SOURCE [DIRECTORY folder])

@@ -1,7 +1,5 @@
 #include "plugins/hip/driver.hpp"
 
-#include <cstdlib>
-
 namespace tenon::hip {
 namespace {
 
@@ -78,8 +76,8 @@ void Driver::raise(hipError_t code, const char* call) {
 void Driver::forget_failure() { static_cast<void>(driver().hipGetLastError()); }
 
 std::string chosen_rocm_folder() {
-  const char* root = secure_getenv("ROCM_PATH");
-  return root != nullptr && *root != '\0' ? std::string(root) + "/lib" : "";
+  const std::string root = plugin::folder_named_by("ROCM_PATH");
+  return root.empty() ? "" : root + "/lib";
 }
 
 std::vector<std::string> rocm_folders() { return {chosen_rocm_folder(), "/opt/rocm/lib"}; }

@@ -29,6 +29,14 @@ struct Choice {
   std::array<int, 4> reserved;
 };
 
+// hipblaslt_ext::matmulIsAlgoSupported, which is C++.
+using CheckAlgorithm = int (*)(Handle* handle, Operation* operation, const void* alpha, Layout* a,
+                               Layout* b, const void* beta, Layout* c, Layout* d,
+                               Algorithm& algorithm, size_t& workspace_bytes);
+inline constexpr const char* kCheckAlgorithm =
+    "_ZN13hipblaslt_ext21matmulIsAlgoSupportedEPvP27hipblasLtMatmulDescOpaque_tPKv"
+    "P29hipblasLtMatrixLayoutOpaque_tS6_S4_S6_S6_R22_hipblasLtMatmulAlgo_tRm";
+
 }  // namespace hipblaslt
 
 extern "C" {

@@ -34,7 +34,7 @@ struct Hiprtc {
 gpu::Rtc Api::open_rtc(const Device& device) {
   const Hiprtc& hiprtc = plugin::lazy<Hiprtc>();
   return {
-      .title = "hipRTC " + std::to_string(driver().version) + " (" + hiprtc.library.path() + ")",
+      .title = "hipRTC " + std::to_string(driver().version) + " (" + hiprtc.library.stamp() + ")",
       .target = platform::target_option(device.architecture),
       .options = platform::lane_options(device.info.lane_width),
       .build = gpu::build_with(hiprtc),

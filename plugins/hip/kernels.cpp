@@ -1,4 +1,5 @@
 // The vendor's operators: matmul from hipBLASLt.
+#include "plugins/common/gpu/capture.hpp"
 #include "plugins/common/gpu/matmul.hpp"
 #include "plugins/hip/api.hpp"
 #include "plugins/hip/hipblaslt.hpp"
@@ -27,7 +28,12 @@ constexpr std::array<Support, 9> kSupported = {{
 }};
 
 // Each is linked with the runtime of its own ROCm, and would bring that into the process.
-const char* library_name() {
+const char* library_name(const Device& device) {
+  const auto found = std::ranges::find(kSupported, device.processor, &Support::processor);
+  if (found == kSupported.end() || driver().version < found->since) {
+    throw Error(TENON_DECLINED, "hipBLASLt is not known to have kernels for " + device.processor +
+                                    " in " + driver().title);
+  }
   return major_of(driver().version) == 6 ? "libhipblaslt.so.0" : "libhipblaslt.so.1";
 }
 
@@ -48,6 +54,7 @@ struct HipblasLt {
   using Choice = hipblaslt::Choice;
 
   static constexpr int kSuccess = 0;         // HIPBLAS_STATUS_SUCCESS
+  static constexpr int kInternalError = 6;   // HIPBLAS_STATUS_INTERNAL_ERROR
   static constexpr int kNotSupported = 7;    // HIPBLAS_STATUS_NOT_SUPPORTED
   static constexpr int kF16 = 2;             // HIP_R_16F
   static constexpr int kBf16 = 14;           // HIP_R_16BF
@@ -66,7 +73,10 @@ struct HipblasLt {
   static constexpr int kBatchStride = 1;     // HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET
   static constexpr int kWorkspaceLimit = 1;  // HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES
 
-  plugin::DriverLibrary library = open_beside_runtime(kName, {library_name()});
+  explicit HipblasLt(const Device& device)
+      : library(open_beside_runtime(kName, {library_name(device)})) {}
+
+  plugin::DriverLibrary library;
 
   TENON_SYMBOL_AS(create, hipblasLtCreate);
   TENON_SYMBOL_AS(create_operation, hipblasLtMatmulDescCreate);
@@ -80,14 +90,40 @@ struct HipblasLt {
   TENON_SYMBOL_AS(set_limit, hipblasLtMatmulPreferenceSetAttribute);
   TENON_SYMBOL_AS(choose, hipblasLtMatmulAlgoGetHeuristic);
   TENON_SYMBOL_AS(matmul, hipblasLtMatmul);
+  hipblaslt::CheckAlgorithm check_algorithm =
+      reinterpret_cast<hipblaslt::CheckAlgorithm>(library.find(hipblaslt::kCheckAlgorithm));
 
   static std::string status_name(Status code) { return "hipblasStatus_t " + std::to_string(code); }
 
-  static void check_suits(const Device& device) {
-    const auto found = std::ranges::find(kSupported, device.processor, &Support::processor);
-    if (found != kSupported.end() && driver().version >= found->since) return;
-    throw Error(TENON_DECLINED, "hipBLASLt is not known to have kernels for " + device.processor +
-                                    " in " + driver().title);
+  // Any call that could tell whether some stream is capturing would ruin that capture. But the
+  // runtime numbers captures from 1, so an empty one shows whether others have ever begun any.
+  static void decline_if_others_capture(const Device& device) {
+    Api::begin_capture(device.transfers, Api::kRelaxedCapture);
+    const uint64_t own = ++plugin::lazy<gpu::OwnCaptures>().begun;
+    const auto end = [](hipStream_t stream) {
+      hipGraph_t empty = nullptr;
+      const bool ended = Api::end_capture.attempt(stream, &empty) == hipSuccess &&
+                         Api::destroy_captured_graph.attempt(empty) == hipSuccess;
+      if (!ended) Driver::forget_failure();
+    };
+    const std::unique_ptr<std::remove_pointer_t<hipStream_t>, decltype(end)> capturing(
+        device.transfers);
+    if (gpu::Captures<Api>::state_of(Stream(device.transfers)).id == own) return;
+    throw Error(TENON_DECLINED,
+                "hipBLASLt cannot start during a capture, and another framework had begun one "
+                "before this device was opened");
+  }
+
+  // It reports a kernel that it turns out not to have as an internal error, and queues nothing.
+  static bool is_refusal(Status code) { return code == kNotSupported || code == kInternalError; }
+
+  // The heuristic can offer such a kernel. This looks it up as a product would.
+  Status confirm(Choice& choice, auto... product) const {
+    if (choice.state != kSuccess) return choice.state;
+    const Status code = check_algorithm != nullptr
+                            ? check_algorithm(product..., choice.algo, choice.workspaceSize)
+                            : kSuccess;
+    return code == kSuccess && choice.workspaceSize > kMostWorkspace ? kNotSupported : code;
   }
 
   static Gemm adapt(const Gemm& gemm) {

@@ -1,8 +1,10 @@
 // Launches. They never overlap on a stream, so TENON_LAUNCH_DEPENDENT changes nothing.
 #include <limits>
 
+#include "plugins/common/gpu/binary.hpp"
 #include "plugins/common/gpu/scope.hpp"
 #include "plugins/hip/api.hpp"
+#include "plugins/hip/metadata.hpp"
 
 namespace tenon::hip {
 namespace {
@@ -30,9 +32,12 @@ void check_grid(const tenon_launch_config& config) {
 
 }  // namespace
 
-// HIP does not tell a kernel's parameters.
-void Api::check_parameters(hipFunction_t /*function*/, const std::string& /*name*/,
-                           std::span<const tenon_value_kind> /*kinds*/) {}
+// The runtime does not tell them.
+std::optional<std::vector<size_t>> Api::parameter_sizes(std::string_view image,
+                                                        hipFunction_t /*function*/,
+                                                        std::string_view name) {
+  return parameter_sizes_in(gpu::amd_metadata_of(image), name);
+}
 
 void Api::launch(const Device& device, Stream stream, hipFunction_t function,
                  const tenon_launch_config& config, void** args) {

@@ -11,7 +11,8 @@ target_include_directories(tenon_level_zero_driver SYSTEM PUBLIC ${TENON_LEVEL_Z
 target_link_libraries(tenon_level_zero_driver PUBLIC tenon_plugin_common)
 
 tenon_add_plugin(level_zero SOURCES compiler.cpp device.cpp event.cpp free_memory.cpp interop.cpp
-                                    peer.cpp pinned.cpp platform.cpp plugin.cpp signal.cpp stream.cpp)
+                                    peer.cpp pinned.cpp platform.cpp plugin.cpp signal.cpp stream.cpp
+                                    timer.cpp)
 target_link_libraries(tenon_level_zero PRIVATE tenon_level_zero_driver)
 tenon_embed(tenon_level_zero ../common/opencl/prelude.cl)
 

@@ -12,6 +12,7 @@
 #include "plugins/level_zero/ocloc.hpp"
 #include "plugins/level_zero/platform.hpp"
 #include "plugins/level_zero/stream.hpp"
+#include "plugins/level_zero/timer.hpp"
 
 namespace tenon::level_zero {
 
@@ -25,6 +26,7 @@ struct Device {
   ze_device_properties_t properties;
   ze_device_module_properties_t module_properties;
   bool in_order;  // Its driver has in-order lists.
+  Timer timer{properties};
 
   tenon_device_info info{};  // Points into `properties` and the next three.
   std::string architecture;

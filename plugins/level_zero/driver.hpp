@@ -30,6 +30,7 @@ struct Driver {
   TENON_SYMBOL(zeDriverGetProperties);
   TENON_SYMBOL(zeDriverGetExtensionProperties);
   TENON_SYMBOL(zeContextCreate);
+  TENON_SYMBOL(zeContextMakeMemoryResident);
 
   TENON_SYMBOL(zeDeviceGet);
   TENON_SYMBOL(zeDeviceGetProperties);

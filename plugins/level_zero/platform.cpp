@@ -46,8 +46,16 @@ bool Platform::has_in_order_lists(uint32_t vendor) const {
 void* Platform::allocate_on(ze_device_handle_t device, uint64_t bytes, bool past_limit) const {
   const ze_device_mem_alloc_desc_t desc = {ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
                                            past_limit ? &kAnySize : nullptr};
-  return get<void*>("zeMemAllocDevice", nullptr, ze().zeMemAllocDevice, context, &desc, bytes,
-                    kAlignment, device);
+  void* address = get<void*>("zeMemAllocDevice", nullptr, ze().zeMemAllocDevice, context, &desc,
+                             bytes, kAlignment, device);
+  // That checked only this one size, and a full device would be lost by the first command that
+  // used the memory. A driver that cannot do this ahead of time answers something else.
+  const ze_result_t code = ze().zeContextMakeMemoryResident(context, device, address, bytes);
+  if (code == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY || code == ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY) {
+    free(address);
+    raise(code, "zeContextMakeMemoryResident");
+  }
+  return address;
 }
 
 void* Platform::allocate_pinned(uint64_t bytes, bool past_limit) const {

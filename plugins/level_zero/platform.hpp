@@ -22,7 +22,7 @@ struct Platform {
   // Whether its immediate command lists can be in order, on a device of this vendor.
   bool has_in_order_lists(uint32_t vendor) const;
 
-  // Both throw TENON_OUT_OF_MEMORY for a size that is too large.
+  // Both throw TENON_OUT_OF_MEMORY for a size that there is no room for.
   void* allocate_on(ze_device_handle_t device, uint64_t bytes, bool past_limit) const;
   void* allocate_pinned(uint64_t bytes, bool past_limit = false) const;
   void free(void* address) const;

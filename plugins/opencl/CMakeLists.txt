@@ -15,6 +15,6 @@ tenon_add_plugin(opencl SOURCES compiler.cpp device.cpp event.cpp exit_drain.cpp
 target_link_libraries(tenon_opencl PRIVATE tenon_opencl_driver)
 tenon_embed(tenon_opencl ../common/opencl/prelude.cl)
 
-tenon_add_test(opencl_test SOURCES tests/opencl_test.cpp
-               LIBRARIES Tenon::core tenon_opencl_driver tenon_plugin_testing
-               NEEDS tenon_opencl tenon_minimal)
+if(TENON_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

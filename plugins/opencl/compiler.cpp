@@ -20,6 +20,9 @@ constexpr const char* kPrelude =
 
 constexpr size_t kMostKernels = 64;  // Of one function.
 
+// Without it a / b may be a * (1 / b), so that x / x is not always 1.
+constexpr const char* kExactDivision = "-cl-fp32-correctly-rounded-divide-sqrt ";
+
 struct Function {
   cl_program program = nullptr;
   std::string name;
@@ -43,10 +46,6 @@ struct Module {
 std::string own_options(const Device& device) {
   // Drivers built on Clang count its warnings on the terminal.
   std::string options = "-w -DTN_LANES=" + std::to_string(device.info.lane_width);
-  const auto single = device.property<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
-  if ((single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
-    options += " -cl-fp32-correctly-rounded-divide-sqrt";
-  }
   // PoCL's Clang counts errors there too, unless carets are off. PoCL knows no such option, but
   // passes a -D on whole, and Clang then splits it at the tab.
   if (device.is_pocl()) {
@@ -55,10 +54,27 @@ std::string own_options(const Device& device) {
   return options;
 }
 
-void build(const Device& device, cl_program program, const std::string& options,
+// A device that does not list exact division may have it, as Intel's without f64 do. So the option
+// is left out only once it has proved to be what fails a build.
+cl_int try_to_build(Device& device, cl_program program, const std::string& options) {
+  const auto with = [&](const std::string& all) {
+    return cl().clBuildProgram(program, 1, &device.id, all.c_str(), nullptr, nullptr);
+  };
+  if (device.refuses_exact_division) return with(options);
+  const cl_int exact = with(kExactDivision + options);
+  const auto single = device.property<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
+  const bool may_be_the_cause =
+      (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) == 0 &&
+      (exact == CL_BUILD_PROGRAM_FAILURE || exact == CL_INVALID_BUILD_OPTIONS);
+  if (!may_be_the_cause) return exact;
+  const cl_int plain = with(options);
+  if (plain == CL_SUCCESS) device.refuses_exact_division = true;
+  return plain;
+}
+
+void build(Device& device, cl_program program, const std::string& options,
            std::string_view source = {}) {
-  const cl_int code =
-      cl().clBuildProgram(program, 1, &device.id, options.c_str(), nullptr, nullptr);
+  const cl_int code = try_to_build(device, program, options);
   if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS) {
     const std::string log =
         get_text(cl().clGetProgramBuildInfo, program, device.id, CL_PROGRAM_BUILD_LOG);
@@ -220,7 +236,7 @@ const tenon_compiler_table* compiler_table(Device& device) {
   device.compiler_identity =
       device.name + "; " + device.architecture + "; " + device.driver + "; " +
       get_text(cl().clGetPlatformInfo, device.platform, CL_PLATFORM_VERSION) + "; " +
-      device.compiler_options;
+      kExactDivision + device.compiler_options;
   device.compiler = {
       TENON_SIZED(tenon_compiler_table),
       .language = "opencl",

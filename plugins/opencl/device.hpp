@@ -3,6 +3,7 @@
 
 #include <tenon/plugin/compiler.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <string>
@@ -42,6 +43,7 @@ struct Device {
   tenon_compiler_table compiler{};  // Points into the next one.
   std::string compiler_identity;
   std::string compiler_options;
+  std::atomic<bool> refuses_exact_division = false;
 
   std::mutex pinned_mutex;
   std::map<void*, Owned<cl_mem>> pinned;  // The buffer behind each mapped address.

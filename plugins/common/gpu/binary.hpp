@@ -9,4 +9,8 @@ namespace tenon::plugin::gpu {
 // bundle whose header names bytes that it does not have.
 void check_whole(std::string_view image);
 
+// The note in which AMD's code object describes its kernels, or that of a bundle's first one. It is
+// empty for any other image, and for a compressed bundle.
+std::string_view amd_metadata_of(std::string_view image);
+
 }  // namespace tenon::plugin::gpu

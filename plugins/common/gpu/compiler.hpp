@@ -17,6 +17,19 @@ inline constexpr const char* kPrelude =
 #include "prelude.cuh.inc"
     ;
 
+// A launch reads as many arguments, and as many bytes of each, as the kernel has.
+inline void check_parameters(const std::string& name, std::span<const size_t> sizes,
+                             std::span<const tenon_value_kind> kinds) {
+  if (sizes.size() != kinds.size()) refuse_parameter_count(name, sizes.size(), kinds.size());
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    const size_t given = kinds[i] == TENON_VALUE_ADDRESS ? sizeof(void*) : kinds[i];
+    if (given == sizes[i]) continue;
+    throw Error(TENON_INVALID_ARGUMENT, "kinds[" + std::to_string(i) + "]: expected the " +
+                                            std::to_string(sizes[i]) + " bytes that " + name +
+                                            " takes, and got " + std::to_string(given));
+  }
+}
+
 template <class Api>
 struct Compiler {
   using Device = Api::Device;
@@ -59,7 +72,9 @@ struct Compiler {
       if (error.status() != TENON_NOT_FOUND) throw;
       refuse_function(name);
     }
-    Api::check_parameters(function, name, {kinds, count});
+    if (const auto sizes = Api::parameter_sizes(module.image, function, name)) {
+      check_parameters(name, *sizes, {kinds, count});
+    }
     *found = function;
   }
 

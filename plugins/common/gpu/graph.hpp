@@ -3,6 +3,7 @@
 
 #include <tenon/plugin/graph.h>
 
+#include <atomic>
 #include <shared_mutex>
 
 #include "plugins/common/gpu/scope.hpp"
@@ -11,8 +12,11 @@
 
 namespace tenon::plugin::gpu {
 
-// Shared by the plugin's captures in progress. Own it to do what no capture on any device survives.
-struct CaptureMutex : std::shared_mutex {};
+// The plugin's captures, on all its devices.
+struct OwnCaptures {
+  std::shared_mutex mutex;  // Those in progress share it. Own it to do what none would survive.
+  std::atomic<uint64_t> begun = 0;
+};
 
 template <class Api>
 struct Graphs {
@@ -21,14 +25,15 @@ struct Graphs {
 
   // A relaxed capture forbids the least to this thread and to others.
   static void begin(Device& device, Stream stream) {
-    std::shared_lock capturing(lazy<CaptureMutex>());
+    std::shared_lock capturing(lazy<OwnCaptures>().mutex);
     const RelaxedScope<Api> scope(device);
     Api::begin_capture(stream, Api::kRelaxedCapture);
+    ++lazy<OwnCaptures>().begun;
     capturing.release();  // To `end`, which this thread calls.
   }
 
   static void end(Device& device, Stream stream, void** created) {
-    const std::shared_lock capturing(lazy<CaptureMutex>(), std::adopt_lock);
+    const std::shared_lock capturing(lazy<OwnCaptures>().mutex, std::adopt_lock);
     const RelaxedScope<Api> scope(device);
     typename Api::CapturedGraph captured = nullptr;
     Api::end_capture(stream, &captured);

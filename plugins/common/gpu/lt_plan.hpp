@@ -8,26 +8,26 @@
 #include <tenon/helpers/guard.hpp>
 
 #include "plugins/common/gemm.hpp"
-#include "plugins/common/lazy.hpp"
 
 namespace tenon::plugin::gpu {
 
 template <class Lt>
-std::string describe_lt_failure(typename Lt::Status code, const char* doing) {
-  return std::string(doing) + " in " + Lt::kName + " failed with " + lazy<Lt>().status_name(code);
+std::string describe_lt_failure(const Lt& lt, typename Lt::Status code, const char* doing) {
+  return std::string(doing) + " in " + Lt::kName + " failed with " + lt.status_name(code);
 }
 
 // Planning has no effect, so whatever goes wrong in it declines the call.
 template <class Lt>
-void check_plan(typename Lt::Status code, const char* doing) {
-  if (code != Lt::kSuccess) throw Error(TENON_DECLINED, describe_lt_failure<Lt>(code, doing));
+void check_plan(const Lt& lt, typename Lt::Status code, const char* doing) {
+  if (code != Lt::kSuccess) throw Error(TENON_DECLINED, describe_lt_failure(lt, code, doing));
 }
 
 template <class Lt>
 class LtPlan {
  public:
-  LtPlan(Lt::Handle handle, const Gemm& gemm)
-      : handle_(handle),
+  LtPlan(const Lt& lt, Lt::Handle handle, const Gemm& gemm)
+      : lt_(lt),
+        handle_(handle),
         gemm_(gemm),
         operation_(describe_operation()),
         a_(describe(gemm.a, gemm.input_dtype)),
@@ -39,13 +39,12 @@ class LtPlan {
   uint64_t workspace_bytes() const { return choice_.workspaceSize; }
 
   Lt::Status run(const tenon_call& call, auto stream, void* workspace) {
-    const bool adds = gemm_.bias == Gemm::Bias::kMatrix;
     const std::lock_guard lock(mutex_);
     if (gemm_.bias == Gemm::Bias::kVector) set_bias(operation_, address_of(gemm_.c, call));
     return lt_.matmul(handle_, operation_.get(), scalar(1), address_of(gemm_.a, call), a_.get(),
-                      address_of(gemm_.b, call), b_.get(), scalar(adds ? 1 : 0),
-                      address_of(addend(), call), c_.get(), address_of(gemm_.d, call), d_.get(),
-                      &choice_.algo, workspace, choice_.workspaceSize, stream);
+                      address_of(gemm_.b, call), b_.get(), beta(), address_of(addend(), call),
+                      c_.get(), address_of(gemm_.d, call), d_.get(), &choice_.algo, workspace,
+                      choice_.workspaceSize, stream);
   }
 
  private:
@@ -57,16 +56,16 @@ class LtPlan {
   using Layout = Owned<typename Lt::Layout>;
 
   template <class Handle>
-  static Owned<Handle> create(auto function, Status (*destroy)(Handle), auto... args) {
+  Owned<Handle> create(auto function, Status (*destroy)(Handle), auto... args) const {
     Handle handle = nullptr;
-    check_plan<Lt>(function(&handle, args...), "making a descriptor");
+    check_plan(lt_, function(&handle, args...), "making a descriptor");
     return {handle, destroy};
   }
 
   template <class T>
-  static void set(auto function, const auto& object, auto name, std::type_identity_t<T> value) {
-    check_plan<Lt>(function(object.get(), name, static_cast<const void*>(&value), sizeof(value)),
-                   "setting an attribute");
+  void set(auto function, const auto& object, auto name, std::type_identity_t<T> value) const {
+    check_plan(lt_, function(object.get(), name, static_cast<const void*>(&value), sizeof(value)),
+               "setting an attribute");
   }
 
   static auto data_type(tenon_dtype dtype) {
@@ -90,6 +89,8 @@ class LtPlan {
     static constexpr std::array<double, 2> kDoubles = {0, 1};
     return is_double() ? static_cast<const void*>(&kDoubles[value]) : &kFloats[value];
   }
+
+  const void* beta() const { return scalar(gemm_.bias == Gemm::Bias::kMatrix ? 1 : 0); }
 
   void set_bias(const Operation& operation, const void* address) const {
     set<const void*>(lt_.set_operation, operation, Lt::kBiasAddress, address);
@@ -129,16 +130,21 @@ class LtPlan {
     }
     typename Lt::Choice choice{};
     int found = 0;
-    check_plan<Lt>(lt_.choose(handle_, operation_.get(), a_.get(), b_.get(), c_.get(), d_.get(),
-                              limits.get(), 1, &choice, &found),
-                   "choosing an algorithm");
+    check_plan(lt_,
+               lt_.choose(handle_, operation_.get(), a_.get(), b_.get(), c_.get(), d_.get(),
+                          limits.get(), 1, &choice, &found),
+               "choosing an algorithm");
     if (found == 0) {
       throw Error(TENON_DECLINED, std::string(Lt::kName) + " has no algorithm for these operands");
     }
+    check_plan(lt_,
+               lt_.confirm(choice, handle_, operation_.get(), scalar(1), a_.get(), b_.get(), beta(),
+                           c_.get(), d_.get()),
+               "checking the algorithm");
     return choice;
   }
 
-  const Lt& lt_ = lazy<Lt>();
+  const Lt& lt_;
   Lt::Handle handle_;
   Gemm gemm_;
   std::mutex mutex_;  // The operation holds the address of a bias vector during a call.

@@ -7,12 +7,15 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <memory>
+#include <optional>
 #include <tenon/helpers/dtype.hpp>
 
 #include "plugins/common/gpu/graph.hpp"
 #include "plugins/common/gpu/lt_plan.hpp"
 #include "plugins/common/gpu/scope.hpp"
 #include "plugins/common/host.hpp"
+#include "terminal/typed.hpp"
 
 namespace tenon::plugin::gpu {
 
@@ -52,14 +55,17 @@ class Matmul {
   // These libraries are large, so the first product opens one, unless that could be in a capture
   // which it would not survive.
   explicit Matmul(const Api::Device& device) : device_(device) {
-    if (Lt::kStartsInACapture) return;
-    try {
-      decline_if_switched_off();
-      const std::lock_guard no_capture(lazy<CaptureMutex>());
-      const RelaxedScope<Api> scope(device);
-      handle();
-    } catch (const Error& error) {
-      failure_ = error.what();
+    if constexpr (!Lt::kStartsInACapture) {
+      try {
+        decline_if_switched_off();
+        library();  // It is slow, and so comes before the look at captures.
+        const std::lock_guard no_own_capture(lazy<OwnCaptures>().mutex);
+        const RelaxedScope<Api> scope(device);
+        Lt::decline_if_others_capture(device);
+        handle();
+      } catch (const Error& error) {
+        failure_ = error.what();
+      }
     }
   }
 
@@ -67,25 +73,33 @@ class Matmul {
   static void decline_if_switched_off() {
     const std::string name = Lt::kSwitch;
     const char* given = secure_getenv(Lt::kSwitch);
-    const std::string value = given != nullptr && *given != '\0' ? given : "on";
-    if (value == "off") throw Error(TENON_DECLINED, name + " is off");
-    if (value != "on") {
-      throw Error(TENON_INVALID_ARGUMENT, "`" + name + "`: expected on or off, given " + value);
+    if (given == nullptr || terminal::bare(given).empty()) return;
+    const std::optional<bool> on = terminal::typed_switch(given);
+    if (!on) {
+      throw Error(TENON_INVALID_ARGUMENT, "`" + name + "`: expected on or off, given " + given);
+    }
+    if (!*on) throw Error(TENON_DECLINED, name + " is off");
+  }
+
+  // Each device has its own, as one release may not have kernels for all of a machine's GPUs.
+  const Lt& library() {
+    if (!failure_.empty()) throw Error(TENON_DECLINED, failure_);
+    try {
+      if (lt_ == nullptr) lt_ = std::make_unique<Lt>(device_);
+      return *lt_;
+    } catch (const Error& error) {
+      failure_ = error.what();
+      throw Error(TENON_DECLINED, failure_);
     }
   }
 
   Lt::Handle handle() {
     const std::lock_guard lock(mutex_);
     if (handle_ != nullptr) return handle_;
-    if (!failure_.empty()) throw Error(TENON_DECLINED, failure_);
-    try {
-      Lt::check_suits(device_);
-      typename Lt::Handle made = nullptr;
-      check_plan<Lt>(lazy<Lt>().create(&made), "making a handle");
-      return handle_ = made;
-    } catch (const Error& error) {
-      throw Error(TENON_DECLINED, error.what());
-    }
+    const Lt& lt = library();
+    typename Lt::Handle made = nullptr;
+    check_plan(lt, lt.create(&made), "making a handle");
+    return handle_ = made;
   }
 
   static void prepare(Matmul& matmul, const tenon_call* call, void** state) {
@@ -96,7 +110,8 @@ class Matmul {
       throw Error(TENON_DECLINED, "the portable kernel is faster for one row of halves");
     }
     const RelaxedScope<Api> scope(matmul.device_);
-    *state = new Plan(matmul.handle(), gemm);
+    const typename Lt::Handle handle = matmul.handle();
+    *state = new Plan(*matmul.lt_, handle, gemm);
   }
 
   static tenon_status run(Matmul& matmul, Plan& plan, const tenon_call* call) {
@@ -115,16 +130,18 @@ class Matmul {
       if (blocks) Api::synchronize_stream(stream);
       return TENON_OK;
     }
+    Api::Driver::forget_failure();
     // The library does not say whether the device was lost.
     Api::query_stream.query(matmul.device_.transfers);
-    throw Error(code == Lt::kNotSupported ? TENON_DECLINED : TENON_FAILED,
-                describe_lt_failure<Lt>(code, "a product"));
+    throw Error(Lt::is_refusal(code) ? TENON_DECLINED : TENON_FAILED,
+                describe_lt_failure(*matmul.lt_, code, "a product"));
   }
 
   const Api::Device& device_;
   std::mutex mutex_;
+  std::unique_ptr<const Lt> lt_;
   Lt::Handle handle_ = nullptr;
-  std::string failure_;  // Why a library that starts with the device did not.
+  std::string failure_;  // Why there will never be a handle.
 };
 
 }  // namespace tenon::plugin::gpu

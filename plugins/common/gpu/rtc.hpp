@@ -15,7 +15,7 @@ struct Rtc {
   std::string identity() const;
   std::string compile(const char* source, std::span<const char* const> callers_options) const;
 
-  std::string title;                 // The library's version and path.
+  std::string title;                 // The library's version, and its file's stamp.
   std::string target;                // An option, which one of the caller's own replaces.
   std::vector<std::string> options;  // These follow the caller's.
   std::function<std::string(const char* source, std::vector<const char*>& options)> build;
@@ -50,7 +50,13 @@ auto build_with(const Library& library) {
         &program, library.destroy);
 
     const auto code = library.compile(program, static_cast<int>(options.size()), options.data());
-    if (code == Library::kSuccess) return library.read_binary(program);
+    if (code == Library::kSuccess) {
+      std::string binary = library.read_binary(program);
+      if (binary.find_first_not_of('\0') != std::string::npos) return binary;
+      throw Error(TENON_INVALID_ARGUMENT,
+                  "options: these ask for code that must still be linked, as -dlto does, and "
+                  "a program must be whole");
+    }
     const bool callers = code == Library::kBadSource || code == Library::kBadOption;
     std::string log = read_output(library, program, library.get_log_size, library.get_log);
     std::erase(log, '\0');

@@ -139,6 +139,14 @@ Result ruined() {
   return answer(TWIN(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, hipErrorStreamCaptureInvalidated));
 }
 
+// Waiting for a stream that is capturing ruins the capture in any mode.
+Result await(Stream stream) {
+  if (const Result code = on(stream)) return code;
+  if (resolve(stream)->capture == kIdle) return unsafe();
+  stream->capture = kRuined;
+  return ruined();
+}
+
 Result queue(Stream stream, std::function<void()> work) {
   if (const Result code = on(stream)) return code;
   switch (resolve(stream)->capture) {
@@ -228,8 +236,8 @@ Result TWIN(cuStreamDestroy, hipStreamDestroy)(Stream stream) {
   stream->destroyed = true;
   return code;
 }
-Result TWIN(cuStreamQuery, hipStreamQuery)(Stream stream) { return unsafe(on(stream)); }
-Result TWIN(cuStreamSynchronize, hipStreamSynchronize)(Stream stream) { return unsafe(on(stream)); }
+Result TWIN(cuStreamQuery, hipStreamQuery)(Stream stream) { return await(stream); }
+Result TWIN(cuStreamSynchronize, hipStreamSynchronize)(Stream stream) { return await(stream); }
 Result TWIN(cuStreamWaitEvent, hipStreamWaitEvent)(Stream stream, Event event, unsigned) {
   if (const Result code = follow(event)) return code;
   return on(stream);

@@ -4,7 +4,7 @@
 #include <tenon/ops.hpp>
 #include <thread>
 
-#include "plugins/common/tests/support.hpp"
+#include "plugins/common/tests/program_checks.hpp"
 
 namespace tenon::testing {
 
@@ -45,6 +45,12 @@ inline void use_everything(Device device) {
   device.trim_memory();
 }
 
+inline std::string explain_matmul(Device device, tenon_dtype dtype = TENON_F32, int64_t size = 2) {
+  check(tenon_ops_register());
+  const Tensor x = Tensor::empty(Stream(device), {size, size}, dtype);
+  return Op("matmul").explain(device, {arg::tensor(x), arg::tensor(x), arg::tensor(x)});
+}
+
 inline void expect_every_table_native(Device device) {
   for (const char* name : {"stream", "event", "pinned", "peer", "graph", "compiler", "kernels",
                            "autocast", "profiler", "interop"}) {
@@ -71,6 +77,18 @@ inline void expect_the_compilers_log(Device device) {
               Fails(TENON_INVALID_ARGUMENT, ::testing::HasSubstr("misspelt")));
   EXPECT_THAT([&] { return Program(device, kKernels, TENON_PROGRAM_PORTABLE, {"--no-such"}); },
               Fails(TENON_INVALID_ARGUMENT, ::testing::HasSubstr("--no-such")));
+}
+
+inline void expect_parameters_to_be_checked(Device device) {
+  const Program program(device, std::string(kKernels) + R"(
+struct Triple { tn_i32 values[3]; };
+TN_KERNEL(1) void mixed(tn_u8 a, Triple b, TN_GLOBAL tn_u32* c) { *c = a + tn_grid_size(0); })");
+  EXPECT_NO_THROW((program.function<uint8_t, std::array<int32_t, 3>, uint32_t*>("mixed")));
+  EXPECT_NO_THROW(program.function<>("trap"));
+  EXPECT_THAT([&] { program.function<>("increment"); },
+              Fails(TENON_INVALID_ARGUMENT, ::testing::HasSubstr("1 parameters")));
+  EXPECT_THAT([&] { program.function<int32_t>("increment"); },
+              Fails(TENON_INVALID_ARGUMENT, ::testing::HasSubstr("kinds[0]")));
 }
 
 inline void expect_a_copy_to_arrive(Device from, Device to) {

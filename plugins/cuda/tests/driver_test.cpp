@@ -1,6 +1,7 @@
 // The plugin's manners towards the driver. Most of these run on the fake one, with the real NVRTC.
 #include <thread>
 
+#include "plugins/common/tests/graph_checks.hpp"
 #include "plugins/cuda/tests/framework.hpp"
 
 namespace tenon::testing {
@@ -8,8 +9,6 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::HasSubstr;
-
-Device open_first() { return Device("cuda:0"); }
 
 // Each of these runs on the fake driver, and on a GPU if there is one.
 class Cuda : public ::testing::TestWithParam<std::string> {
@@ -81,6 +80,31 @@ TEST_P(Cuda, NothingRuinsAnotherFrameworksCapture) {
   EXPECT_EQ(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
+TEST_P(Cuda, KernelsAndScratchGoWithTheFrameworksGraph) {
+  if (!can_run()) return;
+  const Framework framework(open_first());
+  expect_graphs_to_take_what_they_kept(wrap_stream(open_first(), framework.stream()),
+                                       std::bind_front(&Framework::capture, &framework));
+}
+
+TEST_P(Cuda, ARuinedCaptureKeepsNothing) {
+  if (!can_run()) return;
+  const Device device = open_first();
+  const Framework framework(device);
+  const Stream guest = wrap_stream(device, framework.stream());
+  const uint64_t used = device.memory_stats().used_bytes;
+  const auto ruin = [&] {
+    const Buffer before(guest, 1024);
+    EXPECT_NE(cuda::cu().cuStreamSynchronize(framework.stream()), CUDA_SUCCESS);
+    const Buffer after(guest, 1024);
+  };
+  EXPECT_THROW(framework.capture(ruin), Error);
+  EXPECT_TRUE(eventually([&] {
+    device.synchronize();
+    return device.memory_stats().used_bytes <= used;
+  }));
+}
+
 TEST_P(Cuda, ATrapLosesTheDeviceForGood) {
   if (!(is_fake() ? on_fake_driver() : has_gpu() && in_child())) return;
   expect_a_trap_to_lose(open_first());
@@ -89,6 +113,10 @@ TEST_P(Cuda, ATrapLosesTheDeviceForGood) {
 TEST_P(Cuda, SourceThatDoesNotBuildGivesTheLog) {
   if (!can_run()) return;
   expect_the_compilers_log(open_first());
+}
+
+TEST_P(Cuda, AnEditedHeaderIsRead) {
+  if (can_run()) expect_an_edited_header_to_be_read(open_first());
 }
 
 TEST_P(Cuda, ABinaryThatIsCutShortIsRefused) {
@@ -116,37 +144,6 @@ TEST(CudaStart, TheToolkitsStubIsReportedWithItsPath) {
 TEST(CudaStart, AnOldDriverIsReportedWithBothVersions) {
   if (!on_fake_driver({{"FAKE_CUDA_VERSION", "11080"}})) return;
   EXPECT_THAT(open_first, Fails(TENON_NOT_FOUND, AllOf(HasSubstr("11.8"), HasSubstr("12.0"))));
-}
-
-TEST(CudaStart, AnUnusableToolkitCostsOnlyItsOwnPartsAndSaysWhy) {
-  if (!on_fake_driver({{"FAKE_CUDA_VERSION", "12040"}, {"TENON_FALLBACK", "allow"}}, true)) return;
-  const Device device = open_first();
-  EXPECT_EQ(device.submodule("stream"), TENON_SUBMODULE_NATIVE);
-  EXPECT_NE(device.submodule("compiler"), TENON_SUBMODULE_NATIVE);
-  EXPECT_THAT(load_report(), AllOf(HasSubstr("NVRTC 99.1"), HasSubstr("is for CUDA 12.4")));
-
-  const Stream stream(device);
-  const Tensor x = Tensor::from_host(stream, {2, 2}, {1.0F, 2.0F, 3.0F, 4.0F});
-  const Tensor out = ops::matmul(stream, x, x);
-  EXPECT_EQ(out.to_host<float>(stream), std::vector<float>({7, 10, 15, 22}));
-  EXPECT_THAT(Op("matmul").explain(device, {arg::tensor(out), arg::tensor(x), arg::tensor(x)}),
-              HasSubstr("libcublasLt.so.12 has no function"));
-}
-
-TEST(CudaStart, CublasLtCanBeSwitchedOffAndABadValueIsNamed) {
-  if (!on_fake_driver()) return;
-  const Device device = open_first();
-  const Stream stream(device);
-  const Tensor x = Tensor::empty(stream, {2, 2}, TENON_F32);
-  const auto explain = [&](const char* value) {
-    setenv("TENON_CUBLASLT", value, 1);
-    return Op("matmul").explain(device, {arg::tensor(x), arg::tensor(x), arg::tensor(x)});
-  };
-  ASSERT_EQ(tenon_ops_register(), TENON_OK);
-  EXPECT_THAT(explain("off"),
-              AllOf(HasSubstr("TENON_CUBLASLT is off"), HasSubstr(R"("runs_on":"cuda:0")")));
-  EXPECT_THAT(explain("no"),
-              AllOf(HasSubstr("expected on or off, given no"), HasSubstr(R"("runs_on":null)")));
 }
 
 TEST(TwoGpus, UsingTheSecondMakesNoContextOnTheFirst) {

@@ -9,6 +9,8 @@
 
 namespace tenon::testing {
 
+inline Device open_first() { return Device("cuda:0"); }
+
 // Skips the test, which should then return, unless there is a GPU.
 inline bool has_gpu() {
   tenon_device* device = nullptr;
@@ -23,7 +25,9 @@ inline bool has_gpu() {
 inline bool on_fake_driver(std::map<std::string, std::string> variables = {},
                            bool fake_toolkit = false) {
   const std::string fakes = build_root() / "tests/cuda";
-  variables["LD_LIBRARY_PATH"] = fakes + "/driver" + (fake_toolkit ? ":" + fakes + "/toolkit" : "");
+  std::string& path = variables["LD_LIBRARY_PATH"];
+  path.append(path.empty() ? "" : ":").append(fakes + "/driver");
+  if (fake_toolkit) path.append(":" + fakes + "/toolkit");
   return in_child(variables);
 }
 
@@ -50,20 +54,25 @@ class Framework {
 
   CUstream stream() const { return stream_; }
 
-  // Captures in the strictest mode, as PyTorch does, and replays so many times. It throws if the
-  // capture was ruined.
-  template <class Body>
-  void capture_and_replay(int times, const Body& body) const {
+  // Captures as PyTorch does: in the strictest mode, and keeping only an instance of the graph. The
+  // result launches that, and owns it. It throws if the capture was ruined.
+  std::function<void()> capture(const std::function<void()>& body) const {
     cuda::check(driver_.cuStreamBeginCapture(stream_, CU_STREAM_CAPTURE_MODE_GLOBAL), "begin");
     EXPECT_NO_THROW(body());
-    CUgraph captured = nullptr;
-    CUgraphExec graph = nullptr;
-    cuda::check(driver_.cuStreamEndCapture(stream_, &captured), "end");
-    cuda::check(driver_.cuGraphInstantiateWithFlags(&graph, captured, 0), "instantiate");
-    for (int i = 0; i < times; ++i) cuda::check(driver_.cuGraphLaunch(graph, stream_), "launch");
+    CUgraph graph = nullptr;
+    CUgraphExec made = nullptr;
+    cuda::check(driver_.cuStreamEndCapture(stream_, &graph), "end");
+    cuda::check(driver_.cuGraphInstantiateWithFlags(&made, graph, 0), "instantiate");
+    cuda::check(driver_.cuGraphDestroy(graph), "destroy");
+    const std::shared_ptr<CUgraphExec_st> instance(made, driver_.cuGraphExecDestroy);
+    return
+        [this, instance] { cuda::check(driver_.cuGraphLaunch(instance.get(), stream_), "launch"); };
+  }
+
+  void capture_and_replay(int times, const std::function<void()>& body) const {
+    const auto launch = capture(body);
+    for (int i = 0; i < times; ++i) launch();
     cuda::check(driver_.cuStreamSynchronize(stream_), "synchronize");
-    driver_.cuGraphExecDestroy(graph);
-    driver_.cuGraphDestroy(captured);
   }
 
  private:

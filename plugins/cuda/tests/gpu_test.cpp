@@ -155,6 +155,33 @@ TEST_F(Gpu, AGuestsFirstOperatorsLandInTheFrameworksGraph) {
   EXPECT_THAT(total.to_host<float>(guest), Each(3 * 64.0F));
 }
 
+// The operators are planned by a thread that has ended by the launch.
+TEST_F(Gpu, OperatorsReplayFromInstancesWhoseGraphsAreGoneAndThenLeaveNothing) {
+  const Framework framework(device_);
+  const Stream guest = wrap_stream(device_, framework.stream());
+  const Tensor ones = Tensor::from_host(guest, {64, 64}, std::vector(4096, 1.0F));
+  const Tensor total = Tensor::from_host(guest, {64, 64}, std::vector(4096, 0.0F));
+  const auto step = [&] {
+    std::jthread([&] {
+      EXPECT_NO_THROW(ops::add_out(guest, total, total, ops::matmul(guest, ones, ones)));
+    }).join();
+  };
+  step();
+  device_.synchronize();
+  const uint64_t used = device_.memory_stats().used_bytes;
+  for (int round = 0; round < 20; ++round) {
+    const auto launch = framework.capture(step);
+    device_.trim_memory();
+    launch();
+    launch();  // The instance is destroyed while these may still run.
+  }
+  EXPECT_THAT(total.to_host<float>(guest), Each(41 * 64.0F));
+  EXPECT_TRUE(eventually([&] {
+    device_.synchronize();
+    return device_.memory_stats().used_bytes <= used;
+  }));
+}
+
 TEST_F(Gpu, TheLegacyStreamAndTheFrameworksMemoryCanBeWrapped) {
   CUdeviceptr memory = 0;
   {
@@ -190,11 +217,7 @@ TEST_F(Gpu, StreamsDoNotJoinTheLegacyOne) {
 }
 
 TEST_F(Gpu, ParametersMustBeDeclaredAsTheKernelHasThem) {
-  const Program program(device_, kKernels);
-  EXPECT_THAT([&] { program.function<>("increment"); },
-              Fails(TENON_INVALID_ARGUMENT, HasSubstr("1 parameters")));
-  EXPECT_THAT([&] { program.function<int32_t>("increment"); },
-              Fails(TENON_INVALID_ARGUMENT, HasSubstr("kinds[0]")));
+  expect_parameters_to_be_checked(device_);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // The plugin's manners towards the runtime, and what differs between its versions, on a fake ROCm.
 #include <fstream>
+#include <future>
 
 #include "plugins/hip/tests/rocm.hpp"
 
@@ -48,14 +49,25 @@ TEST_P(Hip, TheCallersDeviceIsRestored) {
 TEST_P(Hip, NothingRuinsAnotherFrameworksCapture) {
   if (!can_run()) return;
   const Framework hip = framework();
-  const Device device = gpu();
-  hipStream_t stream = nullptr;
-  hipGraph_t graph = nullptr;
-  ASSERT_EQ(hip.hipStreamCreateWithPriority(&stream, 0, 0), hipSuccess);
-  ASSERT_EQ(hip.hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal), hipSuccess);
-  use_everything(device);
-  std::jthread([&] { EXPECT_NO_THROW(use_everything(device)); }).join();
-  EXPECT_EQ(hip.hipStreamEndCapture(stream, &graph), hipSuccess);
+  hip.capture(hip.new_stream(), [] {
+    use_everything(gpu());
+    std::jthread([] { EXPECT_NO_THROW(use_everything(gpu())); }).join();
+  });
+}
+
+TEST_P(Hip, AQueryDoesNotBlockWhileAnotherThreadWaitsForTheEvent) {
+  if (!can_run()) return;
+  const Stream stream(gpu());
+  const Event event(gpu());
+  event.record(stream);
+  ask_fake(libraries().front(), "hipFakeHoldEvents");
+  const std::jthread waiter([&] { event.synchronize(); });
+  EXPECT_TRUE(
+      eventually([&] { return ask_fake(libraries().front(), "hipFakeAnswersPending") > 0; }));
+  auto query = std::async(std::launch::async, [&] { return event.done(); });
+  EXPECT_EQ(query.wait_for(std::chrono::seconds(20)), std::future_status::ready);
+  ask_fake(libraries().front(), "hipFakeHoldEvents");
+  EXPECT_FALSE(query.get());
 }
 
 TEST_P(Hip, NoFailureIsLeftForTheFrameworkToFind) {
@@ -169,6 +181,12 @@ TEST(HipStart, RocmPathComesBeforeTheLibraryPath) {
   const FakeRocm newer(kRocm7);
   if (!on_fake_rocm(kRocm6, {{"LD_LIBRARY_PATH", newer.lib()}})) return;
   EXPECT_STREQ(gpu().info().driver, "ROCm 6.2");
+}
+
+TEST(HipStart, RocmPathIsReadAsItWasTyped) {
+  const FakeRocm rocm(kRocm7);
+  if (!rocm.in_child({{"HOME", rocm.lib().parent_path()}, {"ROCM_PATH", " \"~/\"\r"}})) return;
+  EXPECT_STREQ(gpu().info().driver, "ROCm 7.0");
 }
 
 TEST(HipStart, ARuntimeThatAFrameworkHasLoadedIsShared) {

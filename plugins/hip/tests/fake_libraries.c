@@ -1,6 +1,8 @@
 // The rest of the fake ROCm: a hipRTC that builds nothing, ROCTX, and a hipBLASLt that multiplies
 // f32 on the host. Numbers are those of AMD's headers, and nothing is shared with the plugin.
+#include <dlfcn.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,7 +47,16 @@ typedef struct {
 
 static int handles;
 int hipblasLtFakeHandles(void) { return handles; }
+// It clears a buffer through the runtime, and ends the process if that fails.
 int hipblasLtCreate(void** handle) {
+  void* runtime = dlopen("libfake_rocm.so", RTLD_LAZY | RTLD_NOLOAD);  // The first copy loaded.
+  int (*clear)(void*, int, size_t) = NULL;
+  *(void**)&clear = dlsym(runtime, "hipMemset");
+  char flags = 0;
+  if (clear(&flags, 0, 1) != 0) {
+    fputs("fake hipBLASLt: hipMemset failed\n", stderr);
+    _Exit(1);
+  }
   ++handles;
   *handle = &handles;
   return 0;
@@ -99,6 +110,15 @@ int hipblasLtMatmulAlgoGetHeuristic(void* handle, Operation* operation, Layout* 
   return 0;
 }
 
+// The heuristic offers a kernel that is missing for 13 rows, and one that does not launch for 17.
+int is_supported(void* handle, Operation* operation, const float* alpha, Layout* a, Layout* b, const float* beta, Layout* c, Layout* d) __asm__(
+    "_ZN13hipblaslt_ext21matmulIsAlgoSupportedEPvP27hipblasLtMatmulDescOpaque_tPKvP29"
+    "hipblasLtMatrixLayoutOpaque_tS6_S4_S6_S6_R22_hipblasLtMatmulAlgo_tRm");
+int is_supported(void* handle, Operation* operation, const float* alpha, Layout* a, Layout* b,
+                 const float* beta, Layout* c, Layout* d) {
+  return d->rows == 13 ? 3 : 0;
+}
+
 static int64_t at(const Layout* of, int32_t op, int64_t batch, int64_t row, int64_t column) {
   if (op != 111 && op != 112) abort();
   return batch * of->batch_stride +
@@ -108,6 +128,7 @@ static int64_t at(const Layout* of, int32_t op, int64_t batch, int64_t row, int6
 int hipblasLtMatmul(void* handle, const Operation* how, const float* alpha, const float* a,
                     const Layout* of_a, const float* b, const Layout* of_b, const float* beta,
                     const float* c, const Layout* of_c, float* d, const Layout* of_d) {
+  if (of_d->rows == 13 || of_d->rows == 17) return 6;  // HIPBLAS_STATUS_INTERNAL_ERROR
   const int64_t depth = how->op[0] == 111 ? of_a->columns : of_a->rows;
   for (int64_t n = 0; n < of_d->batches * of_d->rows * of_d->columns; ++n) {
     const int64_t i = n % of_d->rows, j = n / of_d->rows % of_d->columns;

@@ -8,12 +8,6 @@ namespace {
 
 using ::testing::HasSubstr;
 
-std::string explain_matmul(Device device, tenon_dtype dtype) {
-  check(tenon_ops_register());
-  const Tensor x = Tensor::empty(Stream(device), {2, 2}, dtype);
-  return Op("matmul").explain(device, {arg::tensor(x), arg::tensor(x), arg::tensor(x)});
-}
-
 // Counts from 1 in the order of memory.
 Tensor counting(const Stream& stream, Ints shape) {
   const Tensor tensor = Tensor::empty(stream, shape, TENON_F32);
@@ -48,6 +42,37 @@ TEST(HipBlasLt, StartsWithTheDeviceSinceItWouldNotSurviveALaterCapture) {
   EXPECT_EQ(ask_fake("libhipblaslt.so.0", "hipblasLtFakeHandles"), 1);
 }
 
+TEST(HipBlasLt, IsNotStartedDuringAFrameworksCapture) {
+  if (!on_fake_rocm(kRocm6)) return;
+  const Framework hip{open_fake(kRocm6.front())};
+  hipStream_t stream = hip.new_stream();
+  hip.capture(stream, [] {
+    EXPECT_THAT(explain_matmul(gpu(), TENON_F32), HasSubstr("cannot start during a capture"));
+  });
+  EXPECT_EQ(ask_fake("libhipblaslt.so.0", "hipblasLtFakeHandles"), 0);
+}
+
+TEST(HipBlasLt, StartsWithASecondDeviceAfterTenonsOwnCaptures) {
+  if (!on_fake_rocm(kRocm6)) return;
+  use_everything(gpu());
+  gpu(1);
+  EXPECT_EQ(ask_fake("libhipblaslt.so.0", "hipblasLtFakeHandles"), 2);
+}
+
+// With no compiler, the host is next.
+TEST(HipBlasLt, AKernelThatItOffersAndLacksLeavesTheProductToTheNext) {
+  if (!on_fake_rocm({"libamdhip64.so.7", "libhipblaslt.so.1"}, {{"TENON_FALLBACK", "allow"}}))
+    return;
+  EXPECT_THAT(explain_matmul(gpu(), TENON_F32, 13), HasSubstr("checking the algorithm"));
+  const auto square = [](Device device, int64_t size) {
+    const Stream stream(device);
+    const Tensor x = counting(stream, {size, size});
+    return ops::matmul(stream, x, x).to_host<float>(stream);
+  };
+  for (const int64_t size : {13, 17})
+    EXPECT_EQ(square(gpu(), size), square(Device("host:0"), size));
+}
+
 TEST(HipBlasLt, DeclinesWithTheReason) {
   if (!on_fake_rocm(kRocm6)) return;
   EXPECT_THAT(explain_matmul(gpu(), TENON_F16), HasSubstr("hipBLASLt has no algorithm"));
@@ -57,7 +82,7 @@ TEST(HipBlasLt, DeclinesWithTheReason) {
 }
 
 TEST(HipBlasLt, IsNotStartedWhenSwitchedOff) {
-  if (!on_fake_rocm(kRocm7, {{"TENON_HIPBLASLT", "off"}})) return;
+  if (!on_fake_rocm(kRocm7, {{"TENON_HIPBLASLT", " False\r"}})) return;
   EXPECT_THAT(explain_matmul(gpu(), TENON_F32), HasSubstr("TENON_HIPBLASLT is off"));
   EXPECT_EQ(ask_fake("libhipblaslt.so.1", "hipblasLtFakeHandles"), 0);
 }

@@ -37,7 +37,7 @@ class FakeRocm {
       [] { GTEST_SKIP() << "A real GPU's libraries in /opt/rocm would mix with the fake ones"; }();
       return false;
     }
-    variables["ROCM_PATH"] = root_.path();
+    variables.try_emplace("ROCM_PATH", root_.path());
     return testing::in_child(variables);
   }
 
@@ -69,6 +69,33 @@ struct Framework {
   TENON_SYMBOL(hipStreamCreateWithPriority);
   TENON_SYMBOL(hipStreamBeginCapture);
   TENON_SYMBOL(hipStreamEndCapture);
+  TENON_SYMBOL(hipStreamDestroy);
+  TENON_SYMBOL(hipGraphInstantiateWithFlags);
+  TENON_SYMBOL(hipGraphDestroy);
+  TENON_SYMBOL(hipGraphLaunch);
+  TENON_SYMBOL(hipGraphExecDestroy);
+
+  hipStream_t new_stream() const {
+    hipStream_t stream = nullptr;
+    EXPECT_EQ(hipStreamCreateWithPriority(&stream, hipStreamNonBlocking, 0), hipSuccess);
+    return stream;
+  }
+
+  // Captures as PyTorch does: in the strictest mode, and keeping only an instance of the graph. The
+  // result launches that, and owns it.
+  std::function<void()> capture(hipStream_t stream, const std::function<void()>& body) const {
+    EXPECT_EQ(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal), hipSuccess);
+    EXPECT_NO_THROW(body());
+    hipGraph_t graph = nullptr;
+    if (hipStreamEndCapture(stream, &graph) != hipSuccess) {
+      throw Error(TENON_FAILED, "the capture was ruined");
+    }
+    hipGraphExec_t made = nullptr;
+    EXPECT_EQ(hipGraphInstantiateWithFlags(&made, graph, 0), hipSuccess);
+    EXPECT_EQ(hipGraphDestroy(graph), hipSuccess);
+    const std::shared_ptr<hipGraphExec> instance(made, hipGraphExecDestroy);
+    return [=, this] { EXPECT_EQ(hipGraphLaunch(instance.get(), stream), hipSuccess); };
+  }
 };
 
 }  // namespace tenon::testing

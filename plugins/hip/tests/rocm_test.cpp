@@ -51,6 +51,33 @@ TEST(Rocm, CodeHasTheLanesOfTheDeviceAndBadSourceGivesTheLog) {
   expect_the_compilers_log(gpu());
 }
 
+TEST(Rocm, ParametersMustBeDeclaredAsTheKernelHasThem) {
+  if (on_real_hiprtc()) expect_parameters_to_be_checked(gpu());
+}
+
+TEST(Rocm, DamagedMetadataIsRefusedOrPassedOver) {
+  if (!on_real_hiprtc()) return;
+  const std::string whole = Program::compile(gpu(), kKernels);
+  const size_t start = whole.find("amdhsa.kernels") - 2;
+  const size_t end = whole.find(".wavefront_size");
+  int refused = 0;
+  for (size_t at = start; at < end; ++at) {
+    std::string damaged = whole;
+    damaged[at] = "\xdd\xdf\xdb\x91\xc1"[at % 5];
+    try {
+      Program(gpu(), damaged, TENON_PROGRAM_BINARY).function<int32_t*>("increment");
+    } catch (const Error& error) {
+      EXPECT_EQ(error.status(), TENON_INVALID_ARGUMENT) << error.what();
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 0);
+}
+
+TEST(Rocm, AnEditedHeaderIsRead) {
+  if (on_real_hiprtc()) expect_an_edited_header_to_be_read(gpu());
+}
+
 TEST(Rocm, MathOnF32IsNotDoneInF64) {
   if (!on_real_hiprtc()) return;
   std::string source = "TN_KERNEL(1) void f(tn_f32 x) {\n";

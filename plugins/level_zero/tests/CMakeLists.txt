@@ -6,7 +6,7 @@ endif()
 add_library(tenon_level_zero_test_driver MODULE
             driver/devices.cpp driver/events.cpp driver/lists.cpp driver/memory.cpp
             driver/modules.cpp driver/pocl.cpp driver/scheduler.cpp driver/state.cpp
-            driver/unused_tables.c)
+            driver/sysman.cpp driver/unused_tables.c)
 target_link_libraries(tenon_level_zero_test_driver PRIVATE tenon_level_zero_driver
                       tenon_opencl_driver)
 target_compile_options(tenon_level_zero_test_driver PRIVATE -O0)

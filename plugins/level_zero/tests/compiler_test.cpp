@@ -7,6 +7,7 @@
 #include <tenon/ops.hpp>
 
 #include "ops/src/portable/tests/sources.hpp"
+#include "plugins/common/tests/program_checks.hpp"
 #include "plugins/level_zero/binary.hpp"
 #include "plugins/level_zero/ocloc.hpp"
 #include "plugins/level_zero/spirv.hpp"
@@ -219,6 +220,17 @@ TEST(Spirv, ADamagedModuleIsReadOrRefused) {
     }
   }
   EXPECT_GT(refused, 100);
+}
+
+TEST(LevelZeroCompiler, AFunctionHasItsOwnLimitOnThreads) {
+  if (!on_test_driver("threads=128")) return;
+  const auto idle =
+      Program(Device("level_zero:0"), "TN_KERNEL(128) void idle() {}").function<>("idle");
+  EXPECT_EQ(idle.max_block_threads(), 128U);
+}
+
+TEST(LevelZeroCompiler, AnEditedHeaderIsRead) {
+  if (on_test_driver(kNewDriver)) expect_an_edited_header_to_be_read(Device("level_zero:0"));
 }
 
 }  // namespace

@@ -121,6 +121,71 @@ TEST(LevelZeroMemory, WithItAKernelReachesTheEndOfABufferOfOver4Gb) {
   EXPECT_EQ(byte_at(stream, buffer.data<char>() + buffer.bytes() - 1), 7);
 }
 
+TEST(LevelZeroMemory, AFullDeviceRefusesTheAllocationAndTheCacheMakesRoom) {
+  if (!on_test_driver("memory=2048,others=1024")) return;
+  const Stream stream(first_device());
+  const auto use = [&](uint64_t mebibytes) {
+    Buffer buffer(stream, mebibytes << 20);
+    stream.fill(buffer.get(), 7, 1);
+    EXPECT_EQ(byte_at(stream, buffer.get()), 7);
+    return buffer;
+  };
+  for (const uint64_t mebibytes : {600, 700, 800}) use(mebibytes);
+  const Buffer held = use(800);
+  EXPECT_THAT([&] { use(800); }, Fails(TENON_OUT_OF_MEMORY, HasSubstr("OUT_OF_DEVICE_MEMORY")));
+  use(100);
+}
+
+TEST(LevelZeroMemory, WhatIsFreeIsSysmansFigureForTheDevicesOwnTile) {
+  if (!on_test_driver("memory=2048,others=1024")) return;
+  const Buffer buffer(Stream(first_device()), 256 << 20);
+  EXPECT_EQ(first_device().available_memory(), 768U << 20);
+  EXPECT_EQ(Device("level_zero:1").available_memory(), 1024U << 20);
+}
+
+TEST(LevelZeroMemory, WithoutSysmanWhatIsFreeIsWhatTenonDoesNotHold) {
+  if (!on_test_driver("api=8,memory=2048")) return;
+  const Buffer buffer(Stream(first_device()), 256 << 20);
+  EXPECT_EQ(first_device().available_memory(), 1792U << 20);
+}
+
+// The counter wraps every 1.7 s.
+TEST(LevelZeroTime, IsTrueAfterATurnOfTheCounterAndWhenReadTurnsLater) {
+  if (!on_test_driver("timer_bits=25")) return;
+  const Stream stream(first_device());
+  const auto now = [] { return std::chrono::steady_clock::now(); };
+  const auto timed = [&] {
+    Event event(first_device(), TENON_EVENT_TIMED);
+    event.record(stream);
+    stream.synchronize();
+    return event;
+  };
+  const auto began = now();
+  const Event start = timed();
+  const Event soon = timed();
+  const std::chrono::nanoseconds until_soon = now() - began;
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  const Event end = timed();
+  const std::chrono::nanoseconds until_end = now() - began;
+
+  const auto within = [](int64_t least, std::chrono::nanoseconds most) {
+    return AllOf(::testing::Ge(least), ::testing::Le(most.count()));
+  };
+  EXPECT_THAT(end.nanoseconds_since(start), within(2'000'000'000, until_end));
+  EXPECT_EQ(start.nanoseconds_since(end), -end.nanoseconds_since(start));
+  EXPECT_THAT(soon.nanoseconds_since(start), within(0, until_soon));
+}
+
+TEST(LevelZeroTime, IsAnErrorIfTheTurnsCannotBeCounted) {
+  if (!on_test_driver("timer_bits=4")) return;
+  const Stream stream(first_device());
+  const Event start(first_device(), TENON_EVENT_TIMED);
+  const Event end(first_device(), TENON_EVENT_TIMED);
+  start.record(stream);
+  end.record(stream);
+  EXPECT_THAT([&] { end.nanoseconds_since(start); }, Fails(TENON_UNSUPPORTED, HasSubstr("wraps")));
+}
+
 void expect_copy_between_devices(uint64_t direct_copies) {
   const Device other("level_zero:1");
   const Stream here(first_device());

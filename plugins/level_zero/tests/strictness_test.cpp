@@ -103,6 +103,8 @@ const Misuse kMisuses[] = {
        Misuser::set(m.queue, Framework().pinned(1), 1); }},
     {"CopyingPastTheEnd", "past the end", [](Misuser& m) {
        ze().zeCommandListAppendMemoryCopy(m.queue, m.byte, m.pinned(2), 2, nullptr, 0, nullptr); }},
+    {"UsingMoreMemoryThanThereIs", "has no room for", [](Misuser& m) {
+       for (int i = 0; i < 5; ++i) Misuser::set(m.queue, m.memory(size_t{7} << 30), 1); }},
     {"AHugeBufferWithoutItsBuildFlag", "over 4 GB", [](Misuser& m) {
        m.launched(m.memory(size_t{5} << 30)); }},
 };

@@ -4,7 +4,8 @@
 #include <tenon/tenon.hpp>
 #include <thread>
 
-#include "plugins/common/tests/support.hpp"
+#include "plugins/common/system_memory.hpp"
+#include "plugins/common/tests/program_checks.hpp"
 #include "plugins/opencl/build_log.hpp"
 #include "plugins/opencl/driver.hpp"
 #include "testing/paths.hpp"
@@ -71,6 +72,35 @@ TEST_F(Opencl, OnlyACpuIsALastResort) {
             (type & CL_DEVICE_TYPE_CPU) != 0);
 }
 
+// On a GPU the driver holds some itself.
+TEST_F(Opencl, FreeMemoryCountsWhatOthersHold) {
+  const uint64_t total = device_.info().memory_bytes;
+  if ((device_.info().flags & TENON_DEVICE_CPU) == 0) {
+    EXPECT_LT(device_.available_memory(), total - device_.memory_stats().cached_bytes);
+    return;
+  }
+  const tenon_memory_stats stats = device_.memory_stats();
+  const uint64_t unheld = total - stats.used_bytes - stats.cached_bytes;
+  EXPECT_TRUE(testing::eventually([&] {
+    const uint64_t systems = plugin::available_system_bytes();
+    const uint64_t bytes = device_.available_memory();
+    return bytes >= std::min(systems, unheld) && bytes <= std::min(systems, total);
+  }));
+}
+
+TEST_F(Opencl, AKernelThatRequiresASizeOfBlockHasThatLimit) {
+  const Program built(device_, "kernel __attribute__((reqd_work_group_size(8, 4, 1))) void f() {}",
+                      TENON_PROGRAM_NATIVE);
+  EXPECT_EQ(built.function<>("f").max_block_threads(), 32U);
+}
+
+TEST_F(Opencl, ASmallKernelLaunchesWithAllTheDevicesThreads) {
+  const uint32_t threads = device_.info().max_block_threads;
+  const Tensor out = Tensor::empty(stream_, {threads}, TENON_I32);
+  program().function<int*, int>("put")(stream_, {.block = threads}, out.data<int>(), 7);
+  EXPECT_THAT(out.to_host<int>(stream_), Each(7));
+}
+
 TEST_F(Opencl, TheCompilerPrintsNothing) {
   const std::string fresh = "\n// " + std::to_string(getpid());  // Past every cache.
   const auto build = [&](const char* source) {
@@ -88,6 +118,8 @@ TEST_F(Opencl, TheCompilerPrintsNothing) {
   EXPECT_THAT(::testing::internal::GetCapturedStderr(),
               ::testing::AnyOf("", counts ? "1 error generated.\n" : ""));
 }
+
+TEST_F(Opencl, AnEditedHeaderIsRead) { testing::expect_an_edited_header_to_be_read(device_); }
 
 TEST_F(Opencl, ParametersMustBeDeclaredAsTheKernelHasThem) {
   const Program built = program();

@@ -1,5 +1,4 @@
 // The driver, its devices and contexts.
-#include <algorithm>
 #include <chrono>
 #include <cstring>
 
@@ -9,16 +8,6 @@ namespace tenon::test_driver {
 namespace {
 
 constexpr uint64_t kTicksPerSecond = 19'200'000;
-constexpr uint32_t kTimerBits = 36;
-
-// Answers a call whose last two parameters are a count and an array.
-template <class T>
-ze_result_t give_all(std::initializer_list<T> all, uint32_t* count, T* out) {
-  const bool counting = *count == 0 || out == nullptr;
-  *count = counting ? all.size() : std::min<size_t>(*count, all.size());
-  if (!counting) std::copy_n(all.begin(), *count, out);
-  return ZE_RESULT_SUCCESS;
-}
 
 ze_result_t get_drivers(uint32_t* count, ze_driver_handle_t* out) {
   return give_all({reinterpret_cast<ze_driver_handle_t>(&state())}, count, out);
@@ -56,8 +45,9 @@ ze_result_t describe_device(ze_device_handle_t device, ze_device_properties_t* o
           .numSubslicesPerSlice = 2,
           .numSlices = 1,
           .timerResolution = per_second ? kTicksPerSecond : 1'000'000'000 / kTicksPerSecond,
-          .timestampValidBits = kTimerBits,
+          .timestampValidBits = static_cast<uint32_t>(option("timer_bits")),
           .kernelTimestampValidBits = 32};
+  out->uuid.id[0] = static_cast<uint8_t>(&chip_of(device) - state().chips.data());
   std::strncpy(out->name, chip_of(device).name, sizeof(out->name) - 1);
   return ZE_RESULT_SUCCESS;
 }
@@ -109,6 +99,14 @@ ze_result_t create_context(ze_driver_handle_t /*driver*/, const ze_context_desc_
   return ZE_RESULT_SUCCESS;
 }
 
+ze_result_t make_memory_resident(ze_context_handle_t /*context*/, ze_device_handle_t /*device*/,
+                                 void* address, size_t /*bytes*/) {
+  const Lock lock = lock_state();
+  Allocation* found = allocation_around(address);
+  insist(found != nullptr, "memory is made resident that is no allocation");
+  return make_resident(*found) ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+}
+
 }  // namespace
 
 // It starts just short of wrapping, and has junk in the bits that are not valid.
@@ -118,7 +116,7 @@ uint64_t read_timer() {
   static uint64_t reads = 0;
   const auto passed = std::chrono::duration_cast<Ticks>(std::chrono::steady_clock::now() - start);
   const uint64_t ticks = (option("tick") != 0 ? reads * option("tick") : passed.count()) - 1;
-  return ticks % (uint64_t{1} << kTimerBits) | ++reads << kTimerBits;
+  return ticks % (uint64_t{1} << option("timer_bits")) | ++reads << option("timer_bits");
 }
 
 }  // namespace tenon::test_driver
@@ -151,5 +149,6 @@ ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t /*version*/, ze_device_ddi
 
 ze_result_t zeGetContextProcAddrTable(ze_api_version_t /*version*/, ze_context_dditable_t* table) {
   table->pfnCreate = tenon::test_driver::create_context;
+  table->pfnMakeMemoryResident = tenon::test_driver::make_memory_resident;
   return ZE_RESULT_SUCCESS;
 }

@@ -18,7 +18,7 @@ ze_result_t allocate(ze_context_handle_t context, const void* next, size_t bytes
                      void** out) {
   const Lock lock = lock_state();
   if (!relaxes_limit(next) && bytes > allocation_limit()) return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
-  if (chip != nullptr && bytes > (option("memory") << 20) - chip->used_bytes) {
+  if (chip != nullptr && bytes > option("memory") << 20) {
     return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
   }
   *out = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
@@ -29,7 +29,6 @@ ze_result_t allocate(ze_context_handle_t context, const void* next, size_t bytes
   allocation.chip = chip;
   allocation.base = static_cast<char*>(*out);
   allocation.bytes = bytes;
-  if (chip != nullptr) chip->used_bytes += bytes;
   return ZE_RESULT_SUCCESS;
 }
 
@@ -84,8 +83,18 @@ ze_result_t get_range(ze_context_handle_t context, const void* address, void** b
 
 Allocation::~Allocation() {
   munmap(base, bytes);
-  if (chip != nullptr) chip->used_bytes -= bytes;
+  if (resident) chip->resident_bytes -= bytes;
 }
+
+bool make_resident(Allocation& allocation) {
+  if (allocation.chip == nullptr || allocation.resident) return true;
+  if (allocation.bytes > free_bytes(*allocation.chip)) return false;
+  allocation.chip->resident_bytes += allocation.bytes;
+  allocation.resident = true;
+  return true;
+}
+
+uint64_t free_bytes(const Chip& chip) { return (option("memory") << 20) - chip.resident_bytes; }
 
 uint64_t allocation_limit() { return (option("memory") << 20) / 4; }
 
@@ -104,6 +113,7 @@ Allocation& reachable(const List& list, const void* address, size_t bytes) {
   insist(bytes <= static_cast<size_t>(room), "a command goes past the end of an allocation");
   insist(found->chip == nullptr || found->chip == list.chip || option("peers") != 0,
          "a command names memory that its device cannot reach");
+  insist(make_resident(*found), "a command names memory that its device has no room for");
   return *found;
 }
 

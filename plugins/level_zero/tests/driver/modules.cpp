@@ -150,6 +150,8 @@ ze_result_t destroy_kernel(ze_kernel_handle_t kernel) {
 ze_result_t describe_kernel(ze_kernel_handle_t kernel, ze_kernel_properties_t* out) {
   const Lock lock = lock_state();
   out->numKernelArgs = live<Kernel>(kernel).parameters.size();
+  out->maxSubgroupSize = 16;
+  out->maxNumSubgroups = option("threads") / 16;
   return ZE_RESULT_SUCCESS;
 }
 
@@ -165,7 +167,8 @@ ze_result_t set_indirect_access(ze_kernel_handle_t kernel,
 ze_result_t set_group_size(ze_kernel_handle_t kernel, uint32_t x, uint32_t y, uint32_t z) {
   const Exclusive lock(kernel, kOneThreadPerKernel);
   const uint64_t threads = uint64_t{x} * y * z;
-  if (threads == 0 || threads > 1024) return ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION;
+  if (threads == 0 || threads > option("threads"))
+    return ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION;
   live<Kernel>(kernel).group = {x, y, z};
   return ZE_RESULT_SUCCESS;
 }

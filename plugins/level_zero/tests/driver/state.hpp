@@ -4,6 +4,7 @@
 #include <level_zero/ze_api.h>
 #include <level_zero/ze_ddi.h>
 
+#include <algorithm>
 #include <array>
 #include <condition_variable>
 #include <deque>
@@ -30,11 +31,20 @@ inline void insist(bool holds, const char* rule) {
   if (!holds) object(rule);
 }
 
+// Answers a call whose last two parameters are a count and an array.
+template <class T>
+ze_result_t give_all(std::initializer_list<T> all, uint32_t* count, T* out) {
+  const bool counting = *count == 0 || out == nullptr;
+  *count = counting ? all.size() : std::min<size_t>(*count, all.size());
+  if (!counting) std::copy_n(all.begin(), *count, out);
+  return ZE_RESULT_SUCCESS;
+}
+
 struct Chip {
   uint32_t pci_id;
   bool has_f64;
   const char* name;
-  uint64_t used_bytes = 0;
+  uint64_t resident_bytes = option("others") << 20;
 };
 
 struct Object {
@@ -51,6 +61,7 @@ struct Allocation : Object {
   Chip* chip = nullptr;  // Null for host memory.
   char* base = nullptr;
   size_t bytes = 0;
+  bool resident = false;
 };
 
 struct EventPool : Object {
@@ -155,6 +166,10 @@ Allocation* allocation_around(const void* address);
 // The allocation that holds a range, which the list's device must be able to reach.
 Allocation& reachable(const List& list, const void* address, size_t bytes);
 
+// False if its device has no room for it.
+bool make_resident(Allocation& allocation);
+
+uint64_t free_bytes(const Chip& chip);
 uint64_t allocation_limit();
 uint64_t read_timer();
 
