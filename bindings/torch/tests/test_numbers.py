@@ -163,6 +163,13 @@ def test_a_bound_beyond_the_dtype_limits_nothing_or_is_refused(
             work()
 
 
+def test_a_half_can_be_masked_with_a_number_beyond_its_range(host: torch.device) -> None:
+    x = torch.ones(2, dtype=torch.float16, device=host)
+    x[0] = -1e9
+    assert torch.where(x < 0, x, 1e9).tolist() == [-math.inf, math.inf]
+    assert support.aten_fallbacks() == {}
+
+
 def test_a_range_that_a_half_cannot_hold_is_refused(host: torch.device) -> None:
     with pytest.raises(RuntimeError, match="out of bounds"):
         torch.empty(2, dtype=torch.float16, device=host).uniform_(0, 1e9)

@@ -1,5 +1,6 @@
 // Fills, ranges and random numbers.
 #include <ATen/EmptyTensor.h>
+#include <ATen/ops/scalar_tensor.h>
 #include <tenon/helpers/philox.h>
 
 #include <cmath>
@@ -27,6 +28,16 @@ Tensor fill(Call& call) {
   const Tensor& self = call.tensor(0);
   if (call[1].isTensor()) return fill_with(self, call.tensor(1));
   return fill_with(self, host_scalar(call[1].toScalar(), self.scalar_type()));
+}
+
+// What `x[i] = number` and where() make of a number. Unlike a fill, too large a half is infinite.
+Tensor scalar_tensor(Call& call) {
+  enum { kValue, kDtype, kLayout, kDevice, kPinned };
+  require(call[kLayout].toOptional<c10::Layout>().value_or(c10::kStrided) == c10::kStrided);
+  TORCH_CHECK(!call[kPinned].toOptional<bool>().value_or(false),
+              "Only dense CPU tensors can be pinned");
+  const ScalarType type = c10::dtype_or_default(call[kDtype].toOptional<ScalarType>());
+  return fill_with(call.result({}, type), at::scalar_tensor(call[kValue].toScalar(), type));
 }
 
 Tensor zero(Call& call) {
@@ -86,8 +97,9 @@ Tensor uniform(Call& call) {
 }
 
 constexpr Mapping kCreation[] = {
-    {"fill_.Scalar", fill},       {"fill_.Tensor", fill}, {"zero_", zero},
-    {"arange.start_out", arange}, {"uniform_", uniform},  {"normal_", sample<"normal">},
+    {"fill_.Scalar", fill},           {"fill_.Tensor", fill},       {"zero_", zero},
+    {"scalar_tensor", scalar_tensor}, {"arange.start_out", arange}, {"uniform_", uniform},
+    {"normal_", sample<"normal">},
 };
 
 }  // namespace
