@@ -189,15 +189,12 @@ tenon_memory_stats Allocator::stats() {
 
 uint64_t Allocator::available() {
   const uint64_t total = device_.info().memory_bytes;
-  if (const auto& ask = device_.tables().device.available) {
-    uint64_t bytes = 0;
-    if (const tenon_status status = ask(&bytes); status != TENON_UNSUPPORTED) {
-      device_.check(status, "report its free memory");
-      return total != 0 ? std::min(bytes, total) : bytes;
-    }
-    loader::forget_cause();
-  }
-  return total - std::min(total, held_.load());
+  const uint64_t not_ours = total - std::min(total, held_.load());
+  const auto& ask = device_.tables().device.available;
+  uint64_t bytes = 0;
+  if (!ask || !device_.check_supported(ask(&bytes), "report its free memory")) return not_ours;
+  // A driver that allocates lazily does not count what has not been touched.
+  return total != 0 ? std::min(bytes, not_ours) : bytes;
 }
 
 void Allocator::reset_peak() {

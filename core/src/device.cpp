@@ -139,6 +139,11 @@ void Device::throw_failure(tenon_status status, const std::string& what) {
   throw Error(failure_status_, failure_);
 }
 
+bool Device::check_supported(tenon_status status, const char* what) {
+  status == TENON_UNSUPPORTED ? loader::forget_cause() : check(status, what);
+  return status == TENON_OK;
+}
+
 bool Device::tolerate(tenon_status status, const char* what) noexcept {
   try {
     check(status, what);

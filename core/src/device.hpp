@@ -87,6 +87,8 @@ class Device {
     if (status != TENON_NOT_READY) check(status, what);
     return status == TENON_OK;
   }
+  // For a slot that may answer TENON_UNSUPPORTED, which gives false.
+  bool check_supported(tenon_status status, const char* what);
   // For clean-up, which has nobody to throw to: logs the failure.
   bool tolerate(tenon_status status, const char* what) noexcept;
   // Likewise: whether a query, or a wait, says that the work has finished.

@@ -1,7 +1,5 @@
 #include "core/src/foreign_graphs.hpp"
 
-#include "loader/failure.hpp"
-
 namespace tenon::core {
 
 void ForeignGraphs::keep(const Queue& queue, std::shared_ptr<const void> object) {
@@ -11,26 +9,18 @@ void ForeignGraphs::keep(const Queue& queue, std::shared_ptr<const void> object)
   (watched ? kept_[id] : kept_for_good_).insert(std::move(object));
 }
 
-bool ForeignGraphs::is_supported(tenon_status status, const char* what) {
-  if (status == TENON_UNSUPPORTED) {
-    loader::forget_cause();
-    return false;
-  }
-  device_.check(status, what);
-  return true;
-}
-
 bool ForeignGraphs::watch(const Queue& queue, uint64_t& id) {
   const loader::InteropTable& table = device_.tables().interop;
   if (!table.capture_id || !table.watch_capture) return false;
-  if (!is_supported(table.capture_id(queue.native(), &id), "identify a capture")) return false;
+  if (!device_.check_supported(table.capture_id(queue.native(), &id), "identify a capture"))
+    return false;
   if (const std::lock_guard lock(mutex_); kept_.contains(id)) return true;
   // A program may do nothing but capture and destroy graphs, and then this is what cleans up.
   device_.backlog().poll();
   // Two threads may both get here. The second `done` then finds nothing left.
   auto watched = std::make_unique<Watched>(Watched{*this, id});
   const tenon_status status = table.watch_capture(queue.native(), on_destroyed, watched.get());
-  if (!is_supported(status, "watch for the end of a graph")) return false;
+  if (!device_.check_supported(status, "watch for the end of a graph")) return false;
   static_cast<void>(watched.release());  // NOLINT(bugprone-unused-return-value): `done` owns it.
   return true;
 }

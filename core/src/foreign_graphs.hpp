@@ -29,7 +29,6 @@ class ForeignGraphs {
 
   // False if the plugin has no way.
   bool watch(const Queue& queue, uint64_t& id);
-  bool is_supported(tenon_status status, const char* what);
   // tenon_interop_table::watch_capture's `done`.
   static void on_destroyed(void* context) noexcept;
 

@@ -112,12 +112,7 @@ bool try_peer_copy(Stream& stream, Place to, Place from, uint64_t bytes) {
   const tenon_status status =
       device.tables().peer.copy(stream.native(), to.device->native(), writable(to.address),
                                 from.device->native(), from.address, bytes);
-  if (status == TENON_UNSUPPORTED) {
-    loader::forget_cause();
-    return false;
-  }
-  device.check(status, "copy between devices");
-  return true;
+  return device.check_supported(status, "copy between devices");
 }
 
 // For every pair of places that the stream's plugin cannot reach by itself.

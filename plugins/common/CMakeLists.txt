@@ -10,5 +10,6 @@ if(TENON_BUILD_TESTS)
   target_link_libraries(tenon_plugin_testing PUBLIC tenon_testing tenon_plugin_common)
   target_compile_definitions(tenon_plugin_testing PRIVATE TENON_SDK_DIR="${TENON_SDK_DIR}")
   target_compile_options(tenon_plugin_testing PRIVATE -O0)
-  tenon_add_test(gemm_test SOURCES tests/gemm_test.cpp LIBRARIES tenon_plugin_testing)
+  tenon_add_test(plugin_common_test SOURCES tests/gemm_test.cpp tests/system_memory_test.cpp
+                 LIBRARIES tenon_plugin_testing)
 endif()

@@ -6,8 +6,8 @@ find_path(TENON_OPENBLAS_INCLUDE cblas.h PATH_SUFFIXES openblas-serial REQUIRED)
 
 # What the plugin's own tests link too.
 add_library(tenon_host_parts STATIC
-  available_memory.cpp blas.cpp convert.cpp element_loops.cpp product.cpp thread_pool.cpp
-  vector_loops.cpp workspace.cpp)
+  blas.cpp convert.cpp element_loops.cpp product.cpp thread_pool.cpp vector_loops.cpp
+  workspace.cpp)
 # Highway includes it again for each instruction set.
 set_source_files_properties(vector_loops.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tenon_host_parts PUBLIC .)
@@ -45,9 +45,8 @@ endif()
 tenon_add_plugin(host SOURCES
   attention.cpp copy.cpp cumsum.cpp generators.cpp indexing.cpp matmul.cpp normalizations.cpp
   plugin.cpp pointwise.cpp reductions.cpp)
-target_link_libraries(tenon_host PRIVATE tenon_host_parts)
+target_link_libraries(tenon_host PRIVATE tenon_host_parts tenon_plugin_common)
 
 tenon_add_test(host_test
-  SOURCES tests/available_memory_test.cpp tests/product_test.cpp tests/thread_pool_test.cpp
-          tests/vector_loops_test.cpp
+  SOURCES tests/product_test.cpp tests/thread_pool_test.cpp tests/vector_loops_test.cpp
   LIBRARIES tenon_host_parts LABELS cpu)

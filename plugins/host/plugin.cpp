@@ -12,8 +12,8 @@
 #include <string>
 #include <string_view>
 
-#include "available_memory.hpp"
 #include "kernels.hpp"
+#include "plugins/common/system_memory.hpp"
 #include "thread_pool.hpp"
 #include "vector_loops.hpp"
 
@@ -88,11 +88,7 @@ tenon_status copy_memory(void* /*device*/, void* to, const void* from, uint64_t 
 }
 
 tenon_status count_available(void* /*device*/, uint64_t* bytes) {
-  return guard(core->fail, [&] {
-    const std::optional<uint64_t> available = available_memory("/");
-    if (!available) throw Error(TENON_UNSUPPORTED, "/proc/meminfo does not give MemAvailable");
-    *bytes = *available;
-  });
+  return guard(core->fail, [&] { *bytes = plugin::available_system_bytes(); });
 }
 
 tenon_status list_kernels(void* /*device*/, tenon_registrar* registrar) {
