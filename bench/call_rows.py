@@ -73,17 +73,15 @@ def growing(setup: Setup) -> Iterator[Case]:
         device.reset_peak_memory()
         row = tenon.ones((1, 16384), "float32", device)
         tensors = [row] * count
-        most = 0
         for length in range(2, steps + 1):
             for index, old in enumerate(tensors):
                 tensors[index] = tenon.empty((length, 16384), "float32", device)
                 tensors[index][:-1] = old
                 tensors[index][-1:] = row
-            now = device.memory_stats()
-            most = max(most, now["used_bytes"] + now["cached_bytes"])
         if tensors[-1][:, 0].sum().item() != steps:
             raise RuntimeError("the rows are wrong")
-        yield Case(name, most / 2**20, device.memory_stats()["peak_used_bytes"] / 2**20)
+        peaks = device.memory_stats()
+        yield Case(name, peaks["peak_reserved_bytes"] / 2**20, peaks["peak_used_bytes"] / 2**20)
         del tensors, old
 
 

@@ -126,7 +126,10 @@ void* Allocator::ask_within_capacity(uint64_t bytes, std::string& cause) {
     return nullptr;
   }
   void* address = ask_plugin(false, bytes, cause);
-  if (address != nullptr) std::move(uncount).Cancel();
+  if (address == nullptr) return nullptr;
+  std::move(uncount).Cancel();
+  for (uint64_t peak = peak_held_; peak < held && !peak_held_.compare_exchange_weak(peak, held);) {
+  }
   return address;
 }
 
@@ -184,6 +187,7 @@ tenon_memory_stats Allocator::stats() {
   for (Pool* pool : pools()) pool->add_stats(stats);
   pinned_.add_stats(stats);
   staging_.add_stats(stats);
+  stats.peak_reserved_bytes = peak_held_;
   return stats;
 }
 
@@ -199,6 +203,7 @@ uint64_t Allocator::available() {
 
 void Allocator::reset_peak() {
   for (Pool* pool : pools()) pool->reset_peak();
+  peak_held_ = held_.load();
 }
 
 Marks Allocator::marks_of_all_streams(const QueueSet& except) {

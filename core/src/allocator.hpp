@@ -54,6 +54,7 @@ class Allocator {
   Device& device_;
   const uint64_t max_bytes_;       // Of one allocation on the device.
   std::atomic<uint64_t> held_{0};  // Device memory in all pools.
+  std::atomic<uint64_t> peak_held_{0};
   Pool pinned_;
   Pool staging_;
   std::mutex mutex_;

@@ -85,6 +85,14 @@ STARTUP_TEST(Cache, StaysWithinTheDevicesMemoryThoughItsDriverChecksEachSizeAlon
   EXPECT_EQ(reserved(quirky), 20 * kMiB);
 }
 
+SIM_TEST(Cache, ThePeakOfReservedBytesOutlastsATrim) {
+  ok(tenon_memory_free(allocate(stream, 10 * kMiB)));
+  ok(tenon_memory_trim(device));
+  EXPECT_EQ(stats(device).peak_reserved_bytes, 10 * kMiB);
+  ok(tenon_memory_reset_peak(device));
+  EXPECT_EQ(stats(device).peak_reserved_bytes, 0);
+}
+
 SIM_TEST(Cache, AvailableMemoryIsTheDriversFigure, "capacity=100M") {
   void* theirs = nullptr;
   ok(sim.control->device->allocate(sim.self, 30 * kMiB, &theirs));

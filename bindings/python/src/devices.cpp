@@ -43,6 +43,7 @@ nb::typed<nb::dict, nb::str, int> memory_stats(Device device) {
   for (const auto& [name, value] : {std::pair{"used_bytes", stats.used_bytes},
                                     {"cached_bytes", stats.cached_bytes},
                                     {"peak_used_bytes", stats.peak_used_bytes},
+                                    {"peak_reserved_bytes", stats.peak_reserved_bytes},
                                     {"pinned_bytes", stats.pinned_bytes},
                                     {"allocations", stats.allocations},
                                     {"driver_allocations", stats.driver_allocations}}) {

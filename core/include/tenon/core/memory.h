@@ -76,9 +76,10 @@ typedef struct tenon_memory_stats {
   uint64_t cached_bytes;  // Taken from the driver and ready for reuse.
   // The sum of each stream's own peak of `used_bytes`, so exact with one stream.
   uint64_t peak_used_bytes;
-  uint64_t allocations;         // Calls served, since the process began.
-  uint64_t driver_allocations;  // Those that reached the plugin.
-  uint64_t pinned_bytes;        // Used or cached.
+  uint64_t allocations;          // Calls served, since the process began.
+  uint64_t driver_allocations;   // Those that reached the plugin.
+  uint64_t pinned_bytes;         // Used or cached.
+  uint64_t peak_reserved_bytes;  // The peak of `used_bytes` and `cached_bytes` together. ABI 1.1.
 } tenon_memory_stats;
 
 TENON_API tenon_status tenon_memory_get_stats(tenon_device* device, tenon_memory_stats* stats);
