@@ -76,7 +76,7 @@ if(SKBUILD)
 else()  # A wheel has the licences in its metadata.
   install(FILES LICENSE DESTINATION share/doc/tenon COMPONENT runtime)
   install(DIRECTORY licenses DESTINATION share/doc/tenon COMPONENT runtime)
-  install(FILES README.md DESTINATION share/doc/tenon COMPONENT development)
+  install(FILES CHANGELOG.md README.md DESTINATION share/doc/tenon COMPONENT development)
   install(DIRECTORY docs DESTINATION share/doc/tenon COMPONENT development
           FILES_MATCHING PATTERN *.md PATTERN *.svg PATTERN tests EXCLUDE)
 endif()

@@ -59,7 +59,7 @@ struct Expected {
   Bytes bits;
   bool edited = false;     // What it held before matters.
   bool pointwise = false;  // Each element follows from the same element of the inputs.
-  bool fault = false;      // The next synchronize reports bad data.
+  bool fault = false;      // A wait reports bad data.
 };
 
 // The call must be one that the schema accepts. Throws for an operator that is not standard.

@@ -82,7 +82,8 @@ class Page:
 
 @cache
 def manual() -> list[Page]:
-    return [Page(path) for path in (SOURCE / "README.md", *sorted(SOURCE.glob("docs/**/*.md")))]
+    tops = (SOURCE / "README.md", SOURCE / "CHANGELOG.md")
+    return [Page(path) for path in (*tops, *sorted(SOURCE.glob("docs/**/*.md")))]
 
 
 def page(name: str) -> Page:

@@ -10,7 +10,7 @@ import pytest
 from pages import SOURCE, page, sources
 
 UNITS = {"KiB": "* 2**10", "MiB": "* 2**20", "GiB": "* 2**30", "^": "**", ",": ""}
-DEFINITION = r"(?:#define {0} |constexpr [\w:]+ {0} = )(.*?)\s*(?:;|//|$)"
+DEFINITION = r"(?:#define {0} |constexpr [\w:]+ {0} = |^{0} = )(.*?)\s*(?:;|//|$)"
 OPTIONAL, HOST_SCALAR = 4, 8  # TENON_PARAM_*
 
 
@@ -113,7 +113,7 @@ def constant(expression: str, code: str) -> int:
 def test_a_limit_is_that_of_the_code(row: dict[str, str]) -> None:
     link = re.fullmatch(r"\[`(.*)`\]\(\.\./(.*)\)", row["Constant"])
     assert link
-    code = product(".h", ".hpp", ".cpp", under=SOURCE / link[2])
+    code = product(".h", ".hpp", ".cpp", ".py", under=SOURCE / link[2])
     assert stated(row["At most"]) == constant(link[1], code)
 
 
