@@ -226,3 +226,29 @@ def test_free_memory_is_the_drivers_figure() -> None:
     before = torch.tenon.mem_get_info(device)[0]
     theirs = torch.empty(1 << 30, dtype=torch.uint8, device="cuda")
     assert torch.tenon.mem_get_info(device)[0] <= before - theirs.nbytes // 2
+
+
+def test_memory_that_is_reserved_for_growing_tensors_follows_what_is_live(host):
+    torch.tenon.empty_cache()
+    torch.tenon.reset_peak_memory_stats(host)
+    before = torch.tenon.memory_reserved(host)
+    row = torch.ones(1, 16384, device=host)
+    grown = row
+    for _ in range(200):
+        grown = torch.cat([grown, row])
+    live = 2 * grown.nbytes
+    del grown
+    torch.tenon.empty_cache()
+    assert live * 0.9 < torch.tenon.max_memory_reserved(host) <= before + 2 * live + (64 << 20)
+
+
+def test_a_repeating_step_stops_calling_the_driver(host):
+    layer = torch.nn.TransformerEncoderLayer(8, 2, 16, device=host)
+    optimizer = torch.optim.AdamW(layer.parameters())
+    calls = []
+    for _ in range(6):
+        optimizer.zero_grad()
+        layer(torch.ones(4, 2, 8, device=host)).sum().backward()
+        optimizer.step()
+        calls.append(torch.accelerator.memory_stats(host)["num_device_alloc"])
+    assert calls[-1] == calls[2]

@@ -1,42 +1,12 @@
 #include "memory.hpp"
 
 #include <c10/core/CachingDeviceAllocator.h>
-#include <c10/util/hash.h>
 
 namespace tenon::bridge {
 namespace {
 
-// What PyTorch reports and the core does not keep.
-struct History {
-  std::mutex mutex;
-  uint64_t peak_reserved = 0;
-  tenon_memory_stats at_reset{};
-};
-std::array<History, kMaxDevices> histories;
-
-uint64_t reserved_bytes(const tenon_memory_stats& stats) {
-  return stats.used_bytes + stats.cached_bytes;
-}
-
-void raise_peak(c10::DeviceIndex index, const tenon_memory_stats& now) {
-  History& history = histories[index];
-  const std::lock_guard lock(history.mutex);
-  history.peak_reserved = std::max(history.peak_reserved, reserved_bytes(now));
-}
-
-// A block that has been given out before comes from the cache, so reserved memory has not grown.
-bool is_familiar(const void* address, size_t bytes) {
-  static std::array<std::atomic<uint64_t>, 1 << 14> seen;
-  const uint64_t hash = c10::twang_mix64(reinterpret_cast<uintptr_t>(address)) + bytes;
-  std::atomic<uint64_t>& slot = seen[c10::twang_mix64(hash) % seen.size()];
-  if (slot.load(std::memory_order_relaxed) == hash) return true;
-  slot.store(hash, std::memory_order_relaxed);
-  return false;
-}
-
 c10::DataPtr allocate_on(c10::DeviceIndex index, size_t bytes) {
   void* address = fetch<void*>(tenon_memory_allocate, current_stream(index), bytes, 0U);
-  if (!is_familiar(address, bytes)) raise_peak(index, memory_stats(index));
   return {address, address, free_memory, {kTenon, index}};
 }
 
@@ -82,39 +52,35 @@ class CachingAllocator final : public Allocator<c10::DeviceAllocator> {
   c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex index) override {
     constexpr auto kAll = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
     const tenon_memory_stats now = memory_stats(index);
-    raise_peak(checked_index(index), now);
-    History& history = histories[checked_index(index)];
-    const std::lock_guard lock(history.mutex);
+    const std::lock_guard lock(mutex_);
+    const tenon_memory_stats& at_reset = at_reset_[checked_index(index)];
 
     c10::CachingDeviceAllocator::DeviceStats stats;
     stats.allocated_bytes[kAll].current = static_cast<int64_t>(now.used_bytes);
     stats.allocated_bytes[kAll].peak = static_cast<int64_t>(now.peak_used_bytes);
     stats.active_bytes = stats.allocated_bytes;
-    stats.reserved_bytes[kAll].current = static_cast<int64_t>(reserved_bytes(now));
-    stats.reserved_bytes[kAll].peak = static_cast<int64_t>(history.peak_reserved);
-    stats.allocation[kAll].allocated =
-        static_cast<int64_t>(now.allocations - history.at_reset.allocations);
+    stats.reserved_bytes[kAll].current = static_cast<int64_t>(now.used_bytes + now.cached_bytes);
+    stats.reserved_bytes[kAll].peak = static_cast<int64_t>(now.peak_reserved_bytes);
+    stats.allocation[kAll].allocated = static_cast<int64_t>(now.allocations - at_reset.allocations);
     stats.num_device_alloc =
-        static_cast<int64_t>(now.driver_allocations - history.at_reset.driver_allocations);
+        static_cast<int64_t>(now.driver_allocations - at_reset.driver_allocations);
     return stats;
   }
   void resetAccumulatedStats(c10::DeviceIndex index) override {
     const tenon_memory_stats now = memory_stats(index);
-    History& history = histories[checked_index(index)];
-    const std::lock_guard lock(history.mutex);
-    history.at_reset = now;
+    const std::lock_guard lock(mutex_);
+    at_reset_[checked_index(index)] = now;
   }
   void resetPeakStats(c10::DeviceIndex index) override {
     check(tenon_memory_reset_peak(device_at(index)));
-    const tenon_memory_stats now = memory_stats(index);
-    History& history = histories[checked_index(index)];
-    const std::lock_guard lock(history.mutex);
-    history.peak_reserved = reserved_bytes(now);
   }
   std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex index) override {
     return {fetch<uint64_t>(tenon_memory_available, device_at(index)),
             fetch<const tenon_device_info*>(tenon_device_describe, device_at(index))->memory_bytes};
   }
+
+  std::mutex mutex_;
+  std::array<tenon_memory_stats, kMaxDevices> at_reset_{};  // The core never resets its counts.
 };
 
 }  // namespace
@@ -158,9 +124,7 @@ bool record_use(const void* address, const c10::Stream& stream) {
 }
 
 void trim_memory(c10::DeviceIndex index) {
-  if (!is_usable(index)) return;
-  raise_peak(index, memory_stats(index));
-  check(tenon_memory_trim(device_at(index)));
+  if (is_usable(index)) check(tenon_memory_trim(device_at(index)));
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {
