@@ -1,18 +1,37 @@
 """Backward passes run on the thread that asks for them, as they do on the CPU.
 
-PyTorch would hand them to a thread for each device. Ctrl-C cannot reach those, and they are started
-only once, so a device that came after the first backward pass would have none.
+PyTorch would hand them to a thread for each device, which its first backward pass starts. Ctrl-C
+cannot reach those threads, and a device that came later would have none. Once they exist, a forked
+child can run no backward pass, even on the CPU.
 """
 
 from typing import Any
 
 import torch
 
+from ._devices import bridge
+
 
 class _Engine(torch._C._ImperativeEngine):  # type: ignore[misc]
+    def __init__(self) -> None:
+        self._has_started = False
+        self._unused_leaf = torch.zeros((), device="cpu", requires_grad=True)
+
     def run_backward(self, *args: Any, **kwargs: Any) -> Any:
+        if not self._has_started:
+            self._start_without_threads()
         with torch.autograd.set_multithreading_enabled(False):
             return super().run_backward(*args, **kwargs)
+
+    def _start_without_threads(self) -> None:
+        """By a pass over no tensors."""
+        with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+            try:
+                bridge.hide_devices(True)
+                super().run_backward((), (), False, False, (self._unused_leaf,), True, False)
+            finally:
+                bridge.hide_devices(False)
+        self._has_started = True
 
 
 def install() -> None:

@@ -34,6 +34,9 @@ def test_results_are_the_same_before_and_after() -> None:
         )
         assert compiled(x).dtype == torch.bfloat16
         backward("tenon")  # Although autograd started before there was such a device.
+        leaf = torch.ones(2, device="tenon", requires_grad=True)
+        torch.jit.CompilationUnit("def f(x):\\n  (x * x).sum().backward()\\n").f(leaf)
+        assert leaf.grad.tolist() == [2, 2]
 
         store = torch.distributed.HashStore()
         torch.distributed.init_process_group(store=store, rank=0, world_size=1)
@@ -62,6 +65,7 @@ def test_a_forked_child_trains_as_its_parent_does() -> None:
                 optimizer.step()
             return model.weight.tolist()
 
+        torch.ones(2, device="tenon", requires_grad=True).sum().backward()
         expected = train()
         with multiprocessing.get_context("fork").Pool(1) as pool:
             assert pool.apply(train) == expected

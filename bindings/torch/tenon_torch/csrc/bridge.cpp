@@ -150,6 +150,11 @@ IValue set_emitting(std::span<const IValue> args) {
   return {};
 }
 
+IValue set_hidden(std::span<const IValue> args) {
+  hide_devices(args[0].toBool());
+  return {};
+}
+
 template <Function kFunction>
 void call_function(const c10::OperatorHandle& op, c10::Stack* stack) {
   const size_t count = op.schema().arguments().size();
@@ -170,6 +175,7 @@ TORCH_LIBRARY(tenon_bridge, library) {
                   "install(str fallback, str[] composed, str[] uncomposed, str[] autocast_names, "
                   "str[] autocast_policies) -> ()");
   define<add>(library, "add_device(int handle) -> int");
+  define<set_hidden>(library, "hide_devices(bool hidden) -> ()");
   define<generator>(library, "default_generator(int index) -> Generator");
   define<seed>(library, "seed_all(Generator like) -> ()");
   define<autocast_dtypes>(library, "autocast_dtypes(int index) -> str[]");

@@ -2,6 +2,7 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/Allocator.h>
+#include <c10/core/AutogradState.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include <array>
@@ -29,6 +30,7 @@ std::mutex slots_mutex;
 std::array<Slot, kMaxDevices> slots;
 std::atomic<int> slot_count = 0;
 thread_local c10::DeviceIndex current_index = 0;
+thread_local bool devices_are_hidden = false;
 
 // Null for a device that cannot be used.
 tenon_stream* default_stream(c10::DeviceIndex index) {
@@ -52,11 +54,8 @@ tenon_event* event_of(void* event) { return static_cast<tenon_event*>(event); }
 
 class Guard final : public c10::impl::DeviceGuardImplInterface {
   c10::DeviceType type() const override { return kTenon; }
-  // The first backward pass starts a thread for each device, and after that none can run in a
-  // forked child. So a process that has only computed on the CPU counts none.
   c10::DeviceIndex deviceCount() const noexcept override {
-    const bool any_in_use = std::ranges::any_of(std::span(slots).first(slot_count), &Slot::in_use);
-    return any_in_use ? device_count() : c10::DeviceIndex{0};
+    return devices_are_hidden ? c10::DeviceIndex{0} : device_count();
   }
   c10::Device getDevice() const override { return {kTenon, current_index}; }
   void setDevice(c10::Device device) const override { exchangeDevice(device); }
@@ -75,6 +74,11 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   // PyTorch calls this and exchangeStream() from destructors, and for work on the CPU. So a device
   // that cannot be used is on its default stream, and the error is left to whatever uses that.
   c10::Stream getStream(c10::Device device) const override {
+    // Autograd asks as it records a node. It has no threads for our devices, and a backward pass
+    // that begins in C++ does not go through _autograd.py.
+    if (device_in_use(device.index())) {
+      c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+    }
     tenon_stream* stream = nullptr;
     if (tenon_stream_current(device_at(device.index()), &stream) != TENON_OK) {
       return getDefaultStream(device);
@@ -210,6 +214,8 @@ DeviceScope::DeviceScope(c10::Device device)
     : previous_(std::exchange(current_index, checked_index(device.index()))) {}
 
 DeviceScope::~DeviceScope() { current_index = previous_; }
+
+void hide_devices(bool hidden) { devices_are_hidden = hidden; }
 
 void install_device_guard() { c10::impl::registerDeviceGuard(kTenon, new Guard); }
 

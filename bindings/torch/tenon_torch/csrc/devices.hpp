@@ -60,6 +60,9 @@ class DeviceScope {
   c10::DeviceIndex previous_;
 };
 
+// While they are hidden, PyTorch counts no devices on this thread.
+void hide_devices(bool hidden);
+
 void install_device_guard();
 
 }  // namespace tenon::bridge
