@@ -1,5 +1,8 @@
 """Operators outside the table: a plugin's kernels, and the CPU."""
 
+import mmap
+from pathlib import Path
+
 import pytest
 import torch
 from torch import Tensor
@@ -14,6 +17,12 @@ library.define("bump_then_read(Tensor(a!) x, Tensor y) -> Tensor")
 library.impl("bump_then_read", lambda x, y: (x.add_(1), y.clone())[1], "CPU")
 library.define("bytes_held(Tensor(a!) x, Tensor y) -> int")
 library.impl("bytes_held", lambda *both: sum(x.untyped_storage().nbytes() for x in both), "CPU")
+library.define("resident_bytes(Tensor(a!) x, Tensor y) -> int")
+library.impl("resident_bytes", lambda *both: resident_bytes(), "CPU")
+
+
+def resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
 def test_fallbacks_are_counted_by_operator(host: torch.device) -> None:
@@ -115,6 +124,12 @@ def test_a_fallback_on_columns_moves_only_those(
 ) -> None:
     m = torch.zeros(100, 1000, device=host)
     assert torch.ops.fallback_test.bytes_held(m[:, columns[0]], m[:, columns[1]]) == 2 * 400
+
+
+def test_a_fallback_on_columns_that_overlap_leaves_the_gaps_behind(host: torch.device) -> None:
+    column = torch.empty(4, 32 << 20, dtype=torch.uint8, device=host)[:, 0].zero_()
+    before = resident_bytes()
+    assert torch.ops.fallback_test.resident_bytes(column[1:], column[:-1]) - before < 32 << 20
 
 
 def test_a_fallbacks_generator_depends_on_all_of_the_state(host: torch.device) -> None:

@@ -21,6 +21,10 @@ size_t end_byte(const Tensor& tensor) {
                                           tensor.storage_offset());
 }
 
+bool is_mostly_gaps(size_t span_bytes, size_t element_bytes) {
+  return span_bytes > (2 * element_bytes) + kSmallGapBytes;
+}
+
 int64_t elements_in(size_t bytes, const Tensor& of) {
   return static_cast<int64_t>(bytes / of.itemsize());
 }
@@ -60,7 +64,7 @@ bool Mirror::is_worth_packing(const Group& group) const {
   const auto can_be_packed = [&](const Pair* pair) {
     return same_view(pair->device, model) && !(pair->written && may_overlap_itself(distinct));
   };
-  return end_byte(model) - first_byte(model) > (2 * distinct.nbytes()) + kSmallGapBytes &&
+  return is_mostly_gaps(end_byte(model) - first_byte(model), distinct.nbytes()) &&
          std::ranges::all_of(group, can_be_packed);
 }
 
@@ -75,18 +79,22 @@ void Mirror::download_packed(const Group& group) {
   }
 }
 
-void Mirror::download_span(const Group& group) {
+void Mirror::download_span(const Group& group) const {
   size_t begin = SIZE_MAX;
   size_t end = 0;
+  size_t element_bytes = 0;
   for (const Pair* pair : group) {
     if (pair->device.numel() == 0) continue;
     begin = std::min(begin, first_byte(pair->device) / kAlignment * kAlignment);
     end = std::max(end, end_byte(pair->device));
+    element_bytes += unexpanded(pair->device, pair->device).nbytes();
   }
   begin = std::min(begin, end);
   const c10::Storage host(c10::Storage::use_byte_size_t(), static_cast<int64_t>(end - begin),
                           c10::GetCPUAllocator(), true);
-  if (std::ranges::any_of(group, &Pair::read)) {
+  // Pages that nothing touches cost nothing.
+  const bool skips_gaps = !returns_views_ && is_mostly_gaps(end - begin, element_bytes);
+  if (!skips_gaps && std::ranges::any_of(group, &Pair::read)) {
     check(tenon_copy(current_stream(), nullptr, host.mutable_data(), device_at(),
                      static_cast<const char*>(group[0]->device.storage().data()) + begin,
                      end - begin));
@@ -96,6 +104,7 @@ void Mirror::download_span(const Group& group) {
     const int64_t offset = tensor.storage_offset() - elements_in(begin, tensor);
     pair->host = view_into(host, tensor, tensor.numel() == 0 ? 0 : offset);
     pair->origin = begin;
+    if (skips_gaps && pair->read) unexpanded(pair->host, tensor).copy_(unexpanded(tensor, tensor));
   }
 }
 

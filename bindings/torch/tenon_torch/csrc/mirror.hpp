@@ -43,7 +43,7 @@ class Mirror {
   std::vector<Group> groups_of(const Group& aliases) const;
   bool is_worth_packing(const Group& group) const;
   static void download_packed(const Group& group);
-  static void download_span(const Group& group);
+  void download_span(const Group& group) const;
 
   bool returns_views_;
   std::vector<Pair> pairs_;
