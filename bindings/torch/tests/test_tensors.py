@@ -270,12 +270,16 @@ def test_unwritten_memory_is_marked_under_deterministic_algorithms(
 
 
 @pytest.mark.usefixtures("deterministic")
-@pytest.mark.parametrize("name", ["opencl:0", "cuda:0"])
-def test_the_last_of_repeated_indices_wins_under_deterministic_algorithms(name: str) -> None:
-    rows = torch.arange(4096.0).to(support.device(name))
-    x = rows.new_zeros(2)
-    x[torch.zeros_like(rows, dtype=torch.int64)] = rows
-    assert x.tolist() == [4095, 0]
+def test_the_last_of_repeated_indices_wins_on_the_device(device: torch.device) -> None:
+    rows = torch.arange(4096.0).to(device)
+    x, index = rows.new_zeros(2), torch.zeros_like(rows, dtype=torch.int64)
+    for write in (
+        x.index_copy(0, index, rows),
+        x.scatter(0, index, rows),
+        x.index_put([index], rows),
+    ):
+        assert write.tolist() == [4095, 0]
+    assert support.aten_fallbacks() == {}
 
 
 def test_a_lazy_clone_is_copied_on_its_own_device(sim: torch.device) -> None:

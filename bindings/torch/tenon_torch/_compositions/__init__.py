@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 
-from . import arithmetic, indexing, layers, losses, products, reductions
+from . import arithmetic, indexing, layers, losses, products, rearranging, reductions
 from .table import COMPOSITIONS, Composition
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "layers",
     "losses",
     "products",
+    "rearranging",
     "reductions",
 ]
 

@@ -13,8 +13,8 @@ _NONE, _MEAN, _SUM = range(3)  # PyTorch's reductions.
 @composes("mse_loss")
 @rounded_once
 def mse_loss(self: Tensor, target: Tensor, reduction: int) -> Any:
-    reduce = (Tensor.contiguous, Tensor.mean, Tensor.sum)[reduction]
-    return reduce((self - target).square())
+    losses = (self - target).square()
+    return losses if reduction == _NONE else losses.mean() if reduction == _MEAN else losses.sum()
 
 
 class _Targets:

@@ -24,6 +24,12 @@ def widened(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.float() if tensor.dtype in HALVES else tensor
 
 
+def positions(size: int, axis: int, like: torch.Tensor) -> torch.Tensor:
+    """0, 1, 2 and so on along one axis, to be broadcast against `like`."""
+    trailing = like.dim() - 1 - axis % like.dim()
+    return torch.arange(size, device=like.device).view(size, *[1] * trailing)
+
+
 def same_floats(*values: Any) -> bool:
     """Whether the tensors among them have one dtype, which is a float."""
     dtypes = {value.dtype for value in values if isinstance(value, torch.Tensor)}

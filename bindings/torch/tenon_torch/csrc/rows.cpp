@@ -1,6 +1,5 @@
 // Joining tensors, and moving slices by index. An index out of range is data, as it is on CUDA, so
 // the next wait for the stream reports it.
-#include <ATen/Context.h>
 #include <ATen/native/TypeProperties.h>
 
 #include "call.hpp"
@@ -35,10 +34,6 @@ Tensor index_copy(Call& call) {
   const Tensor& source = call.tensor(3);
   require(index.scalar_type() == at::kLong &&
           std::max<int64_t>(source.dim(), 1) == std::max<int64_t>(self.dim(), 1));
-  // Where an index repeats, the device keeps any one of its rows.
-  require(!at::globalContext().deterministicAlgorithms() || index.numel() <= 1 ||
-              source.dim() == 0 || source.stride(axis) == 0,
-          "deterministic algorithms are asked for");
   Tensor out = call.result(self.sizes(), self.scalar_type());
   require(out.is_same(self) || !(out.is_alias_of(source) || out.is_alias_of(index)));
   out.copy_(self);
@@ -65,18 +60,19 @@ Tensor cat(Call& call) {
   const int64_t axis = c10::maybe_wrap_dim(call[1].toInt(), parts[0]->dim());
   c10::DimVector sizes(parts[0]->sizes());
   int64_t length = 0;
-  bool channels_last = sizes.size() == 4;
+  at::MemoryFormat format = parts[0]->suggest_memory_format();
   for (const Tensor* part : parts) {
     require(part->dim() == parts[0]->dim());
     length += sizes[axis] = part->size(axis);
     require(part->sizes() == sizes);
-    channels_last =
-        channels_last && part->suggest_memory_format() == at::MemoryFormat::ChannelsLast;
+    if (part->suggest_memory_format() != format) format = at::MemoryFormat::Contiguous;
   }
   sizes[axis] = length;
-  Tensor out = call.result(
-      sizes, at::native::result_type(type),
-      channels_last ? c10::get_channels_last_strides_2d(sizes) : std::vector<int64_t>());
+  std::vector<int64_t> strides;
+  if (format == at::MemoryFormat::ChannelsLast) strides = c10::get_channels_last_strides_2d(sizes);
+  if (format == at::MemoryFormat::ChannelsLast3d)
+    strides = c10::get_channels_last_strides_3d(sizes);
+  Tensor out = call.result(sizes, at::native::result_type(type), strides);
   if (out.numel() == 0) return out;
 
   tenon_tensor slice = output(out);
