@@ -5,11 +5,18 @@ cannot reach those threads, and a device that came later would have none. Once t
 child can run no backward pass, even on the CPU.
 """
 
+import sys
 from typing import Any
 
 import torch
 
 from ._devices import bridge
+
+
+def _is_compiled() -> bool:
+    """Compiled autograd starts no threads, and cannot compile a pass over no tensors."""
+    module = sys.modules.get("torch._dynamo.compiled_autograd")
+    return module is not None and bool(module.compiled_autograd_enabled)
 
 
 class _Engine(torch._C._ImperativeEngine):  # type: ignore[misc]
@@ -18,7 +25,7 @@ class _Engine(torch._C._ImperativeEngine):  # type: ignore[misc]
         self._unused_leaf = torch.zeros((), device="cpu", requires_grad=True)
 
     def run_backward(self, *args: Any, **kwargs: Any) -> Any:
-        if not self._has_started:
+        if not self._has_started and not _is_compiled():
             self._start_without_threads()
         with torch.autograd.set_multithreading_enabled(False):
             return super().run_backward(*args, **kwargs)

@@ -137,7 +137,7 @@ def test_ctrl_c_ends_the_compiler_and_what_it_started(workshop: Workshop) -> Non
 
     def interrupt() -> None:
         with pipe.open() as held_by_the_child:
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
             held_by_the_child.read()
 
     thread = threading.Thread(target=interrupt, daemon=True)

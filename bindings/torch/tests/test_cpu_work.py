@@ -27,7 +27,10 @@ def test_results_are_the_same_before_and_after() -> None:
 
         before = results()
         backward("cpu")
+        import torch._dynamo
         tenon.torch.register(["host:0"])
+        with torch._dynamo.compiled_autograd._enable(torch.compile(backend="eager")):
+            backward("cpu")
         torch.testing.assert_close(results(), before, rtol=0, atol=0)
         compiled = torch.compile(
             lambda x: x.to(torch.get_autocast_dtype("cpu")), backend="eager", fullgraph=True

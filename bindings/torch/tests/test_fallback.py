@@ -133,7 +133,7 @@ def test_a_fallback_on_columns_that_overlap_leaves_the_gaps_behind(host: torch.d
 
 
 def test_a_fallbacks_generator_depends_on_all_of_the_state(host: torch.device) -> None:
-    def draw(call: int) -> list[int]:
+    def draw(call: int) -> object:
         generator = torch.Generator(host).manual_seed(0)
         generator.set_offset(call)
         return torch.randint(2**62, (4,), device=host, generator=generator).tolist()

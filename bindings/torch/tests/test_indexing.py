@@ -1,15 +1,17 @@
 """Reading and writing by index, in tensors of any layout and size."""
 
 import random
+from collections.abc import Callable
 
 import pytest
 import torch
+from torch import Tensor
 
 import support
 from support import same
 
 
-def strided(base, seed):
+def strided(base: Tensor, seed: int) -> Tensor:
     """A view with gaps, and its axes in any order."""
     choose = random.Random(seed)
     view = base[tuple(slice(choose.randrange(2), None, choose.randint(1, 2)) for _ in base.shape)]
@@ -17,7 +19,7 @@ def strided(base, seed):
 
 
 @pytest.mark.parametrize("name", ["host:0", "sim:0"])
-def test_indexing_a_view_gives_the_cpus_values_and_layout_and_spares_the_gaps(name):
+def test_indexing_a_view_gives_the_cpus_values_and_layout_and_spares_the_gaps(name: str) -> None:
     device = support.device(name)
     for seed in range(60):
         choose = random.Random(seed)
@@ -34,15 +36,15 @@ def test_indexing_a_view_gives_the_cpus_values_and_layout_and_spares_the_gaps(na
     assert support.aten_fallbacks() == {}
 
 
-def at(x, *indices):
+def at(x: Tensor, *indices: object) -> Tensor:
     return torch.tensor(indices).to(x.device)
 
 
-def mask(x, i):
+def mask(x: Tensor, i: int) -> Tensor:
     return torch.zeros(600, dtype=torch.bool).index_fill_(0, torch.tensor(i), True).to(x.device)
 
 
-FEW_ROWS = {
+FEW_ROWS: dict[str, Callable[[Tensor, int], Tensor | None]] = {
     "mask": lambda x, i: x[:, mask(x, i)],
     "mask put": lambda x, i: x.index_put_([mask(x, i)], x[:1] + 1),
     "index": lambda x, i: x[:, 1::3][at(x, 1, i), at(x, 2, -1)],
@@ -60,7 +62,7 @@ FEW_ROWS = {
 
 
 @pytest.mark.parametrize("name", FEW_ROWS)
-def test_a_few_rows_of_a_large_tensor_need_no_copy_of_it(name, host):
+def test_a_few_rows_of_a_large_tensor_need_no_copy_of_it(name: str, host: torch.device) -> None:
     expected = torch.rand(600, 600)
     x = expected.to(host)
     torch.tenon.reset_peak_memory_stats(host)
@@ -77,7 +79,9 @@ def test_a_few_rows_of_a_large_tensor_need_no_copy_of_it(name, host):
 
 @pytest.mark.parametrize("name", [name for name in FEW_ROWS if "mask" not in name])
 @pytest.mark.parametrize("bad", [600, -601])
-def test_a_bad_index_into_a_large_tensor_is_an_error(name, bad, host):
+def test_a_bad_index_into_a_large_tensor_is_an_error(
+    name: str, bad: int, host: torch.device
+) -> None:
     with pytest.raises((IndexError, RuntimeError), match="index"):
         FEW_ROWS[name](torch.zeros(600, 600, device=host), bad)
         torch.tenon.synchronize(host)
@@ -93,6 +97,8 @@ def test_a_bad_index_into_a_large_tensor_is_an_error(name, bad, host):
     ],
 )
 @pytest.mark.parametrize("rank", [4, 5])
-def test_a_result_is_channels_last_where_the_cpus_is(work, rank, host):
+def test_a_result_is_channels_last_where_the_cpus_is(
+    work: Callable[[Tensor], Tensor], rank: int, host: torch.device
+) -> None:
     x = torch.rand([2] * rank).movedim(-1, 1)
     same(work(x.to(host)), work(x), check_stride=True)

@@ -148,6 +148,7 @@ def test_a_bound_beyond_the_dtype_limits_nothing_or_is_refused(
         same(result, x.cpu())
     assert x.clamp(50, above).tolist() == [50, 50, greatest]
     assert x.clamp(below, 5).tolist() == [least, 5, 5]
+    work: Callable[[], object]
     for work in (
         lambda: x.clamp(above),
         lambda: x.clamp_max(below),

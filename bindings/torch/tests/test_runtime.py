@@ -1,6 +1,7 @@
 """Devices, streams, events, memory, random numbers and the profiler."""
 
 import threading
+from collections.abc import Callable
 
 import pytest
 import torch
@@ -173,6 +174,7 @@ def test_what_reads_pinned_memory_follows_the_copy_that_writes_it(
 ) -> None:
     torch.tenon.set_device(device)
     x, values = torch.full((4, 4), 3.0).to(device), torch.full((4, 4), 3.0)
+    work: Callable[[torch.Tensor, torch.device | str], torch.Tensor]
     for work in (
         lambda p, d: p.to(d, torch.float16, non_blocking=non_blocking),
         lambda p, d: p.to(d, torch.complex64, non_blocking=non_blocking),
@@ -228,7 +230,9 @@ def test_free_memory_is_the_drivers_figure() -> None:
     assert torch.tenon.mem_get_info(device)[0] <= before - theirs.nbytes // 2
 
 
-def test_memory_that_is_reserved_for_growing_tensors_follows_what_is_live(host):
+def test_memory_that_is_reserved_for_growing_tensors_follows_what_is_live(
+    host: torch.device,
+) -> None:
     torch.tenon.empty_cache()
     torch.tenon.reset_peak_memory_stats(host)
     before = torch.tenon.memory_reserved(host)
@@ -242,7 +246,7 @@ def test_memory_that_is_reserved_for_growing_tensors_follows_what_is_live(host):
     assert live * 0.9 < torch.tenon.max_memory_reserved(host) <= before + 2 * live + (64 << 20)
 
 
-def test_a_repeating_step_stops_calling_the_driver(host):
+def test_a_repeating_step_stops_calling_the_driver(host: torch.device) -> None:
     layer = torch.nn.TransformerEncoderLayer(8, 2, 16, device=host)
     optimizer = torch.optim.AdamW(layer.parameters())
     calls = []

@@ -70,8 +70,9 @@ Tensor cat(Call& call) {
   sizes[axis] = length;
   std::vector<int64_t> strides;
   if (format == at::MemoryFormat::ChannelsLast) strides = c10::get_channels_last_strides_2d(sizes);
-  if (format == at::MemoryFormat::ChannelsLast3d)
+  if (format == at::MemoryFormat::ChannelsLast3d) {
     strides = c10::get_channels_last_strides_3d(sizes);
+  }
   Tensor out = call.result(sizes, at::native::result_type(type), strides);
   if (out.numel() == 0) return out;
 
