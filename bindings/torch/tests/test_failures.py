@@ -58,9 +58,11 @@ def test_ctrl_c_ends_any_wait() -> None:
         stream, event = torch.tenon.current_stream(), torch.tenon.Event()
 
         class Waiting(torch.autograd.Function):
-            forward = staticmethod(lambda context, x: x.view(1))
+            forward = staticmethod(lambda context, x: x.clone())
             backward = staticmethod(lambda context, grad: grad * grad.item())
 
+        warm = torch.ones(1, requires_grad=True)
+        Waiting.apply(warm).backward(warm.detach())  # Or Ctrl-C would come during its imports.
         y = Waiting.apply(x)
         for _ in range(100):  # Each takes half a second, on average.
             x.detach().zero_()
