@@ -1,5 +1,5 @@
 add_library(tenon_ops SHARED
-  src/autocast.cpp src/joint_cast.cpp src/register.cpp src/schemas/creation.cpp
+  src/autocast.cpp src/joint_cast.cpp src/register.cpp src/row_copies.cpp src/schemas/creation.cpp
   src/schemas/pointwise.cpp src/schemas/products.cpp src/schemas/reductions.cpp
   src/schemas/rows.cpp src/schemas/schema.cpp)
 add_library(Tenon::ops ALIAS tenon_ops)

@@ -7,6 +7,36 @@ namespace {
 
 TENON_SUITE_ON(EmptyBatch, every_device());
 TENON_SUITE_ON(KeyValueCache, compiling_devices());
+TENON_SUITE_ON(LargeTable, every_device());
+
+TEST_P(LargeTable, StaysOnTheDeviceWhileAFewRowsMove) {
+  using ::testing::ElementsAre;
+  const Tensor table = counting({100000, 3});
+  const Tensor second = counting({100000, 1});
+  const Tensor out = counting({3, 3}, 50);
+  const Tensor good = values({3}, {7, 99999, 7}, TENON_I32);
+  const Tensor bad = values({3}, {-1, 2, 100000}, TENON_I64);
+  const auto expect_fault = [&] { refusal([&] { s_.synchronize(); }, TENON_KERNEL_FAULT); };
+  const uint64_t fallbacks = device_.fallback_count();
+
+  const Graph gather = Graph::capture(s_, [&] { ops::gather_rows_out(s_, out, table, good); });
+  gather.launch(s_);
+  EXPECT_THAT(read(out), ElementsAre(21, 22, 23, 299997, 299998, 299999, 21, 22, 23));
+  ops::gather_rows_out(s_, out, table, bad);
+  expect_fault();
+  EXPECT_THAT(read(out), ElementsAre(0, 0, 0, 6, 7, 8, 0, 0, 0));
+  const std::array<int64_t, 2> range = {5, 10};
+  ops::gather_rows_out(s_, out, table, good, range);
+  EXPECT_THAT(read(out), ElementsAre(6, 7, 8, 0, 0, 0, 6, 7, 8));
+
+  ops::scatter_rows(s_, table, counting({3, 3}, -9), good, second, counting({3, 1}, -3));
+  ops::scatter_rows(s_, table, counting({3, 3}, -20), bad);
+  expect_fault();
+  EXPECT_THAT(read(table.slice(0, 1, 3)), ElementsAre(3, 4, 5, -17, -16, -15));
+  EXPECT_THAT(read(table.slice(0, 7, 9)), ElementsAre(-3, -2, -1, 24, 25, 26));
+  EXPECT_THAT(read(second.slice(0, 6, 9)), ElementsAre(6, -1, 8));
+  EXPECT_EQ(device_.fallback_count(), fallbacks);
+}
 
 TEST_P(KeyValueCache, IsStoredInOneLaunchWhateverTheTwoLayouts) {
   struct Layout {

@@ -4,6 +4,7 @@
 #include <tenon/helpers/guard.hpp>
 
 #include "ops/src/portable/register.hpp"
+#include "ops/src/row_copies.hpp"
 #include "ops/src/schemas/schema.hpp"
 
 namespace tenon::ops {
@@ -18,6 +19,7 @@ std::exception_ptr register_all() {
     schemas::register_products();
     schemas::register_rows();
     register_portable_kernels();
+    register_row_copies();
     return nullptr;
   } catch (...) {
     return std::current_exception();
