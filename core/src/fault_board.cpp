@@ -105,6 +105,8 @@ void FaultBoard::retire(size_t index, uint64_t tick) {
 }
 
 void FaultBoard::read(uint64_t tick) {
+  const auto serial = device_.serialize();  // First, as a kernel that waits holds it already.
+  const std::lock_guard reading(reading_);
   std::bitset<kWords> wanted;
   std::unique_lock lock(mutex_);
   for (size_t i = 0; i < kWords; ++i) wanted[i] = slots_[i].due(tick) && slots_[i].unread;
@@ -118,7 +120,7 @@ void FaultBoard::read(uint64_t tick) {
       "read a fault word");
   for (size_t i = 0; i < kWords; ++i) {
     if (!wanted[i] || codes[i] == 0) continue;
-    // Kept before it is cleared, so that a thread which reads the zero finds it here.
+    // Kept before it is cleared, which may fail.
     lock.lock();
     Slot& slot = slots_[i];
     if (!slot.due(tick)) slot.first_use = tick;

@@ -63,6 +63,7 @@ class FaultBoard : public std::enable_shared_from_this<FaultBoard> {
   void retire(size_t index, uint64_t tick);
 
   Device& device_;
+  std::mutex reading_;  // Two readers at once would both find a fault that neither has cleared.
   mutable std::mutex mutex_;  // No plugin is called under it.
   std::shared_ptr<uint32_t> words_;
   std::array<Slot, kWords> slots_;

@@ -14,6 +14,7 @@ Queue::~Queue() {
 void Queue::destroy_when_idle() {
   device_.backlog().add([&device = device_, native = native_, count = count_](bool block) {
     if (device.gone()) return true;
+    if (!device.may_clean_up()) return false;
     const loader::StreamTable& table = device.tables().stream;
     if (!device.finished(block ? table.synchronize(native) : table.query(native))) return false;
     if (device.tolerate(table.destroy(native), "destroy a stream")) --*count;
@@ -67,6 +68,8 @@ void Queue::pass(uint64_t ticket) const {
 
 void Queue::announce(std::atomic<bool>& flag) {
   flag = true;
+  if (holds_ == 0) return;
+  const OutsidePlugins outside;  // A holder may be waiting for the plugin that this thread is in.
   while (holds_ != 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
 }
 

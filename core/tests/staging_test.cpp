@@ -3,6 +3,9 @@
 #include <random>
 #include <tenon/helpers/layout.hpp>
 
+#include <numeric>
+#include <tenon/cpp/tensor.hpp>
+
 #include "work.hpp"
 
 namespace tenon::testing {
@@ -97,6 +100,30 @@ DEVICE_TEST(Staging, OneColumnOfAWideMatrixMovesAlone) {
     EXPECT_LT(sim.calls("device.copy"), 10);
   }
   ok(tenon_memory_free(matrix));
+}
+
+DEVICE_TEST(Staging, ToHostLeavesOutWideGaps) {
+  const Stream on = Stream::borrow(stream);
+  std::vector<int32_t> values(size_t{6} * 5 * 700);
+  std::iota(values.begin(), values.end(), 0);
+  const Tensor all = Tensor::from_host(on, {6, 5, 700}, values);
+  const Tensor corner = all.slice(0, 1, 6, 2).slice(1, 0, 2).slice(2, 3, 9, 3);
+  for (const Tensor& view : {all.select(2, 7), corner, corner.flip(0).permute({2, 0, 1}),
+                             corner.flip(1).flip(2).unsqueeze(1).expand({3, 2, 2, 2})}) {
+    const Loops<1> loops = Loops<1>::over({&view.get()});
+    std::vector<int64_t> expected(loops.count());
+    for (int64_t i = 0; i < loops.count(); ++i) {
+      expected[i] = view.data<int32_t>() - all.data<int32_t>() + loops.offsets(i)[0];
+    }
+    EXPECT_EQ(view.to_host<int64_t>(on), expected);
+  }
+  // No one copy could span two allocations.
+  const Tensor other = Tensor::from_host(on, {1}, {-1});
+  const int64_t apart = (reinterpret_cast<intptr_t>(other.address()) -
+                         reinterpret_cast<intptr_t>(all.select(0, 3).address())) /
+                        4;
+  const Tensor pair = Tensor::borrow(all.select(0, 3).get()).as_strided({2}, {apart});
+  EXPECT_EQ(pair.to_host<int32_t>(on), std::vector({3 * 5 * 700, -1}));
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ def tensor(data: Any, dtype: DTypeLike | None = None, device: DeviceLike | None 
         array, wanted = _from_numbers(data, array, wanted)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"`data`: expected numbers that fit a dtype, given those of {array.dtype}")
-    array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
+    if not (array.flags.carray and array.dtype.isnative):
+        array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
     # A cast must run now, also while a graph is being captured.
     with _core.Stream("host") if _core.current_stream("host").capturing else nullcontext():
         values = _core.from_dlpack(array).to(dtype=wanted)
@@ -57,6 +58,8 @@ def _from_numbers(data: Any, array: Any, wanted: DType | None) -> tuple[Any, DTy
         return array, wanted  # The cast refuses it.
 
     takes_any_float = kind == "f" and _numbers.category(wanted or float32) == 2
+    if takes_any_float and np.vdot(array, array).item() < _numbers.FITS_ANY_FLOAT**2:
+        return array, wanted or float32
     checked = array[np.isfinite(array)] if takes_any_float else array
     # NumPy makes floats or objects of integers that no one dtype holds.
     if kind == "O" or (kind == "f" and not float(np.abs(checked).max(initial=0)) < 2**53):

@@ -13,6 +13,7 @@ COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
 # The bits of the significand, and the power of two at which the range ends.
 _FLOATS = {"float16": (11, 16), "bfloat16": (8, 128), "float32": (24, 128), "float64": (53, 1024)}
 _FLOAT32 = DType("float32")
+FITS_ANY_FLOAT = 65504.0  # No float dtype's range ends before this.
 
 # By operator and operand: -1 for a lower bound, and 1 for an upper one.
 _BOUNDS = {
@@ -22,8 +23,14 @@ _BOUNDS = {
 
 
 def plain(value: Any) -> Any:
-    """Python's number for a scalar such as numpy.float32(1). Anything else is left as it is."""
-    return value.item() if hasattr(value, "item") and not hasattr(value, "__dlpack__") else value
+    """Python's number for NumPy's scalar or array of rank 0. Anything else is left as it is."""
+    is_scalar = hasattr(value, "item") and not hasattr(value, "__dlpack__")
+    return value.item() if is_scalar or is_array_of_one(value) else value
+
+
+def is_array_of_one(value: Any) -> bool:
+    """Whether it is a NumPy array of rank 0."""
+    return hasattr(value, "__array_finalize__") and value.ndim == 0
 
 
 @cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -181,7 +182,15 @@ class Number(Value):
         """An input of `dtype`, which each call feeds with `fit(name, the number, *details)`."""
         key = (dtype, fit, *details)
         if key not in self._uses:
-            self.numbers.feed(lambda known: fit("number", known[self.place], *details))
+            place, unchanged = self.place, _numbers.FITS_ANY_FLOAT if category(dtype) == 2 else 0
+
+            def source(known: list[Any]) -> Any:
+                number = known[place]
+                if type(number) is float and abs(number) < unchanged:
+                    return number
+                return fit("number", number, *details)
+
+            self.numbers.feed(source)
             self._uses[key] = Value(self.graph, self.graph.scalar(dtype))
             self._uses[key].is_number = True
         return self._uses[key]
@@ -200,10 +209,11 @@ class Numbers:
         self.graph = graph
         # The arguments of the call that is traced, with None for a tensor, and what they led to.
         self.traced = [_numbers.plain(it) for it in traced]
-        self._tensors = [place for place, it in enumerate(traced) if it is None]
-        self._has_numbers = len(self._tensors) < len(traced)
+        self._numbers = [place for place, it in enumerate(traced) if it is not None]
         self._steps: list[Callable[[list[Any]], Any]] = []
-        self._feeds: list[Callable[[list[Any]], Any]] = []
+        self._feeds: list[Callable[[list[Any]], Any]] = [
+            operator.itemgetter(place) for place, it in enumerate(traced) if it is None
+        ]
 
     def derive(self, function: Callable[..., Any], operands: Sequence[Any]) -> Number:
         terms = [_numbers.plain(it) for it in operands]
@@ -219,14 +229,17 @@ class Numbers:
         """Says what the next input of the fusion is made from."""
         self._feeds.append(source)
 
-    def inputs_for(self, arguments: Sequence[Any]) -> Sequence[Any]:
+    def inputs_for(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         """Those of the fusion: the tensors, and then a number for each use of one."""
-        if not self._has_numbers:
+        if not self._numbers:
             return arguments
-        known = [it if type(it) in (int, float) else _numbers.plain(it) for it in arguments]
+        known = list(arguments)
+        for place in self._numbers:
+            if type(known[place]) not in (float, int):
+                known[place] = _numbers.plain(known[place])
         for step in self._steps:
             known.append(step(known))
-        return [known[place] for place in self._tensors] + [feed(known) for feed in self._feeds]
+        return tuple([feed(known) for feed in self._feeds])
 
 
 def number_in(graph: FusionGraph, value: Value | None) -> int:
@@ -296,13 +309,13 @@ def _promoted(operands: Sequence[Value | float], compares: bool) -> DType:
     tensors = [
         it for it in operands if isinstance(it, Value) and not isinstance(it, Number | Scalar)
     ]
-    if compares and tensors:
-        return tensors[0].dtype
+    scalars = [it.dtype for it in operands if isinstance(it, Scalar)]
+    if compares and (tensors or scalars):
+        return tensors[0].dtype if tensors else scalars[0]
     highest = max(category(dtype_of(it)) for it in operands)
     peers = [it for it in tensors if category(it.dtype) == highest]
     dtypes = {it.dtype for it in [it for it in peers if it.ndim > 0] or peers}
     if not dtypes:
-        scalars = [it.dtype for it in operands if isinstance(it, Scalar)]
         return float64 if float64 in scalars else (bool_, int64, float32)[highest]
     return functools.reduce(_core.promote, dtypes)
 
@@ -328,6 +341,39 @@ def _compare_integers(name: str, tensor: Value, number: Number, place: int) -> V
     return _apply(tensor.graph, "where", [alike, outcome, compared])
 
 
+def _compare_mixed(name: str, a: Value, b: Value) -> Value:
+    """An integer and a float, exactly: as integers where rounding makes them equal."""
+    whole, real = (a, b) if category(a.dtype) == 1 else (b, a)
+    graph, wide = a.graph, float64 if real.dtype == float64 else float32
+    exact = Value.astype(real, wide)
+    # The greatest integers round to 2**63, which no int64 holds.
+    greatest = _constant(graph, 2.0**63 - 2.0 ** (10 if wide == float64 else 39), wide)
+    rounded = _apply(graph, "minimum", [Value.astype(whole, wide), greatest])
+    as_floats = _apply(graph, name, [rounded, exact] if whole is a else [exact, rounded])
+    as_integers = _apply(graph, name, [Value.astype(it, int64) for it in (a, b)])
+    return _apply(graph, "where", [_apply(graph, "eq", [rounded, exact]), as_integers, as_floats])
+
+
+def _rounded_if_within(scalar: Scalar, dtype: DType) -> Value:
+    """A float scalar as a narrower `dtype` has it, unless that would make it infinite."""
+    rounded = Value.astype(scalar, dtype).astype(scalar.dtype)
+    return _apply(scalar.graph, "where", [abs(rounded) < math.inf, rounded, scalar])
+
+
+def _compare_with_scalar(name: str, a: Value, b: Value) -> Value:
+    """As a comparison with one of Python's numbers goes."""
+    categories = {category(a.dtype), category(b.dtype)}
+    if categories == {1, 2}:
+        return _compare_mixed(name, a, b)
+    if categories == {1}:
+        return _apply(a.graph, name, [Value.astype(it, int64) for it in (a, b)])
+    narrow, wide = sorted((a, b), key=lambda it: it.dtype.bits)
+    if categories != {2} or not isinstance(wide, Scalar) or narrow.dtype.bits == wide.dtype.bits:
+        return _apply(a.graph, name, [a, b])
+    pair = [Value.astype(narrow, wide.dtype), _rounded_if_within(wide, narrow.dtype)]
+    return _apply(a.graph, name, pair if narrow is a else pair[::-1])
+
+
 def _pointwise(graph: FusionGraph, name: str, operands: Sequence[Value | float | None]) -> Value:
     first = int(name == "where")
     given = [it for it in operands[first:] if it is not None]
@@ -337,9 +383,12 @@ def _pointwise(graph: FusionGraph, name: str, operands: Sequence[Value | float |
         for place, (it, other) in enumerate((given, given[::-1])):
             if isinstance(it, Number) and isinstance(other, Value):
                 return _compare_integers(name, other, it, place)
+    if compares and any(isinstance(it, Scalar) for it in given):
+        a, b = (_as_operand(graph, it, dtype, name, at) for at, it in enumerate(given))
+        return _compare_with_scalar(name, a, b)
     scalars = [it for it in given if isinstance(it, Scalar) and category(it.dtype) == 1]
     if scalars and category(dtype) == 1 and name != "div":
-        if compares or name.startswith("logical_"):
+        if name.startswith("logical_"):
             operands = [Value.astype(it, int64) if isinstance(it, Value) else it for it in operands]
         else:
             for scalar in scalars:

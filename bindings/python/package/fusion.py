@@ -11,6 +11,7 @@ from typing import Any
 from tenon import _core, random
 from tenon._core import Device, DType, Tensor
 from tenon._dtypes import float32
+from tenon._numbers import is_array_of_one
 from tenon._values import (
     Number,
     Numbers,
@@ -115,19 +116,24 @@ class Fusion:
 
         Random values advance `state`, which by default is that of the device's default generator.
         """
+        return self._run(inputs, sizes, state, out)
+
+    def plan(self, *inputs: Operand, sizes: Sequence[int] = ()) -> Plan:
+        """It compiles and runs nothing."""
+        segments, *rest = self._graph.plan(inputs, sizes)
+        return Plan([Segment(*fields) for fields in segments], *rest)
+
+    def _run(
+        self, inputs: tuple[Any, ...], sizes: Sequence[int], state: SupportsDLPack | None, out: Any
+    ) -> Any:
         for place, scalar in self._scalars.items():
-            if place < len(inputs) and not _is_tensor(inputs[place]):
+            if place < len(inputs):
                 scalar.check(f"input {place}", inputs[place])
         source = _default_state if state is None and self._is_random else state
         if not isinstance(out, tuple):
             out = (None,) * self._outputs if out is None else (out,)
         results = self._graph.run(inputs, sizes, source, out)
         return results[0] if len(results) == 1 else tuple(results)
-
-    def plan(self, *inputs: Operand, sizes: Sequence[int] = ()) -> Plan:
-        """It compiles and runs nothing."""
-        segments, *rest = self._graph.plan(inputs, sizes)
-        return Plan([Segment(*fields) for fields in segments], *rest)
 
     def _random(self, op: str, a: float, b: float, dtype: DTypeLike, shape: Sizes) -> Value:
         number = self._graph.random(op, a, b, DType(dtype), sizes_in(self._graph, shape))
@@ -145,7 +151,7 @@ class Fused:
 
     def __call__(self, *inputs: Operand, out: Any = None) -> Any:
         fusion, numbers = self._fusion_for(inputs)
-        return fusion(*numbers.inputs_for(inputs), out=out)
+        return fusion._run(numbers.inputs_for(inputs), (), None, out)
 
     def plan(self, *inputs: Operand) -> Plan:
         fusion, numbers = self._fusion_for(inputs)
@@ -164,9 +170,7 @@ class Fused:
         fusion = Fusion()
         numbers = Numbers(fusion._graph, [None if _is_tensor(it) else it for it in inputs])
         values = [
-            fusion.input(it.dtype, [1 if size == 1 else None for size in it.shape])
-            if _is_tensor(it)
-            else Number(numbers, place)
+            _input_like(fusion, it) if _is_tensor(it) else Number(numbers, place)
             for place, it in enumerate(inputs)
         ]
         results = self._function(*values)
@@ -185,6 +189,12 @@ def fuse(function: Callable[..., Any]) -> Fused:
 
 def _is_tensor(value: object) -> bool:
     return hasattr(value, "__dlpack__")
+
+
+def _input_like(fusion: Fusion, tensor: Any) -> Value:
+    if is_array_of_one(tensor):
+        return fusion.scalar(tensor.dtype)
+    return fusion.input(tensor.dtype, [1 if size == 1 else None for size in tensor.shape])
 
 
 def _default_state(device: Device) -> Tensor:

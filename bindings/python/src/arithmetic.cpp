@@ -1,4 +1,6 @@
 // Python's operators on tensors, and the reductions as methods.
+#include <cmath>
+
 #include "dlpack.hpp"
 #include "operands.hpp"
 #include "operators.hpp"
@@ -25,7 +27,8 @@ constexpr Symbol kBinarySymbols[] = {
 enum class Form { kPlain, kReflected, kInPlace };
 
 // Most of the time of `x + y` on small tensors would go to reading arguments and inferring the
-// result. For two tensors that are alike, the shape is theirs, and the dtype as it was last time.
+// result. For two tensors that are alike, or floats and a number that any float dtype holds, the
+// shape is theirs, and the dtype as it was last time.
 class BinaryOperator {
  public:
   explicit BinaryOperator(const char* name) : general_(name) {}
@@ -33,13 +36,16 @@ class BinaryOperator {
   nb::object operator()(nb::handle left, nb::handle right, nb::handle out = {}) const {
     const PyTensor* a = PyTensor::in(left);
     const PyTensor* b = PyTensor::in(right);
-    if (out || a == nullptr || b == nullptr || !alike(a->get(), b->get())) {
+    const PyTensor* model = a != nullptr ? a : b;
+    if (out || model == nullptr ||
+        !(a != nullptr && b != nullptr ? alike(a->get(), b->get())
+                                       : gives_way(a != nullptr ? right : left, model->get()))) {
       return general_({left, right}, out);
     }
-    if (a->get().dtype() == operand_dtype_) return run(*a, *b);
+    if (model->get().dtype() == operand_dtype_) return run(*model, left, right);
     nb::object result = general_({left, right});
     if (general_.get().op().schema().autocast == TENON_AUTOCAST_UNTOUCHED) {
-      operand_dtype_ = a->get().dtype();
+      operand_dtype_ = model->get().dtype();
       result_dtype_ = PyTensor::in(result)->get().dtype();
     }
     return result;
@@ -50,16 +56,35 @@ class BinaryOperator {
     return a.device() == b.device() && a.dtype() == b.dtype() && a.shape() == b.shape();
   }
 
-  nb::object run(const PyTensor& a, const PyTensor& b) const {
-    const PyStream& stream = stream_on(a->device());
-    a.use_on(stream);
-    b.use_on(stream);
-    nb::object result = PyTensor::empty(stream, a->shape(), result_dtype_);
+  static bool gives_way(nb::handle number, const Tensor& tensor) {
+    if (!PyFloat_CheckExact(number.ptr()) || !is_float(tensor.dtype()) || tensor.rank() == 0) {
+      return false;
+    }
+    const double size = std::abs(PyFloat_AS_DOUBLE(number.ptr()));
+    return size == 0 || (size >= 0x1p-24 && size <= 65504);  // The range of f16.
+  }
+
+  nb::object run(const PyTensor& model, nb::handle left, nb::handle right) const {
+    const PyStream& stream = stream_on(model->device());
+    double real = 0;
+    tenon_tensor scalar;
+    const auto operand = [&](nb::handle value) {
+      if (const PyTensor* tensor = PyTensor::in(value)) {
+        tensor->use_on(stream);
+        return arg::tensor(tensor->get());
+      }
+      real = PyFloat_AS_DOUBLE(value.ptr());
+      scalar = {.address = &real, .dtype = TENON_F64};
+      return arg::tensor(scalar);
+    };
+    const tenon_arg a = operand(left);
+    const tenon_arg b = operand(right);
+    nb::object result = PyTensor::empty(stream, model->shape(), result_dtype_);
     const Tensor& out = nb::inst_ptr<PyTensor>(result)->get();
     const Op op = general_.get().op();
     repeat_if_interrupted([&] {
       const WithoutGil unlocked(!stream.on_host() || !Operands::is_small(out.get()));
-      op.call(stream.get(), {arg::tensor(out), arg::tensor(a.get()), arg::tensor(b.get())});
+      op.call(stream.get(), {arg::tensor(out), a, b});
     });
     return result;
   }

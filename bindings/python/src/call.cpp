@@ -22,10 +22,13 @@ Call::Call(const PyOperator& op, PyOperator::Values values)
 }
 
 void Call::read_tensor(const Parameter& parameter, nb::handle value, tenon_tensor& view) {
-  if (parameter.has(TENON_PARAM_HOST_SCALAR)) {
-    if (Number number(value); number) {
+  if (parameter.has(TENON_PARAM_HOST_SCALAR) && PyTensor::in(value) == nullptr) {
+    Number number(value);
+    const bool in_array = !number && (op_.is_pointwise() || op_.stores_numbers());
+    if (in_array) number = Number::in_array(value);
+    if (number) {
       view.device = nullptr;  // The rest follows once every tensor is known.
-      numbers_.push_back({std::move(number), &parameter, &view});
+      numbers_.push_back({std::move(number), &parameter, &view, in_array ? value : nb::handle()});
       return;
     }
   }
@@ -88,18 +91,36 @@ tenon_arg Call::read_integers(const Parameter& parameter, nb::handle value) {
 
 void Call::describe_numbers() {
   if (op_.is_pointwise()) {
+    keep_arrays_that_decide();
     fit_operands();
   } else if (op_.stores_numbers() && args_[0].kind == TENON_ARG_TENSOR) {
     fit_to_out();
   }
-  for (auto& [number, parameter, view] : numbers_) {
+  for (auto& [number, parameter, view, array] : numbers_) {
     number.describe(parameter->name, *operands_.room<uint64_t>(1), *view);
   }
   if (op_.is_pointwise()) narrow_floats();
 }
 
+// An array of rank 0 is a number only where its dtype gives way to that of a tensor with axes.
+void Call::keep_arrays_that_decide() {
+  std::erase_if(numbers_, [&](const GivenNumber& given) {
+    if (!given.array) return false;
+    for (uint32_t i = 0; i < count_; ++i) {
+      if (parameters_[i].is_result || args_[i].kind != TENON_ARG_TENSOR) continue;
+      const tenon_tensor& other = *args_[i].as.tensor;
+      if (other.device != nullptr && other.rank > 0 &&
+          category(other.dtype) >= category(given.number.dtype())) {
+        return false;
+      }
+    }
+    operands_.add_tensor(given.parameter->name, given.array, false, *given.view);
+    return true;
+  });
+}
+
 void Call::fit_operands() {
-  std::pmr::vector<const tenon_tensor*> tensors(count_, operands_.arena());
+  const std::span tensors(operands_.room<const tenon_tensor*>(count_), count_);
   for (uint32_t i = 0; i < count_; ++i) {
     const bool is_input = !parameters_[i].is_result && args_[i].kind == TENON_ARG_TENSOR;
     tensors[i] = is_input && args_[i].as.tensor->device != nullptr ? args_[i].as.tensor : nullptr;
@@ -113,9 +134,8 @@ void Call::fit_operands() {
       if (category(own) > category(dtype)) dtype = own == TENON_F64 ? tenon_dtype{TENON_F32} : own;
     }
   }
-  for (auto& [number, parameter, view] : numbers_) {
-    const size_t place = parameter - parameters_.data() - 1;
-    number.fit_operand(parameter->name, dtype, op_.op().schema().name, place, op_.compares());
+  for (auto& [number, parameter, view, array] : numbers_) {
+    number.fit_operand(parameter->name, dtype, op_, parameter - parameters_.data() - 1);
   }
 }
 

@@ -22,6 +22,7 @@ class Call {
     Number number;
     const Parameter* parameter;
     tenon_tensor* view;
+    nb::handle array;  // Set if it came in one of rank 0.
   };
 
   void read_tensor(const Parameter& parameter, nb::handle value, tenon_tensor& view);
@@ -29,6 +30,7 @@ class Call {
   tenon_arg read_tensors(const Parameter& parameter, nb::handle value);
   tenon_arg read_integers(const Parameter& parameter, nb::handle value);
   void describe_numbers();
+  void keep_arrays_that_decide();
   void fit_operands();
   void fit_to_out();
   void narrow_floats();

@@ -85,6 +85,7 @@ class FusionRun {
   void read_input(const std::string& argument, nb::handle value, tenon_dtype dtype,
                   tenon_tensor& view) {
     Number number(value);
+    if (!number) number = Number::in_array(value);
     if (!number) return operands_.add_tensor(argument, value, false, view);
     if (category(number.dtype()) > category(dtype)) {
       refuse_type(argument, ("a number for " + dtype_name(dtype)).c_str(), value);

@@ -6,6 +6,7 @@
 #include "dlpack.hpp"
 #include "dtypes.hpp"
 #include "guest.hpp"
+#include "operators.hpp"
 
 namespace tenon::python {
 namespace {
@@ -14,12 +15,19 @@ bool is_number(nb::handle value) { return PyLong_Check(value.ptr()) || PyFloat_C
 
 nb::object number_in(nb::handle value) {
   if (is_number(value)) return nb::borrow(value);
-  if (PyTensor::in(value) != nullptr || Framework::of(value) || offers_dlpack(value) ||
-      !nb::hasattr(value.type(), "item")) {
+  if (value.is_none() || PyTensor::in(value) != nullptr || Framework::of(value) ||
+      offers_dlpack(value) || !nb::hasattr(value.type(), "item")) {
     return {};
   }
   const nb::object item = value.attr("item")();
   return is_number(item) ? item : nb::object();
+}
+
+// Whether each integer compares with `real` as it does when both are rounded to f32.
+bool compares_as_float(double real) {
+  if (!(std::abs(real) < 0x1p24)) return false;
+  const auto rounded = static_cast<float>(real);
+  return rounded == std::trunc(rounded) ? rounded == real : std::isnormal(rounded);
 }
 
 }  // namespace
@@ -38,12 +46,20 @@ Number::Number(nb::handle value) : object_(number_in(value)) {
   is_huge_ = overflow != 0;
 }
 
+Number Number::in_array(nb::handle value) {
+  const bool holds_one = PyTensor::in(value) == nullptr && PyObject_CheckBuffer(value.ptr()) != 0 &&
+                         offers_dlpack(value) &&
+                         nb::getattr(value, "ndim", nb::none()).equal(nb::int_(0));
+  return Number(holds_one ? value.attr("item")() : nb::none());
+}
+
 bool Number::plainly_fits(tenon_dtype dtype, bool exactly) const {
   if (is_huge_ || !is_standard(dtype)) return false;
   return visit_dtype(dtype, [&]<class T>(T /*zero*/) {
     if (!is_float(dtype)) {
       if (dtype_ != TENON_F64) return cast<int64_t>(cast<T>(integer_)) == integer_;
-      return !exactly && cast<double>(cast<T>(real_)) == real_ && std::abs(real_) < 0x1p53;
+      if (exactly) return compares_as_float(real_);
+      return cast<double>(cast<T>(real_)) == real_ && std::abs(real_) < 0x1p53;
     }
     const auto rounded = cast<double>(cast<T>(real_));
     if (exactly && dtype_ != TENON_F64) return rounded == real_ && std::abs(real_) < 0x1p53;
@@ -57,11 +73,11 @@ void Number::fit(std::string_view argument, tenon_dtype dtype) {
       python_function("tenon._numbers", "stored")(to_str(argument), object_, PyDtype{dtype}));
 }
 
-void Number::fit_operand(std::string_view argument, tenon_dtype dtype, const char* op, size_t place,
-                         bool compares) {
-  if (plainly_fits(dtype, compares)) return;
-  *this = Number(python_function("tenon._numbers", "operand")(to_str(argument), object_,
-                                                              PyDtype{dtype}, op, place));
+void Number::fit_operand(std::string_view argument, tenon_dtype dtype, const PyOperator& op,
+                         size_t place) {
+  if (plainly_fits(dtype, op.compares())) return;
+  *this = Number(python_function("tenon._numbers", "operand")(
+      to_str(argument), object_, PyDtype{dtype}, op.op().schema().name, place));
 }
 
 void Number::store(std::string_view argument, tenon_dtype dtype, void* element) {

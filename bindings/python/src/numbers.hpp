@@ -6,11 +6,15 @@
 
 namespace tenon::python {
 
+class PyOperator;
+
 // A bool, int or float of Python's.
 class Number {
  public:
   // From one of those, or from a scalar such as numpy.float32(1). It is false for anything else.
   explicit Number(nb::handle value);
+  // The same for what a NumPy array of rank 0 holds.
+  static Number in_array(nb::handle value);
   explicit operator bool() const { return object_.is_valid(); }
   nb::handle object() const { return object_; }
 
@@ -20,9 +24,9 @@ class Number {
   // Makes it one that a cast to `dtype` only rounds, or raises OverflowError.
   void fit(std::string_view argument, tenon_dtype dtype);
   // Makes it one that gives the right result as input `place` of a pointwise operator, or raises.
-  // `dtype` is the promoted one, or if the operator `compares` that of the other input.
-  void fit_operand(std::string_view argument, tenon_dtype dtype, const char* op, size_t place,
-                   bool compares);
+  // `dtype` is the promoted one, or if the operator compares that of the other input.
+  void fit_operand(std::string_view argument, tenon_dtype dtype, const PyOperator& op,
+                   size_t place);
 
   // Writes it as an element of `dtype`, which is standard or unsigned, once it fits.
   void store(std::string_view argument, tenon_dtype dtype, void* element);

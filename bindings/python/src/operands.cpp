@@ -34,7 +34,8 @@ void copy_view(const tenon_tensor& from, tenon_tensor& to) {
 }  // namespace
 
 bool Operands::accepts(nb::handle value) {
-  return PyTensor::in(value) != nullptr || Number(value) || offers_dlpack(value);
+  return PyTensor::in(value) != nullptr || PyFloat_CheckExact(value.ptr()) || Number(value) ||
+         offers_dlpack(value);
 }
 
 void Operands::add_tensor(std::string_view argument, nb::handle value, bool written,

@@ -98,8 +98,10 @@ nb::object PyTorch::empty(const tenon_tensor& view) const {
     made["device"] = is_host(device) ? make_device("cpu") : make_device("cuda", index_of(device));
     if (!options) options = made;  // Another thread may have had the GIL.
   }
-  return take(
-      PyObject_Call(empty_.ptr(), nb::make_tuple(to_tuple(shape_of(view))).ptr(), options.ptr()));
+  // PyTorch reads sizes faster as separate arguments.
+  const nb::object sizes = to_tuple(shape_of(view));
+  const nb::object arguments = view.rank > 0 ? sizes : nb::make_tuple(sizes);
+  return take(PyObject_Call(empty_.ptr(), arguments.ptr(), options.ptr()));
 }
 
 }  // namespace tenon::python

@@ -3,6 +3,7 @@
 #include "devices.hpp"
 #include "dlpack.hpp"
 #include "dtypes.hpp"
+#include "numbers.hpp"
 #include "operators.hpp"
 
 namespace tenon::python {
@@ -30,7 +31,10 @@ void move_bytes(const PyTensor& to, const PyTensor& from) {
   const PyStream& writer = stream_on(to->device());
   const PyStream& reader = stream_on(from->device());
   refuse_capturing(reader, "copy a tensor to another device");
-  if (reader.on_host()) return upload(to, from->address());
+  if (reader.on_host()) {
+    reader.get().synchronize();  // Reports a kernel's fault before its result leaves the host.
+    return upload(to, from->address());
+  }
   refuse_capturing(writer, "copy a tensor from another device");
   to.use_on(writer);
   from.use_on(reader);
@@ -99,7 +103,8 @@ nb::object contiguous(nb::handle tensor) {
 
 void assign(nb::handle target, nb::handle source) {
   static const StandardOperator copy("copy");
-  const bool is_array = PyTensor::in(source) == nullptr && offers_dlpack(source);
+  const bool is_array =
+      PyTensor::in(source) == nullptr && offers_dlpack(source) && !Number::in_array(source);
   const nb::object given = is_array ? from_dlpack(source) : nb::borrow(source);
   const PyTensor& to = held(target);
   const PyTensor* from = PyTensor::in(given);

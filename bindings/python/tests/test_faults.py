@@ -64,3 +64,11 @@ def test_an_integer_divided_by_zero_is_a_fault(device: tenon.Device) -> None:
         with pytest.raises(tenon.KernelFaultError, match="zero"):
             divide(x).tolist()
     assert (x // 2).tolist() == [3]
+
+
+def test_a_result_does_not_leave_the_host_without_its_fault() -> None:
+    with tenon.device("host:0"):
+        rows = gather_past_the_end()
+    with pytest.raises(tenon.KernelFaultError):
+        rows.to("sim:0")
+    assert rows.to("sim:0").tolist() == [[1] * 4, [0] * 4]

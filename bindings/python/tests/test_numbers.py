@@ -187,3 +187,68 @@ def test_a_kernels_number_must_fit_its_parameter(compiling_device: tenon.Device)
         with pytest.raises(OverflowError, match="expected a number that fits"):
             function(y, *numbers, grid=1, block=1)
     assert y.tolist() == [2**70]
+
+
+def test_an_array_of_rank_0_is_a_number_where_a_tensors_dtype_prevails(
+    device: tenon.Device,
+) -> None:
+    x, large = tenon.tensor([44, 200], "uint8"), np.array(300)
+    assert (x == large).tolist() == [False, False]
+    assert (large > x).tolist() == [True, True]
+    assert ops.clamp(x, np.array(0), np.array(256)).tolist() == [44, 200]
+    assert tenon.fuse(operator.eq)(x, large).tolist() == [False, False]
+    for wraps in (
+        lambda: x + large,
+        lambda: tenon.full(2, large, "uint8"),
+        lambda: operator.setitem(x, 0, large),
+        lambda: tenon.fuse(operator.add)(x, large),
+    ):
+        with pytest.raises(OverflowError, match="fits uint8, given 300"):
+            wraps()
+    x[0] = np.array(7)
+    assert x.tolist() == [7, 200]
+    assert (x * np.array(0.5)).dtype == ops.exp(np.array(1.0)).dtype == tenon.float64
+    assert tenon.fuse(operator.mul)(x, np.array(0.5)).dtype == tenon.float64
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scalar", "numbers"),
+    [
+        ("int32", "float32", [2.0**24, 2.5, 2.0**31, -(2.0**31), math.nan]),
+        ("int64", "float32", [2.0**53, 2.0**63, -(2.0**63), 2.0**63 - 2.0**39, math.inf]),
+        ("int64", "float64", [2.0**53, 2.0**63, -(2.0**63), 3.0, 1e300]),
+        ("float32", "int64", [2**24 + 1, -(2**24) - 1, 2**24, 2**63 - 1]),
+        ("float16", "int32", [2049, 2048, 70000, -70000]),
+        ("float16", "float32", [1e6, -1e6, 2048.0, math.inf, math.nan]),
+        ("float32", "float64", [1e300, 2.0**70]),
+    ],
+)
+def test_a_fusions_scalar_compares_exactly(dtype: str, scalar: str, numbers: list[Any]) -> None:
+    comparisons = (operator.eq, operator.ne, operator.lt, operator.ge)
+    fusion = tenon.Fusion()
+    x, y = fusion.input(dtype, [None]), fusion.scalar(scalar)
+    fusion.output(*[compare(*pair) for compare in comparisons for pair in ((x, y), (y, x))])
+    given = tenon.tensor(VALUES[dtype], dtype)
+    for n in numbers:
+        assert [it.tolist() for it in fusion(given, n)] == [
+            [compare(*(it, n)[::order]) for it in VALUES[dtype]]
+            for compare in comparisons
+            for order in (1, -1)
+        ], n
+
+
+def test_integers_compare_exactly_with_a_float_that_float32_rounds() -> None:
+    values = [0, 1, 2**23, 2**24 - 1, 2**24, 2**24 + 1]
+    x = tenon.tensor(values)
+    for n in (0.1, 1e-60, 1 + 1e-12, 1 - 1e-12, 2**23 + 0.25, 2**24 - 0.25, 2.0**24 - 1):
+        for compare in (operator.eq, operator.lt, operator.le):
+            assert compare(x, n).tolist() == [compare(it, n) for it in values], n
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_float_gives_the_same_in_pythons_operators_at_every_call(dtype: str) -> None:
+    x = tenon.tensor([0.1, 3.0], dtype)
+    for symbol, op in ((operator.sub, ops.sub), (operator.truediv, ops.div), (operator.le, ops.le)):
+        for pair in [(x, 0.1), (0.1, x), (x, 3.0), (x[0], 0.1), (x, 1e-30)] * 2:
+            given, expected = symbol(*pair), op(*pair)
+            assert (given.dtype, given.tolist()) == (expected.dtype, expected.tolist())

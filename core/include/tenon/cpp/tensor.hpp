@@ -205,22 +205,25 @@ class Tensor {
     write(stream, converted.data());
   }
 
-  // Waits for `stream`, and gives the elements in row-major order. Gaps are fetched too, so a view
-  // with wide ones is quicker after ops::contiguous().
+  // Waits for `stream`, and gives the elements in row-major order.
   template <class T>
   std::vector<T> to_host(const Stream& stream) const {
     if (kDtypeOf<T> != dtype() || !is_dense()) require_standard("to_host");
     std::vector<T> values(static_cast<size_t>(element_count()));
+    if (values.empty()) {
+      read(stream, nullptr, {});
+      return values;
+    }
     if constexpr (!std::is_same_v<T, bool>) {
-      if (values.empty() || (kDtypeOf<T> == dtype() && is_dense())) {
+      if (kDtypeOf<T> == dtype() && is_dense()) {
         read(stream, values.data(), {0, static_cast<int64_t>(bytes())});
         return values;
       }
     }
-    const detail::Reach reach = values.empty() ? detail::Reach{} : detail::reach_of(view_);
-    std::vector<std::byte> raw(static_cast<size_t>(reach.end - reach.begin));
-    read(stream, raw.data(), reach);
-    const Loops<1> loops = Loops<1>::over({&view_}).merge();
+    std::vector<std::byte> raw;
+    const tenon_tensor layout = read_runs(stream, raw);
+    const detail::Reach reach = detail::reach_of(layout);
+    const Loops<1> loops = Loops<1>::over({&layout}).merge();
     for (size_t i = 0; i < values.size(); ++i) {
       const int64_t offset = loops.offsets(static_cast<int64_t>(i))[0] * element_bytes(dtype());
       values[i] = load_as<T>(raw.data() + (offset - reach.begin), dtype());
@@ -259,6 +262,29 @@ class Tensor {
     stream.copy(Device(), host, device(), static_cast<const std::byte*>(address()) + reach.begin,
                 static_cast<uint64_t>(reach.end - reach.begin));
     stream.synchronize();
+  }
+
+  // Fills `raw` with the elements but not their wide gaps, and gives their layout there.
+  tenon_tensor read_runs(const Stream& stream, std::vector<std::byte>& raw) const {
+    const detail::Reach reach = detail::reach_of(view_);
+    const detail::Runs runs(view_);
+    const int64_t count = runs.loops.count();
+    raw.resize(static_cast<size_t>(count * runs.bytes));
+    if (count == 1) {
+      read(stream, raw.data(), reach);
+      return view_;
+    }
+    read(stream, nullptr, {});  // Refuses a capture before anything is queued.
+    // Copies into pinned memory are queued, so one wait serves them all.
+    const Buffer pinned = Buffer::pinned(stream.device(), raw.size());
+    const std::byte* lowest = static_cast<const std::byte*>(address()) + reach.begin;
+    for (int64_t run = 0; run < count; ++run) {
+      stream.copy(Device(), pinned.data<std::byte>() + run * runs.bytes, device(),
+                  lowest + runs.loops.offsets(run)[0], static_cast<uint64_t>(runs.bytes));
+    }
+    stream.synchronize();
+    std::memcpy(raw.data(), pinned.get(), raw.size());
+    return runs.packed;
   }
 
   tenon_tensor view_{};
