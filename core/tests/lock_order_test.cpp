@@ -1,4 +1,7 @@
 // Two plugins that are not thread-safe: neither is entered under the other's lock.
+#include <thread>
+
+#include "framework.hpp"
 #include "work.hpp"
 
 namespace tenon::testing {
@@ -41,6 +44,24 @@ SIM_TEST(LockOrder, AKernelThatWaitsInAnotherPluginHoldsNotItsOwn, "thread_safe=
     await([&] { return sim.counters().blocked_threads == 1; });
     EXPECT_EQ(download(own, upload(own, {3}), 1), Words({3}));
     ok(sim.control->stall(sim.self, native, TENON_SIM_RUNNING));
+  });
+}
+
+SIM_TEST(LockOrder, AKernelMayReleaseAWrappedStreamThatAnotherThreadAsksAbout, "thread_safe=off") {
+  tenon_stream* wrapped = Framework(sim).wrap(device);
+  tenon_event* event = mark(wrapped);
+  std::atomic<bool> inside = false;
+  define_kernel({.op = "test::release", .run = [&](const tenon_call&) {
+                   inside = true;
+                   // Nothing shows when the query has reached the plugin's lock.
+                   std::this_thread::sleep_for(std::chrono::milliseconds(50));
+                   return tenon_stream_release(wrapped);
+                 }});
+  tenon_op* op = define_op("test::release", {});
+  run_threads(2, [&](int thread) {
+    if (thread == 0) return ok(call(op, stream, {}));
+    await([&] { return inside.load(); });
+    await([&] { return tenon_event_query(event) == TENON_OK; });
   });
 }
 

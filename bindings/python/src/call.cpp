@@ -120,7 +120,7 @@ void Call::keep_arrays_that_decide() {
 }
 
 void Call::fit_operands() {
-  const std::span tensors(operands_.room<const tenon_tensor*>(count_), count_);
+  std::pmr::vector<const tenon_tensor*> tensors(count_, operands_.arena());
   for (uint32_t i = 0; i < count_; ++i) {
     const bool is_input = !parameters_[i].is_result && args_[i].kind == TENON_ARG_TENSOR;
     tensors[i] = is_input && args_[i].as.tensor->device != nullptr ? args_[i].as.tensor : nullptr;

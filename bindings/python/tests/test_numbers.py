@@ -192,7 +192,8 @@ def test_a_kernels_number_must_fit_its_parameter(compiling_device: tenon.Device)
 def test_an_array_of_rank_0_is_a_number_where_a_tensors_dtype_prevails(
     device: tenon.Device,
 ) -> None:
-    x, large = tenon.tensor([44, 200], "uint8"), np.array(300)
+    x: Any = tenon.tensor([44, 200], "uint8")
+    large: Any = np.array(300)
     assert (x == large).tolist() == [False, False]
     assert (large > x).tolist() == [True, True]
     assert ops.clamp(x, np.array(0), np.array(256)).tolist() == [44, 200]
@@ -248,7 +249,8 @@ def test_integers_compare_exactly_with_a_float_that_float32_rounds() -> None:
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 def test_a_float_gives_the_same_in_pythons_operators_at_every_call(dtype: str) -> None:
     x = tenon.tensor([0.1, 3.0], dtype)
+    pairs: list[Any] = [(x, 0.1), (0.1, x), (x, 3.0), (x[0], 0.1), (x, 1e-30)]
     for symbol, op in ((operator.sub, ops.sub), (operator.truediv, ops.div), (operator.le, ops.le)):
-        for pair in [(x, 0.1), (0.1, x), (x, 3.0), (x[0], 0.1), (x, 1e-30)] * 2:
+        for pair in pairs * 2:
             given, expected = symbol(*pair), op(*pair)
             assert (given.dtype, given.tolist()) == (expected.dtype, expected.tolist())
