@@ -156,7 +156,7 @@ bool Device::tolerate(tenon_status status, const char* what) noexcept {
 
 bool Device::may_clean_up() const {
   const PluginLock* held = PluginLock::held();
-  return held == nullptr || held == &driver_.serial;
+  return (held == nullptr || held == &driver_.serial) && !driver_.serial.handed_over();
 }
 
 const void* Device::vendor_table(const char* name, uint32_t version) {

@@ -101,7 +101,8 @@ class Device {
   // Null on a thread-safe device.
   PluginLock* plugin_lock() const { return serial_; }
   // False while this thread is inside another plugin, which would have to be left for this one.
-  // That is not done behind a kernel's back, so clean-up waits for a later call.
+  // That is not done behind a kernel's back, so clean-up waits for a later call. It also waits
+  // while the plugin is busy with a call that was interrupted.
   bool may_clean_up() const;
 
   DevicePatches& patches() const { return *patches_; }

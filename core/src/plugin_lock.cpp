@@ -31,8 +31,22 @@ PluginLock* PluginLock::enter() {
   return before;
 }
 
+void PluginLock::hand_over(std::shared_future<void> returned) {
+  const std::lock_guard lock(unfinished_mutex_);
+  unfinished_ = std::move(returned);
+  has_unfinished_ = true;
+}
+
+bool PluginLock::handed_over() const {
+  if (!has_unfinished_) return false;
+  const std::lock_guard lock(unfinished_mutex_);
+  return unfinished_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+}
+
 void PluginLock::wait_for_unfinished() {
-  if (unfinished_.valid()) std::exchange(unfinished_, {}).wait();
+  if (!has_unfinished_) return;
+  unfinished_.wait();  // Only the holder replaces it.
+  has_unfinished_ = false;
 }
 
 OnBehalfOfHolder::OnBehalfOfHolder(const PluginLock* lock) { borrowed_plugin_lock = lock; }

@@ -5,6 +5,7 @@
 // which a plugin is called is taken after that plugin's, or waited for in an OutsidePlugins.
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <mutex>
 
@@ -17,7 +18,9 @@ class PluginLock {
 
   // For its holder, who has given up waiting for a call that another thread makes on its behalf.
   // Nobody enters the plugin until that call has `returned`.
-  void hand_over(std::shared_future<void> returned) { unfinished_ = std::move(returned); }
+  void hand_over(std::shared_future<void> returned);
+  // Whether such a call is still running.
+  bool handed_over() const;
 
  private:
   friend class InsidePlugin;
@@ -30,6 +33,8 @@ class PluginLock {
   void wait_for_unfinished();
 
   std::mutex mutex_;
+  std::atomic<bool> has_unfinished_{false};
+  mutable std::mutex unfinished_mutex_;  // Nothing is waited for under it.
   std::shared_future<void> unfinished_;
 };
 

@@ -155,11 +155,14 @@ std::string Program::build(const tenon_program_source& source) {
 
 Program::~Program() {
   if (device_.gone()) return;
-  after(device_.backlog(), device_.allocator().marks_of_all_streams(),
-        [&device = device_, module = module_, functions = functions_] {
-          if (device.gone()) return;
-          device.tolerate(device.tables().compiler.unload(module), "unload a module");
-        });
+  device_.backlog().add([&device = device_, module = module_, functions = functions_,
+                         marks = device_.allocator().marks_of_all_streams()](bool block) mutable {
+    if (!all_settled(marks, block)) return false;
+    if (device.gone()) return true;
+    if (!device.may_clean_up()) return false;
+    device.tolerate(device.tables().compiler.unload(module), "unload a module");
+    return true;
+  });
 }
 
 tenon_function* Program::function(const char* name, const tenon_value_kind* kinds, uint32_t count) {

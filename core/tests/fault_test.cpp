@@ -1,6 +1,4 @@
 // A kernel's fault reaches the first wait that sees its work done, and no other.
-#include <barrier>
-
 #include "work.hpp"
 
 namespace tenon::testing {
@@ -35,20 +33,6 @@ SIM_TEST(Fault, IsReportedOnceByAnEvent, ALL_KINDS) {
   expect_fault(tenon_event_synchronize(event));
   ok(tenon_event_synchronize(event));
   sync(stream);
-}
-
-SIM_TEST(Fault, IsReportedOnceAmongThreadsThatWaitTogether, "", "thread_safe=off") {
-  const Suspects suspects(stream);
-  constexpr int kRounds = 300;
-  std::atomic<int> reported = 0;
-  std::barrier together(3, [&]() noexcept { suspects.fault(stream); });
-  run_threads(3, [&](int) {
-    for (int round = 0; round < kRounds; ++round) {
-      together.arrive_and_wait();
-      if (tenon_stream_synchronize(stream) == TENON_KERNEL_FAULT) ++reported;
-    }
-  });
-  EXPECT_EQ(reported, kRounds);
 }
 
 SIM_TEST(Fault, IsNotBlamedOnAnEarlierEventOrOnALaterOne, ALL_KINDS) {

@@ -64,11 +64,16 @@ STARTUP_TEST(Interrupt, EndsTheWaitForACompilerAndThePluginStaysLocked) {
   tenon_device* quirky = device_named("quirky:0");
   const tenon_program_source source = source_of("text");
   tenon_program* program = nullptr;
+  tenon_stream* spare = new_stream(quirky);
   interrupt_every_wait();
   fails(tenon_program_create(quirky, &source, &program), TENON_INTERRUPTED, {"build a program"});
   interrupt_every_wait(false);
+  ok(tenon_stream_release(spare));
+  EXPECT_EQ(std::getenv("QUIRKY_destroy"), nullptr) << "clean-up does not wait for the compiler";
   // The plugin refuses this while its compiler runs.
   ok(tenon_memory_free(allocate(result_of(tenon_stream_default, quirky), 4)));
+  ok(tenon_device_synchronize(quirky));
+  EXPECT_NE(std::getenv("QUIRKY_destroy"), nullptr);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <tenon/plugin/kernels.h>
 #include <tenon/plugin/pinned.h>
 #include <tenon/plugin/profiler.h>
+#include <tenon/plugin/stream.h>
 #include <tenon/tenon.h>
 
 #include <atomic>
@@ -120,6 +121,23 @@ tenon_compiler_table echoing_compiler() {
   return table;
 }
 
+// Its streams are always idle.
+tenon_stream_table idle_streams() {
+  tenon_stream_table table = {TENON_SIZED(tenon_stream_table)};
+  table.create = [](void*, int32_t, uint32_t, void** stream) -> tenon_status {
+    *stream = &compiling;
+    return TENON_OK;
+  };
+  table.destroy = [](auto...) -> tenon_status {
+    reach("destroy");
+    return TENON_OK;
+  };
+  table.copy = [](auto...) -> tenon_status { return TENON_FAILED; };
+  table.fill = [](auto...) -> tenon_status { return TENON_FAILED; };
+  table.query = table.synchronize = [](auto...) -> tenon_status { return TENON_OK; };
+  return table;
+}
+
 const tenon_profiler_table* profiler() {
   static struct {
     tenon_profiler_table table = {TENON_SIZED(tenon_profiler_table)};
@@ -135,12 +153,14 @@ const tenon_profiler_table* profiler() {
 }
 
 tenon_status get_table(void*, void*, const char* name, uint32_t, const void** table) {
+  static const tenon_stream_table streams = idle_streams();
   static const tenon_compiler_table compiler = echoing_compiler();
   reach("get_table");
   const std::string asked = name;
   if (asked == TENON_PINNED_TABLE) return host->fail(TENON_UNSUPPORTED, "the firmware is too old");
   if (asked == TENON_KERNELS_TABLE) *table = &kKernels;
   if (asked == TENON_COMPILER_TABLE) *table = &compiler;
+  if (asked == TENON_STREAM_TABLE && quirk("slow compiler")) *table = &streams;
   if (asked == TENON_PROFILER_TABLE) *table = profiler();
   return TENON_OK;
 }

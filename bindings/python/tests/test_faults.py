@@ -1,6 +1,8 @@
 """Bad data in a kernel: no old memory shows, and the first wait to see the work done says so."""
 
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -72,3 +74,21 @@ def test_a_result_does_not_leave_the_host_without_its_fault() -> None:
     with pytest.raises(tenon.KernelFaultError):
         rows.to("sim:0")
     assert rows.to("sim:0").tolist() == [[1] * 4, [0] * 4]
+
+
+def test_threads_that_wait_together_get_one_error(compiling_device: tenon.Device) -> None:
+    stream = tenon.current_stream()
+    together = threading.Barrier(2)
+
+    def wait(_: int) -> int:
+        together.wait()
+        try:
+            stream.synchronize()
+        except tenon.KernelFaultError:
+            return 1
+        return 0
+
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(100):
+            gather_past_the_end()
+            assert sum(pool.map(wait, range(2))) == 1
