@@ -28,7 +28,7 @@ using Record = std::vector<std::string>;
 inline constexpr const char* kError = "error";
 // ID TEXT: "EVT-3", and the rule as docs/plugin-contract.md has it.
 inline constexpr const char* kRule = "rule";
-// NAME RULE DEADLINE_MS SOCIABLE, in the order in which cases are best run. A name has only
+// NAME RULE DEADLINE_MS PARALLEL, in the order in which cases are best run. A name has only
 // letters, digits, "_" and ".". The deadline counts from `start`, and again from each `step`. The
 // last field is 1 if the case may run beside other processes on the device, and otherwise 0.
 inline constexpr const char* kCase = "case";

@@ -3,10 +3,12 @@
 
     bindings, tools, examples, bench -> ops -> core -> loader -> plugin_api <- plugins
 
-It reads each #include, and each source file that a CMake file takes from another folder.
+It reads each #include, and each source file that a CMake file takes from another folder. In
+core/src it also checks the floors, and that no two units include each other.
 """
 
 import argparse
+import graphlib
 import os
 import re
 import subprocess
@@ -44,8 +46,15 @@ PARTS: dict[str, tuple[str, ...]] = {
     "examples/acme": (*PLUGIN, "tools/template"),
 }
 
+# The folders of core/src, lowest first. A file may include its own floor and those below.
+FLOORS = (
+    "base", "device", "sync", "memory", "stream", "registry", "program", "dispatch", "runtime",
+    "api",
+)  # fmt: skip
+CORE = "core/src"
+
 # A test may use any file but these, which only their own users' tests may.
-SEALED = ("core/src", "loader")
+SEALED = (CORE, "loader")
 
 TESTS = re.compile(r"(^|/)(testing|fuzz|(\w+_)?tests)/")
 FROZEN = re.compile(r"abi/[^/]+/vendor/")  # Copies of released files, which are never edited.
@@ -68,6 +77,16 @@ def part_of(file: str) -> tuple[str, tuple[str, ...]] | None:
     return None
 
 
+def floor_of(file: str) -> str | None:
+    """The folder of core/src that holds the file, which may be no floor. None outside core/src."""
+    return file.split("/")[2] if within(file, [CORE]) else None
+
+
+def unit_of(file: str) -> str:
+    """A header and its source are one unit."""
+    return os.path.splitext(file)[0]
+
+
 def objection(user: str, used: str) -> str | None:
     """Why the one file may not use the other."""
     part, others = part_of(user) or ("", ())
@@ -81,6 +100,9 @@ def objection(user: str, used: str) -> str | None:
         return f"{used} is not installed, so a public header may not use it"
     if not allowed:
         return f"{used} is outside what {part} may use: {', '.join(('its own files', *others))}"
+    lower, upper = floor_of(user), floor_of(used)
+    if lower in FLOORS and upper in FLOORS[FLOORS.index(lower) + 1 :]:
+        return f"{used} is on a floor above {lower}"
     return None
 
 
@@ -89,6 +111,7 @@ class Tree:
         self.root = root.resolve()
         self.files = {file for file in files if (root / file).is_file() and not FROZEN.match(file)}
         self.by_name: dict[str, list[str]] = {}
+        self.core_uses: dict[str, set[str]] = {}  # By unit.
         for file in sorted(self.files):
             self.by_name.setdefault(os.path.basename(file), []).append(file)
 
@@ -98,11 +121,17 @@ class Tree:
             if not part_of(file) and not TESTS.search(file):
                 if is_source:
                     yield f"{file}:1: error: it is in no part. Add its folder to PARTS"
+            elif is_source and floor_of(file) not in (None, *FLOORS):
+                yield f"{file}:1: error: it is on no floor. Move it to one of {', '.join(FLOORS)}"
             elif is_source or file.endswith(("CMakeLists.txt", ".cmake")):
                 check = self.check_source_line if is_source else self.check_cmake_line
                 lines = (self.root / file).read_text(errors="replace").split("\n")
                 for number, line in enumerate(lines, 1):
                     yield from (f"{file}:{number}: error: {why}" for why in check(file, line))
+        try:
+            graphlib.TopologicalSorter(self.core_uses).prepare()
+        except graphlib.CycleError as error:
+            yield f"{CORE}: error: these units form a cycle: {' <- '.join(error.args[1])}"
 
     def check_source_line(self, file: str, line: str) -> Iterator[str]:
         if not (match := INCLUDE.match(line)):
@@ -138,6 +167,9 @@ class Tree:
         objections = [why for used in targets if (why := objection(file, used))]
         if targets and len(objections) == len(targets):
             yield objections[0]
+        elif floor_of(file):
+            others = {unit_of(used) for used in targets if floor_of(used)} - {unit_of(file)}
+            self.core_uses.setdefault(unit_of(file), set()).update(others)
 
 
 def main() -> int:

@@ -115,7 +115,7 @@ std::vector<Case>& all_cases() {
 }
 
 bool declare_case(const char* name, const CaseOptions& options, void (*body)()) noexcept {
-  all_cases().push_back({name, options.rule, options.route, body, options.sociable, options.broad});
+  all_cases().push_back({name, options.rule, options.route, body, options.parallel, options.broad});
   if (options.core_rule != nullptr) {
     all_cases().push_back({std::string("Core") + name, options.core_rule, kCore, body});
   }

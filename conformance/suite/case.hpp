@@ -25,7 +25,7 @@ struct Case {
   Route route;
   std::function<void()> body;
   // It judges values alone, so other processes may use the device meanwhile.
-  bool sociable = false;
+  bool parallel = false;
   // It uses the whole device, so most faults fail it too. It is listed after the cases that name
   // their cause.
   bool broad = false;
@@ -39,7 +39,7 @@ struct CaseOptions {
   Route route = kDirect;
   // The rule under which the same body runs again through the core, in the group "Core" + group.
   const char* core_rule = nullptr;
-  bool sociable = false;
+  bool parallel = false;
   bool broad = false;
 };
 bool declare_case(const char* name, const CaseOptions& options, void (*body)()) noexcept;

@@ -55,7 +55,7 @@ void list_cases() {
   });
   for (const Case& which : cases) {
     send({protocol::kCase, which.name, which.rule, std::to_string(kDeadlineMs),
-          which.sociable ? "1" : "0"});
+          which.parallel ? "1" : "0"});
   }
 }
 

@@ -42,7 +42,7 @@ bool is_f32_subnormal(Number x) {
   return x != 0 && std::abs(x) < optest::least_normal(optest::kF32);
 }
 
-TENON_CASE(Dialect, TypesAndMacrosAreAsDescribed, .rule = "COM-8", .sociable = true) {
+TENON_CASE(Dialect, TypesAndMacrosAreAsDescribed, .rule = "COM-8", .parallel = true) {
   Device& device = device_with_dialect();
   const std::vector<std::pair<const char*, int64_t>> facts = {
       {"(tn_i8)-1", -1},
@@ -75,7 +75,7 @@ TENON_CASE(Dialect, TypesAndMacrosAreAsDescribed, .rule = "COM-8", .sociable = t
   }
 }
 
-TENON_CASE(Dialect, HalvesRoundToNearestEven, .rule = "COM-9", .sociable = true) {
+TENON_CASE(Dialect, HalvesRoundToNearestEven, .rule = "COM-9", .parallel = true) {
   Device& device = device_with_dialect();
   // NaNs whose payload a careless cast drops or carries out of, then ties, then every half.
   std::vector<uint32_t> words = {0x7f800001, 0x7fffffff, 0xffffffff, 0xff801000};
@@ -104,7 +104,7 @@ TENON_CASE(Dialect, HalvesRoundToNearestEven, .rule = "COM-9", .sociable = true)
   }
 }
 
-TENON_CASE(Dialect, ABarrierOrdersABlock, .rule = "COM-10", .sociable = true) {
+TENON_CASE(Dialect, ABarrierOrdersABlock, .rule = "COM-10", .parallel = true) {
   constexpr uint32_t kBlocks = 64;
   Device& device = device_with_dialect();
   const Function mirror(device, compile_portable(device, kBarrierSource), "mirror",
@@ -181,13 +181,13 @@ void expect_exact_math(Device& device, Dtype dtype) {
   }
 }
 
-TENON_CASE(Dialect, MathIsAsExactAsOpenClRequires, .rule = "COM-11", .sociable = true) {
+TENON_CASE(Dialect, MathIsAsExactAsOpenClRequires, .rule = "COM-11", .parallel = true) {
   Device& device = device_with_dialect();
   expect_exact_math(device, optest::kF32);
   if (device.computes(TENON_F64)) expect_exact_math(device, optest::kF64);
 }
 
-TENON_CASE(Dialect, AShuffleReadsAnotherLane, .rule = "COM-12", .sociable = true) {
+TENON_CASE(Dialect, AShuffleReadsAnotherLane, .rule = "COM-12", .parallel = true) {
   Device& device = device_with_dialect();
   const uint32_t lanes = device.info.lane_width;
   if (lanes == 1 || lanes > device.info.max_block_threads)

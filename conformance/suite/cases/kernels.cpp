@@ -110,27 +110,27 @@ TENON_CASE(Kernel, EachIsForAStandardOperator, .rule = "KER-1") {
        absl::StrJoin(untried, ", "));
 }
 
-TENON_CASE(Kernel, ValuesAreRight, .rule = "KER-2", .sociable = true) {
+TENON_CASE(Kernel, ValuesAreRight, .rule = "KER-2", .parallel = true) {
   expect_right_or_declined(Aspect::kValues, true);
 }
 
-TENON_CASE(Kernel, EdgeValuesAreRight, .rule = "KER-2", .sociable = true) {
+TENON_CASE(Kernel, EdgeValuesAreRight, .rule = "KER-2", .parallel = true) {
   expect_right_or_declined(Aspect::kEdgeValues, true);
 }
 
-TENON_CASE(Kernel, AnyLayoutIsRight, .rule = "KER-3", .sociable = true) {
+TENON_CASE(Kernel, AnyLayoutIsRight, .rule = "KER-3", .parallel = true) {
   expect_right_or_declined(Aspect::kLayouts, false);
 }
 
-TENON_CASE(Kernel, AnyShapeIsRight, .rule = "KER-4", .sociable = true) {
+TENON_CASE(Kernel, AnyShapeIsRight, .rule = "KER-4", .parallel = true) {
   expect_right_or_declined(Aspect::kShapes, false);
 }
 
-TENON_CASE(Kernel, ALargeTensorIsRight, .rule = "KER-4", .sociable = true) {
+TENON_CASE(Kernel, ALargeTensorIsRight, .rule = "KER-4", .parallel = true) {
   expect_right_or_declined(Aspect::kLarge, false);
 }
 
-TENON_CASE(Kernel, ADeclineHasNoEffect, .rule = "KER-5", .sociable = true) {
+TENON_CASE(Kernel, ADeclineHasNoEffect, .rule = "KER-5", .parallel = true) {
   const KernelBench bench;
   bool any_declined = false;
   for (const Aspect aspect :
@@ -213,7 +213,7 @@ TENON_CASE(Kernel, BadDataGoesToTheFaultWord, .rule = "KER-9") {
   if (!any_taken) skip("the plugin's kernels declined every call");
 }
 
-TENON_CASE(Kernel, WritesOnlyItsOutputsAndScratch, .rule = "KER-10", .sociable = true) {
+TENON_CASE(Kernel, WritesOnlyItsOutputsAndScratch, .rule = "KER-10", .parallel = true) {
   const KernelBench bench;
   for (const Aspect aspect : {Aspect::kValues, Aspect::kLayouts, Aspect::kShapes}) {
     bench.sweep(aspect, aspect == Aspect::kValues, [](const Outcome& outcome) {
@@ -262,7 +262,7 @@ TENON_CASE(Kernel, ReleaseFreesTheState, .rule = "KER-12") {
   }
 }
 
-TENON_CASE(Kernel, TheOutputMayBeAnInput, .rule = "KER-13", .sociable = true) {
+TENON_CASE(Kernel, TheOutputMayBeAnInput, .rule = "KER-13", .parallel = true) {
   expect_right_or_declined(Aspect::kInPlace, false);
 }
 

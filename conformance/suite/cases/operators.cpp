@@ -37,7 +37,7 @@ bool check_aspect(OperatorRunner& runner, const Recipe& recipe, Aspect aspect) {
   return true;
 }
 
-TENON_CASE(Operators, WorkInPlace, .rule = "OP-5", .route = kCore, .sociable = true) {
+TENON_CASE(Operators, WorkInPlace, .rule = "OP-5", .route = kCore, .parallel = true) {
   OperatorRunner runner(chosen_device());
   for (const Recipe& recipe : all_recipes()) check_aspect(runner, recipe, Aspect::kInPlace);
 }

@@ -3,10 +3,10 @@
 
 #include <cstring>
 
-#include "core/src/activity.hpp"
 #include "core/src/api/entry.hpp"
-#include "core/src/runtime.hpp"
-#include "core/src/stream_set.hpp"
+#include "core/src/runtime/runtime.hpp"
+#include "core/src/stream/activity.hpp"
+#include "core/src/stream/stream_set.hpp"
 #include "loader/interrupt.hpp"
 #include "loader/sized.hpp"
 
@@ -139,7 +139,7 @@ tenon_status tenon_device_synchronize(tenon_device* device) {
     observe(
         opened,
         [] { return Activity{.kind = TENON_ACTIVITY_HOST_WAIT_DEVICE, .name = "synchronize"}; },
-        [&] { opened.streams().synchronize(); });
+        [&] { opened.part<StreamSet>().synchronize(); });
   });
 }
 

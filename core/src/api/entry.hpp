@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "core/src/activity.hpp"
-#include "core/src/checks.hpp"
-#include "core/src/handles.hpp"
-#include "core/src/thread_state.hpp"
+#include "core/src/base/checks.hpp"
+#include "core/src/base/handles.hpp"
+#include "core/src/base/thread_state.hpp"
+#include "core/src/stream/activity.hpp"
 #include "loader/failure.hpp"
 
 namespace tenon::core {

@@ -1,8 +1,8 @@
 // The entry points of tenon/core/interop.h.
-#include "core/src/addresses.hpp"
-#include "core/src/allocator.hpp"
 #include "core/src/api/entry.hpp"
-#include "core/src/stream_set.hpp"
+#include "core/src/memory/addresses.hpp"
+#include "core/src/memory/allocator.hpp"
+#include "core/src/stream/stream_set.hpp"
 #include "loader/sized.hpp"
 
 using namespace tenon::core;
@@ -70,14 +70,17 @@ tenon_status tenon_stream_wrap(tenon_device* device, void* native,
       non_null(given.free, "scratch.free");
       allocator = given;
     }
-    const auto wrapped = device_of(device).streams().wrap(native);
+    const auto wrapped = device_of(device).part<StreamSet>().wrap(native);
     wrapped->scratch_allocator = allocator;
     out = wrapped->handle();
   });
 }
 
 tenon_status tenon_stream_suspend(tenon_stream* stream) {
-  return api([&] { usable(stream, "stream").suspend(); });
+  return api([&] {
+    Stream& wrapped = usable(stream, "stream");
+    wrapped.suspend([&] { return wrapped.device().part<StreamSet>().own_or_shared_queue(0); });
+  });
 }
 
 tenon_status tenon_stream_resume(tenon_stream* stream) {
@@ -96,7 +99,7 @@ tenon_status tenon_memory_wrap(tenon_device* device, void* native, uint64_t byte
     opened.check(table.wrap(TENON_NATIVE_MEMORY, non_null(native, "native"), bytes, &wrapped),
                  "wrap memory");
     if (const Region other = add_region({number_of(wrapped), bytes, &opened}); other.device) {
-      opened.tolerate(table.unwrap(TENON_NATIVE_MEMORY, wrapped), "unwrap memory");
+      opened.check_or_log(table.unwrap(TENON_NATIVE_MEMORY, wrapped), "unwrap memory");
       fail(TENON_ALREADY_EXISTS, "`native` overlaps memory that Tenon knows on ",
            other.device->id());
     }
@@ -114,7 +117,7 @@ tenon_status tenon_memory_unwrap(void* address) {
              hex(address));
     }
     if (region.device->gone()) return;
-    region.device->tolerate(region.device->tables().interop.unwrap(TENON_NATIVE_MEMORY, address),
-                            "unwrap memory");
+    region.device->check_or_log(
+        region.device->tables().interop.unwrap(TENON_NATIVE_MEMORY, address), "unwrap memory");
   });
 }

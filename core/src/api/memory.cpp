@@ -1,8 +1,8 @@
 // The entry points of tenon/core/memory.h.
-#include "core/src/addresses.hpp"
-#include "core/src/allocator.hpp"
 #include "core/src/api/entry.hpp"
-#include "core/src/transfer.hpp"
+#include "core/src/memory/addresses.hpp"
+#include "core/src/memory/allocator.hpp"
+#include "core/src/stream/transfer.hpp"
 #include "loader/sized.hpp"
 
 using namespace tenon::core;
@@ -62,7 +62,7 @@ tenon_status tenon_memory_allocate_pinned(tenon_device* device, uint64_t bytes, 
     loader::check_flags(flags, 0, "`flags`");
     void*& out = result(address, "address");
     Device& opened = device_of(device);
-    Allocator& allocator = opened.allocator();
+    Allocator& allocator = opened.part<Allocator>();
     allocate(opened, nullptr, bytes, out,
              [&] { return allocator.allocate(allocator.pinned_pool(), bytes); });
   });
@@ -156,18 +156,19 @@ tenon_status tenon_fill(tenon_stream* stream, void* to, uint8_t value, uint64_t 
 
 tenon_status tenon_memory_get_stats(tenon_device* device, tenon_memory_stats* stats) {
   return api([&] {
-    loader::write_sized(device_of(device).allocator().stats(), non_null(stats, "stats"), "`stats`");
+    loader::write_sized(device_of(device).part<Allocator>().stats(), non_null(stats, "stats"),
+                        "`stats`");
   });
 }
 
 tenon_status tenon_memory_reset_peak(tenon_device* device) {
-  return api([&] { device_of(device).allocator().reset_peak(); });
+  return api([&] { device_of(device).part<Allocator>().reset_peak(); });
 }
 
 tenon_status tenon_memory_available(tenon_device* device, uint64_t* bytes) {
-  return api([&] { result(bytes, "bytes") = device_of(device).allocator().available(); });
+  return api([&] { result(bytes, "bytes") = device_of(device).part<Allocator>().available(); });
 }
 
 tenon_status tenon_memory_trim(tenon_device* device) {
-  return api([&] { device_of(device).allocator().trim(); });
+  return api([&] { device_of(device).part<Allocator>().trim(); });
 }

@@ -2,10 +2,11 @@
 #include <cstring>
 
 #include "core/src/api/entry.hpp"
-#include "core/src/autocast.hpp"
-#include "core/src/dispatch.hpp"
-#include "core/src/plan_cache.hpp"
-#include "core/src/runtime.hpp"
+#include "core/src/dispatch/autocast.hpp"
+#include "core/src/dispatch/dispatch.hpp"
+#include "core/src/dispatch/plan_cache.hpp"
+#include "core/src/dispatch/planner.hpp"
+#include "core/src/runtime/runtime.hpp"
 
 using namespace tenon::core;
 

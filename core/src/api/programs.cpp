@@ -1,6 +1,6 @@
 // The entry points of tenon/core/program.h.
 #include "core/src/api/entry.hpp"
-#include "core/src/launch.hpp"
+#include "core/src/program/launch.hpp"
 
 using namespace tenon::core;
 

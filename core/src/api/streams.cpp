@@ -2,9 +2,9 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "core/src/api/entry.hpp"
-#include "core/src/event.hpp"
-#include "core/src/graph.hpp"
-#include "core/src/stream_set.hpp"
+#include "core/src/stream/event.hpp"
+#include "core/src/stream/graph.hpp"
+#include "core/src/stream/stream_set.hpp"
 #include "loader/sized.hpp"
 
 using namespace tenon::core;
@@ -41,7 +41,7 @@ tenon_status host_wait(Handle* handle, const char* argument, bool block) {
 }
 
 template <auto Action>
-[[gnu::noinline]] void order_with_care(tenon_activity_kind kind, tenon_event* handle, Event& event,
+[[gnu::noinline]] void order_slow_path(tenon_activity_kind kind, tenon_event* handle, Event& event,
                                        Stream& stream) {
   observe(
       stream.device(), [&] { return Activity{.kind = kind, .stream = &stream, .event = handle}; },
@@ -56,7 +56,7 @@ tenon_status order(tenon_activity_kind kind, tenon_event* handle, tenon_stream* 
     Stream& stream = stream_of(stream_handle);
     if (stream.is_plain()) [[likely]]
       return (event.*Action)(stream);
-    order_with_care<Action>(kind, handle, event, stream);
+    order_slow_path<Action>(kind, handle, event, stream);
   });
 }
 
@@ -67,7 +67,7 @@ tenon_status tenon_stream_create(tenon_device* device, int32_t priority, uint32_
   return api([&] {
     loader::check_flags(flags, 0, "`flags`");
     tenon_stream*& out = result(stream, "stream");
-    out = device_of(device).streams().create(priority)->handle();
+    out = device_of(device).part<StreamSet>().create(priority)->handle();
   });
 }
 
@@ -80,14 +80,15 @@ tenon_status tenon_stream_release(tenon_stream* stream) {
   }
   return release(stream, "stream", [](Stream& closing) {
     report_release(closing.device(), {.stream = &closing});
-    closing.close();
+    if (const auto capture = closing.capture()) capture->on_release(closing);
+    if (closing.queue()->wrapped()) closing.queue()->detach();
   });
 }
 
 tenon_status tenon_stream_default(tenon_device* device, tenon_stream** stream) {
   return api([&] {
     tenon_stream*& out = result(stream, "stream");
-    out = device_of(device).streams().default_stream().handle();
+    out = device_of(device).part<StreamSet>().default_stream().handle();
   });
 }
 
@@ -96,7 +97,7 @@ tenon_status tenon_stream_current(tenon_device* device, tenon_stream** stream) {
     tenon_stream*& out = result(stream, "stream");
     Device& opened = device_of(device);
     tenon_stream* set = PerThread<CurrentStreams>::get().of[&opened];
-    out = find_object(set) != nullptr ? set : opened.streams().default_stream().handle();
+    out = find_object(set) != nullptr ? set : opened.part<StreamSet>().default_stream().handle();
   });
 }
 
@@ -133,7 +134,7 @@ tenon_status tenon_event_release(tenon_event* event) {
 }
 
 [[gnu::flatten]] tenon_status tenon_stream_wait_event(tenon_stream* stream, tenon_event* event) {
-  return order<&Event::hold_back>(TENON_ACTIVITY_EVENT_WAIT, event, stream);
+  return order<&Event::make_wait>(TENON_ACTIVITY_EVENT_WAIT, event, stream);
 }
 
 tenon_status tenon_event_query(tenon_event* event) {
