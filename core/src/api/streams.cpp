@@ -41,22 +41,26 @@ tenon_status host_wait(Handle* handle, const char* argument, bool block) {
 }
 
 template <auto Action>
-[[gnu::noinline]] void order_slow_path(tenon_activity_kind kind, tenon_event* handle, Event& event,
-                                       Stream& stream) {
+[[gnu::noinline]] void order_slow_path(tenon_activity_kind kind, tenon_event* handle,
+                                       tenon_stream* stream_handle) {
+  Event& event = usable(handle, "event");
+  Stream& stream = stream_of(stream_handle);
   observe(
       stream.device(), [&] { return Activity{.kind = kind, .stream = &stream, .event = handle}; },
       [&] { (event.*Action)(stream); });
 }
 
 // Records an event on a stream, or makes the stream wait for it.
-template <auto Action>
+template <auto Attempt, auto Action>
 tenon_status order(tenon_activity_kind kind, tenon_event* handle, tenon_stream* stream_handle) {
   return api([&] {
     Event& event = usable(handle, "event");
-    Stream& stream = stream_of(stream_handle);
-    if (stream.is_plain()) [[likely]]
-      return (event.*Action)(stream);
-    order_slow_path<Action>(kind, handle, event, stream);
+    Stream& stream = object_of(stream_handle, "stream");
+    if (&stream.device() == &event.device() && stream.is_plain_and_ours() &&
+        (event.*Attempt)(stream)) [[likely]] {
+      return;
+    }
+    order_slow_path<Action>(kind, handle, stream_handle);
   });
 }
 
@@ -130,11 +134,11 @@ tenon_status tenon_event_release(tenon_event* event) {
 }
 
 [[gnu::flatten]] tenon_status tenon_event_record(tenon_event* event, tenon_stream* stream) {
-  return order<&Event::record>(TENON_ACTIVITY_EVENT_RECORD, event, stream);
+  return order<&Event::try_record, &Event::record>(TENON_ACTIVITY_EVENT_RECORD, event, stream);
 }
 
 [[gnu::flatten]] tenon_status tenon_stream_wait_event(tenon_stream* stream, tenon_event* event) {
-  return order<&Event::make_wait>(TENON_ACTIVITY_EVENT_WAIT, event, stream);
+  return order<&Event::try_make_wait, &Event::make_wait>(TENON_ACTIVITY_EVENT_WAIT, event, stream);
 }
 
 tenon_status tenon_event_query(tenon_event* event) {

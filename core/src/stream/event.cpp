@@ -1,6 +1,7 @@
 #include "core/src/stream/event.hpp"
 
 #include "core/src/stream/capture.hpp"
+#include "core/src/sync/event_pool.hpp"
 #include "loader/sized.hpp"
 
 namespace tenon::core {
@@ -13,20 +14,26 @@ Event::Event(Device& device, uint32_t flags)
   }
 }
 
+bool Event::try_record(Stream& stream) {
+  const std::lock_guard lock(mutex_);
+  if (simple_queue_ != stream.queue().get() || stream.faults().any()) return false;
+  device_.check(device_.tables().event.record(simple_event_, stream.native()), "record an event");
+  return true;
+}
+
+bool Event::try_make_wait(Stream& stream) {
+  const std::lock_guard lock(mutex_);
+  if (simple_queue_ == nullptr) return false;
+  if (simple_queue_ == stream.queue().get()) return true;
+  device_.check(device_.tables().event.wait(stream.native(), simple_event_), "wait for an event");
+  return true;
+}
+
 void Event::record(Stream& stream) {
   require_device(stream, device_, "the event's");
   const std::shared_ptr<Capture> capture = stream.capture();
   const auto serial = device_.serialize();  // First, as a kernel that records holds it already.
   std::unique_lock lock(mutex_);
-  if (capture == nullptr && watches_.empty() && !stream.faults().any() && mark_.use_count() == 1 &&
-      mark_->try_move(stream.queue())) [[likely]] {
-    return;
-  }
-  replace_record(stream, capture, lock);
-}
-
-void Event::replace_record(Stream& stream, const std::shared_ptr<Capture>& capture,
-                           std::unique_lock<SpinLock>& lock) {
   // Before the record, so that it covers no work that the record does not.
   FaultWatches watches = capture == nullptr ? stream.faults().snapshot() : FaultWatches();
   std::shared_ptr<Mark> replaced;
@@ -37,23 +44,21 @@ void Event::replace_record(Stream& stream, const std::shared_ptr<Capture>& captu
   watches_.swap(watches);
   capture_ = capture;
   captured_ = capture != nullptr;
+  const bool simple = !captured_ && watches_.empty() && !stream.queue()->wrapped() &&
+                      device_.plugin_lock() == nullptr && device_.tables().event.native() &&
+                      device_.part<EventPool>().can_rerecord();
+  simple_queue_ = simple ? stream.queue().get() : nullptr;
+  simple_event_ = simple ? mark_->native() : nullptr;
   lock.unlock();  // Before the old mark goes.
 }
 
 void Event::make_wait(Stream& stream) {
   const auto serial = device_.serialize();
   std::unique_lock lock(mutex_);
-  if (mark_ != nullptr && &stream.device() == &device_ && device_.tables().event.native())
-      [[likely]] {
+  if (mark_ != nullptr && &stream.device() == &device_ && device_.tables().event.native()) {
     mark_->make_wait(*stream.queue());
     if (!watches_.empty()) stream.faults().follow(watches_);
-    return;
-  }
-  make_wait_unlocked(stream, lock);
-}
-
-void Event::make_wait_unlocked(Stream& stream, std::unique_lock<SpinLock>& lock) {
-  if (mark_ == nullptr) {
+  } else if (mark_ == nullptr) {
     if (!captured_) return;
     const std::shared_ptr<Capture> capture = capture_.lock();
     lock.unlock();
@@ -65,7 +70,7 @@ void Event::make_wait_unlocked(Stream& stream, std::unique_lock<SpinLock>& lock)
   } else {
     // This wait may block, and another thread may record or release the event meanwhile.
     const std::shared_ptr<Event> self = shared_from_this();
-    const Borrowed record{*this, mark_, watches_};
+    const Borrowed record = share();
     lock.unlock();
     record.mark->make_wait(*stream.queue());
     stream.faults().follow(record.watches);
@@ -77,6 +82,11 @@ Event::Borrowed Event::borrow(const char* what) {
   if (captured_) {
     fail(TENON_INVALID_STATE, "cannot ", what, " an event that was recorded during a capture");
   }
+  return share();
+}
+
+Event::Borrowed Event::share() {
+  simple_queue_ = nullptr;
   return {*this, mark_, watches_};
 }
 

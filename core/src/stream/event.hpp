@@ -17,6 +17,10 @@ class alignas(kCacheLine) Event : public std::enable_shared_from_this<Event> {
 
   void record(Stream& stream);
   void make_wait(Stream& stream);
+  // The usual case of each, on a plain stream of this device that only Tenon queues on. False if
+  // they did nothing, and the general one is needed.
+  bool try_record(Stream& stream);
+  bool try_make_wait(Stream& stream);
   bool query();
   void synchronize();
 
@@ -24,11 +28,6 @@ class alignas(kCacheLine) Event : public std::enable_shared_from_this<Event> {
   static bool elapsed(Event& start, Event& end, int64_t& nanoseconds);
 
  private:
-  // The rare parts of record() and make_wait(). Both give up the lock.
-  [[gnu::noinline]] void replace_record(Stream& stream, const std::shared_ptr<Capture>& capture,
-                                        std::unique_lock<SpinLock>& lock);
-  [[gnu::noinline]] void make_wait_unlocked(Stream& stream, std::unique_lock<SpinLock>& lock);
-
   // A record that is used outside the lock. It takes the lock once more at its end, which orders
   // that use before a record() that finds itself the mark's only owner, and moves it.
   struct Borrowed {
@@ -41,10 +40,16 @@ class alignas(kCacheLine) Event : public std::enable_shared_from_this<Event> {
 
   // The record in force, for the host to look at.
   Borrowed borrow(const char* what);
+  // The same, under the lock and with no check.
+  Borrowed share();
 
   Device& device_;
   const bool timed_;
   SpinLock mutex_;
+  // The mark's queue and event, while recording there again, or waiting, takes just the driver's
+  // call: the mark is not shared, has no fault behind it, and needs no other upkeep.
+  const Queue* simple_queue_ = nullptr;
+  void* simple_event_ = nullptr;
   // A record is one or the other.
   std::shared_ptr<Mark> mark_;
   std::weak_ptr<Capture> capture_;

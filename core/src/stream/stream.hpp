@@ -71,6 +71,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
     return role_ != Role::kGraph && !capturing_.load(std::memory_order_acquire) &&
            !device_.tables().observer.begin;
   }
+  // Plain, and no other framework queues on it.
+  bool is_plain_and_ours() const { return !driver_may_capture_ && is_plain(); }
   // False if it is in a capture already.
   bool enter(const std::shared_ptr<Capture>& capture, uint64_t id);
   void leave();
