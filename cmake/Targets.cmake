@@ -63,6 +63,11 @@ function(tenon_add_test name)
       string(APPEND test .${shard})
     endif()
     set(environment ${arg_ENVIRONMENT})
+    # GCC 12's sanitizer misreads a plugin's thread-local block if that starts 16 bytes into a page,
+    # and its search for leaks then crashes. It finds those blocks without this interceptor too.
+    if(TENON_SANITIZE)
+      list(APPEND environment ASAN_OPTIONS=intercept_tls_get_addr=0)
+    endif()
     if(last GREATER 0)
       list(APPEND environment GTEST_TOTAL_SHARDS=${arg_SHARDS} GTEST_SHARD_INDEX=${shard})
     endif()
