@@ -48,4 +48,4 @@ seeds=$out/cache/corpus
 printf 'checksumTENON001\x03\0\0\0\0\0\0\0keyvalue' >"$seeds/entry"
 printf '%s\0' acme 2 absent . 2 '' '1 2 3.4 5' >"$seeds/verdict"
 printf '%s\0' 2 1 0 2 acme reason advice output 1 file 1 VARIABLE >"$seeds/answer"
-fuzz cache cache_file spawn trial verdicts
+fuzz cache cache_file interrupt spawn trial verdicts
