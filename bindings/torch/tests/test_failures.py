@@ -7,6 +7,7 @@ def test_a_device_lost_at_any_point_of_training_raises_and_the_cpus_state_can_be
     run_python(
         """
         import io, os, torch, tenon.torch
+        from concurrent.futures import ThreadPoolExecutor
         import torch._dynamo  # Or each child would.
 
         def train():
@@ -39,7 +40,8 @@ def test_a_device_lost_at_any_point_of_training_raises_and_the_cpus_state_can_be
         while 12 not in seen:
             os.environ["TENON_SIM"] = f"lose_call={2 + 3 * len(seen)}"
             if (child := os.fork()) == 0:
-                os._exit(outcome())
+                # The main thread waits by asking, so it makes another number of calls each time.
+                os._exit(ThreadPoolExecutor().submit(outcome).result())
             seen.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
             assert seen[-1] in (10, 11, 12), seen
         assert 11 in seen, seen
