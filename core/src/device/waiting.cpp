@@ -55,9 +55,15 @@ void call_interruptibly(Device& device, const char* what, std::function<tenon_st
   if (!loader::interruptible()) return device.check(call(), what);
   // Our own lock stays held, as what called us may be in the middle of a kernel.
   const auto inside = device.serialize();
-  std::packaged_task<void()> task([&device, what, call = std::move(call)] {
+  // Copied, since ThreadSanitizer cannot see how two threads share an exception.
+  const auto failure = std::make_shared<std::pair<tenon_status, std::string>>(TENON_OK, "");
+  std::packaged_task<void()> task([&device, what, failure, call = std::move(call)] {
     const OnBehalfOfHolder borrowed(device.plugin_lock());
-    device.check(call(), what);
+    try {
+      device.check(call(), what);
+    } catch (const Error& error) {
+      *failure = {error.status(), error.what()};
+    }
   });
   const std::shared_future<void> returned = task.get_future().share();
   std::thread(std::move(task)).detach();
@@ -71,6 +77,7 @@ void call_interruptibly(Device& device, const char* what, std::function<tenon_st
     throw;
   }
   returned.get();
+  if (failure->first != TENON_OK) throw Error(failure->first, failure->second);
 }
 
 }  // namespace tenon::core
