@@ -18,7 +18,7 @@ CONFIGURE_FLAGS = -DTENON_WERROR=$(STRICT)
 WITH_MINIMAL = TENON_PLUGIN_PATH="$(abspath $(BUILD))/examples/libtenon_minimal.so$${TENON_PLUGIN_PATH:+:$$TENON_PLUGIN_PATH}"
 
 .PHONY: build configure run sdks test package test-install gpt2 linters lint sanitize fuzz bench
-.PHONY: abi-check abi-pin abi-release gpu-bundle clean
+.PHONY: generate abi-check abi-pin abi-release gpu-bundle clean
 .NOTPARALLEL:
 
 build: configure
@@ -36,7 +36,7 @@ sdks:
 
 test: sdks build
 	scripts/fetch-gpt2.sh
-	scripts/run-tests.sh "$(BUILD)"
+	tools/scripts/run-tests.sh "$(BUILD)"
 
 package: configure
 	@$(NEED) package
@@ -48,9 +48,9 @@ FROM ?= tree deb tarball fetch wheel git
 PIP_FROM = $(filter wheel git,$(FROM))
 test-install: $(if $(PIP_FROM),sdks) package
 	for from in $(filter-out $(PIP_FROM),$(FROM)); do \
-	  scripts/test-linking.sh "$(BUILD)" $$from || exit; \
+	  tools/scripts/test-linking.sh "$(BUILD)" $$from || exit; \
 	done
-	for from in $(PIP_FROM); do scripts/test-install.sh $$from || exit; done
+	for from in $(PIP_FROM); do tools/scripts/test-install.sh $$from || exit; done
 
 # The prompt goes through the environment, so that neither make nor the shell reads it as code.
 # The minimal plugin is loaded only when named, as it would otherwise be chosen before the host.
@@ -65,26 +65,30 @@ linters:
 	@$(NEED) lint
 
 lint: linters configure
-	scripts/lint.sh "$(BUILD)"
+	tools/scripts/lint.sh "$(BUILD)"
+
+generate: linters
+	python3 -B tools/generate/main.py
+	$(MAKE) abi-pin
 
 abi-check abi-pin abi-release: abi-%: configure
 	@$(NEED) abi
 	cmake --build "$(BUILD)" -j $(JOBS) --target tenon_list_operators
-	python3 -B abi/main.py $* "$(BUILD)"
+	python3 -B tests/abi/main.py $* "$(BUILD)"
 
 sanitize: configure
-	scripts/sanitize.sh asan "$(BUILD)-asan" $(CONFIGURE_FLAGS)
-	scripts/sanitize.sh tsan "$(BUILD)-tsan" $(CONFIGURE_FLAGS)
+	tools/scripts/sanitize.sh asan "$(BUILD)-asan" $(CONFIGURE_FLAGS)
+	tools/scripts/sanitize.sh tsan "$(BUILD)-tsan" $(CONFIGURE_FLAGS)
 
 fuzz:
 	@$(NEED) fuzz
 	loader/fuzz/run.sh "$(BUILD)/fuzz"
 
 bench: sdks build
-	python3 bench/run.py "$(BUILD)" $(if $(ROWS),--rows $(ROWS))
+	python3 tools/bench/run.py "$(BUILD)" $(if $(ROWS),--rows $(ROWS))
 
 gpu-bundle: build
-	scripts/gpu-bundle.sh "$(BUILD)"
+	tools/scripts/gpu-bundle.sh "$(BUILD)"
 
 # Only a folder that CMake made is removed, whatever BUILD says.
 clean:

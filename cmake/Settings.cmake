@@ -50,6 +50,6 @@ find_package(Threads REQUIRED)
 if(TENON_BUILD_TESTS)
   find_package(GTest REQUIRED)
   enable_testing()
-  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/sdk-folder.sh OUTPUT_VARIABLE TENON_SDK_DIR
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/scripts/sdk-folder.sh OUTPUT_VARIABLE TENON_SDK_DIR
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endif()

@@ -81,7 +81,7 @@ function(tenon_add_test name)
   endforeach()
 endfunction()
 
-# Reports a test as skipped, in the words that scripts/run-tests.sh reads.
+# Reports a test as skipped, in the words that tools/scripts/run-tests.sh reads.
 function(tenon_add_skipped_test name reason)
   if(TENON_BUILD_TESTS)
     add_test(NAME ${name}

@@ -7,7 +7,7 @@
 
 #include "loader/files.hpp"
 #include "loader/names.hpp"
-#include "terminal/typed.hpp"
+#include "plugin_api/text/typed.hpp"
 
 namespace tenon::loader {
 namespace {
@@ -139,7 +139,7 @@ Manifest read_manifest(const std::filesystem::path& path) {
     Manifest manifest = parse_manifest(text);
 
     if (manifest.library.starts_with('~')) {
-      manifest.library = terminal::typed_path(manifest.library).value_or(manifest.library);
+      manifest.library = text::typed_path(manifest.library).value_or(manifest.library);
     }
 
     // A manifest that is linked into a plugin folder still means the library beside the real one.

@@ -51,9 +51,9 @@ install_packages() {
     install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# install_python NAME: puts the packages of scripts/NAME-requirements.txt in .venv.
+# install_python NAME: puts the packages of tools/scripts/NAME-requirements.txt in .venv.
 install_python() {
-  local wanted=scripts/$1-requirements.txt installed=.venv/$1-requirements.txt
+  local wanted=tools/scripts/$1-requirements.txt installed=.venv/$1-requirements.txt
   install_packages python3-venv python3-dev
   cmp -s "$wanted" "$installed" && return
   echo "Installing into .venv: $(xargs <"$wanted")"
@@ -64,9 +64,9 @@ install_python() {
 
 # PyPI's PyTorch needs gigabytes of CUDA packages, and conda-forge has a build for the CPU.
 install_pytorch() {
-  local folder wanted=scripts/torch-requirements.txt
-  folder=$(scripts/sdk-folder.sh)/torch
-  scripts/conda-env.sh torch python=3.11 'pytorch=2.13.0=cpu_mkl*' numpy pip
+  local folder wanted=tools/scripts/torch-requirements.txt
+  folder=$(tools/scripts/sdk-folder.sh)/torch
+  tools/scripts/conda-env.sh torch python=3.11 'pytorch=2.13.0=cpu_mkl*' numpy pip
   [[ -x $folder/bin/python ]] && ! cmp -s $wanted "$folder/requirements.txt" || return 0
   echo "Installing into $folder: $(xargs <$wanted)"
   "$folder/bin/python" -m pip install --quiet --no-compile --root-user-action ignore -r $wanted
@@ -75,11 +75,11 @@ install_pytorch() {
 
 install_sdks() {
   install_python python
-  scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
+  tools/scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
   install_packages intel-opencl-icd # For ocloc, and the Level Zero driver.
   install_packages ocl-icd-opencl-dev pkgconf # For the manual's snippets.
   install_packages "${abi_packages[@]}"
-  scripts/conda-env.sh level_zero level-zero=1.21.2 pocl-cpu=7.1
+  tools/scripts/conda-env.sh level_zero level-zero=1.21.2 pocl-cpu=7.1
   install_pytorch
 }
 

@@ -1,5 +1,5 @@
 // The report for scripts. docs/conformance.md has its fields, which are only ever added to.
-#include "terminal/json.hpp"
+#include "plugin_api/text/json.hpp"
 
 #include <cmath>
 
@@ -8,7 +8,7 @@
 namespace tenon::conform {
 namespace {
 
-using terminal::Json;
+using text::Json;
 
 double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 1000; }
 
@@ -62,7 +62,7 @@ void print_json(const Report& report) {
   for (const Case& c : report.cases) cases.push_back(case_json(c));
   const Json device = {
       {"id", id}, {"name", device_name}, {"architecture", architecture}, {"driver", driver}};
-  terminal::print_json({
+  text::print_json({
       {"ok", report.ok()},
       {"summary",
        {{"passed", report.count(Result::kPassed)},
@@ -94,7 +94,7 @@ void print_json(const Report& report) {
 void print_list_json(const Report& report) {
   Json cases = Json::array();
   for (const Case& c : report.cases) cases.push_back({{"rule", c.rule}, {"name", c.name}});
-  terminal::print_json({{"cases", cases}, {"rules", rules_of(report)}});
+  text::print_json({{"cases", cases}, {"rules", rules_of(report)}});
 }
 
 }  // namespace tenon::conform

@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "terminal/printable.hpp"
+#include "plugin_api/text/printable.hpp"
 
 namespace tenon::conform {
 namespace {
@@ -30,7 +30,7 @@ std::vector<std::string> printable_lines(std::string_view text) {
   std::vector<std::string> lines;
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find('\n'));
-    lines.push_back(terminal::printable(line));
+    lines.push_back(text::printable(line));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
   }
   return lines;
@@ -53,7 +53,7 @@ std::string markup(std::string_view text) {
 std::string shell_word(std::string_view word) {
   std::string text(word);
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return text;
-  if (terminal::printable(word) == word) {
+  if (text::printable(word) == word) {
     replace_all(text, "'", "'\\''");
     return "'" + text + "'";
   }

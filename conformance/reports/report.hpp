@@ -102,7 +102,7 @@ struct Report {
   std::string summary() const;
 };
 
-// For the standard output, where terminal/text.hpp and terminal/json.hpp write.
+// For the standard output, where plugin_api/text/text.hpp and plugin_api/text/json.hpp write.
 void print_text(const Report& report);
 void print_json(const Report& report);
 // The cases alone, before they have run.

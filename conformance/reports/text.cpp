@@ -3,7 +3,7 @@
 
 #include "conformance/reports/details.hpp"
 #include "conformance/reports/quoting.hpp"
-#include "terminal/text.hpp"
+#include "plugin_api/text/text.hpp"
 
 namespace tenon::conform {
 namespace {
@@ -11,15 +11,15 @@ namespace {
 constexpr size_t kBreachesPrinted = 3;
 constexpr size_t kAlikePrinted = 5;
 
-void print_section(const char* title, const std::vector<terminal::Row>& rows) {
+void print_section(const char* title, const std::vector<text::Row>& rows) {
   if (rows.empty()) return;
   std::cout << '\n' << title << '\n';
-  terminal::print_table(rows, "  ");
+  text::print_table(rows, "  ");
 }
 
 // One row for each state.
-std::vector<terminal::Row> submodule_rows(const Report& report) {
-  std::vector<terminal::Row> rows;
+std::vector<text::Row> submodule_rows(const Report& report) {
+  std::vector<text::Row> rows;
   for (const char* wanted : {"native", "patched", "emulated", "absent"}) {
     std::string names;
     for (const auto& [name, state] : report.submodules) {
@@ -30,8 +30,8 @@ std::vector<terminal::Row> submodule_rows(const Report& report) {
   return rows;
 }
 
-std::vector<terminal::Row> worker_rows(const Report& report) {
-  std::vector<terminal::Row> rows;
+std::vector<text::Row> worker_rows(const Report& report) {
+  std::vector<text::Row> rows;
   const auto cases = report.passed_by();
   const auto cells = report.cells_by();
   for (size_t i = 0; i < cases.size(); ++i) {
@@ -44,12 +44,12 @@ std::vector<terminal::Row> worker_rows(const Report& report) {
 }
 
 // One row for each reason.
-std::vector<terminal::Row> reason_rows(const Report& report, Outcome outcome) {
+std::vector<text::Row> reason_rows(const Report& report, Outcome outcome) {
   std::map<std::string, std::vector<std::string>> names_by_reason;
   for (const Case& c : report.cases) {
     if (c.outcome == outcome) names_by_reason[c.reason].push_back(c.name);
   }
-  std::vector<terminal::Row> rows;
+  std::vector<text::Row> rows;
   rows.reserve(names_by_reason.size());
   for (const auto& [reason, names] : names_by_reason) {
     rows.push_back(
@@ -67,14 +67,14 @@ void print_failures(const Report& report) {
     by_cause[cause].push_back(&c);
     if (by_cause[cause].size() > kAlikePrinted) continue;
     std::cout << '\n'
-              << terminal::printable(c.rule + " " + c.name + ": " + words_for(c.outcome)) << '\n'
+              << text::printable(c.rule + " " + c.name + ": " + words_for(c.outcome)) << '\n'
               << aligned(failure_details(report, c, kBreachesPrinted), "  ");
   }
   for (const auto& [cause, cases] : by_cause) {
     if (cases.size() <= kAlikePrinted) continue;
     std::cout << '\n'
               << cases.size() - kAlikePrinted << " more failed just as "
-              << terminal::printable(cases[0]->name) << " did. --json lists them.\n";
+              << text::printable(cases[0]->name) << " did. --json lists them.\n";
   }
 }
 
@@ -97,10 +97,10 @@ void print_text(const Report& report) {
 }
 
 void print_list_text(const Report& report) {
-  std::vector<terminal::Row> rows;
+  std::vector<text::Row> rows;
   rows.reserve(report.cases.size());
   for (const Case& c : report.cases) rows.push_back({c.rule, c.name});
-  terminal::print_table(rows);
+  text::print_table(rows);
 }
 
 }  // namespace tenon::conform

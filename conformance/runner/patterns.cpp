@@ -7,12 +7,12 @@
 #include <tenon/helpers/guard.hpp>
 
 #include "loader/files.hpp"
-#include "terminal/typed.hpp"
+#include "plugin_api/text/typed.hpp"
 
 namespace tenon::conform {
 namespace {
 
-using terminal::trimmed;
+using text::trimmed;
 
 constexpr size_t kMaxPatternBytes = 256;
 
@@ -47,10 +47,10 @@ bool matches(const std::string& pattern, const Case& c) {
 
 Filter::Filter(const std::vector<std::string>& lists, std::span<const Case> all) {
   for (const std::string& list : lists) {
-    std::vector<std::string_view> items = terminal::typed_list(list, ",; \t\n");
+    std::vector<std::string_view> items = text::typed_list(list, ",; \t\n");
     if (items.empty()) items = {list};  // It names nothing, and must not select everything.
     for (const std::string_view item : items) {
-      const std::string_view word = terminal::bare(item);
+      const std::string_view word = text::bare(item);
       const bool negative = word.starts_with('-');
       const std::string pattern(word.substr(negative ? 1 : 0));
       if (std::ranges::none_of(all, [&](const Case& c) { return matches(pattern, c); })) {

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "terminal/printable.hpp"
+#include "plugin_api/text/printable.hpp"
 
 namespace tenon::conform {
 namespace {
@@ -37,7 +37,7 @@ void Progress::show(const std::string& text, bool lasting) {
   const std::string total = std::to_string(total_);
   const std::string done = std::to_string(done_);
   const std::string line = "[" + std::string(total.size() - done.size(), ' ') + done + "/" + total +
-                           "] " + terminal::printable(text);
+                           "] " + text::printable(text);
   // A line that wrapped could not be erased.
   out_ << (columns_ > 0 ? kEraseLine : "") + (lasting ? line + '\n' : line.substr(0, columns_ - 1))
        << std::flush;

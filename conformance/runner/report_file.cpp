@@ -5,7 +5,7 @@
 #include <fstream>
 #include <tenon/helpers/guard.hpp>
 
-#include "terminal/typed.hpp"
+#include "plugin_api/text/typed.hpp"
 
 namespace tenon::conform {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 bool holds_other_data(const std::filesystem::path& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return false;
-  const std::string ending = terminal::typed_word(path.extension().native());
+  const std::string ending = text::typed_word(path.extension().native());
   if (ending == ".xml" || ending == ".html" || ending == ".htm") return false;
   std::string start(9, '\0');
   const auto count = std::ifstream(path).read(start.data(), std::ssize(start)).gcount();

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "conformance/reports/quoting.hpp"
-#include "testing/process.hpp"
+#include "tests/support/process.hpp"
 
 namespace tenon::conform {
 

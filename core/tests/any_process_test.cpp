@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <set>
 
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 #include "work.hpp"
 
 namespace tenon::testing {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "rig.hpp"
-#include "testing/devices.hpp"
+#include "tests/support/devices.hpp"
 
 namespace tenon::testing {
 namespace {

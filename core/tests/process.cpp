@@ -7,7 +7,7 @@
 #include <deque>
 #include <thread>
 
-#include "testing/process.hpp"
+#include "tests/support/process.hpp"
 
 namespace tenon::testing {
 namespace {

@@ -2,7 +2,7 @@
 #include <fstream>
 #include <tenon/helpers/guard.hpp>
 
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 #include "work.hpp"
 
 namespace tenon::testing {

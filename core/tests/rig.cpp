@@ -3,7 +3,7 @@
 #include <memory>
 #include <tenon/helpers/guard.hpp>
 
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon::testing {
 namespace {

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 #include "work.hpp"
 
 namespace tenon::testing {

@@ -6,7 +6,7 @@ endif()
 
 # Each page gets an installation of its own, which is kept only if the page fails.
 set(all TESTS . -o tmp_path_retention_policy=failed -k)
-set(common NEEDS tenon_installed tenon_list_operators tenon_minimal
+set(common NEEDS tenon_installed tenon_minimal
     ENVIRONMENT TENON_TEST_TORCH_PYTHON=${TENON_SDK_DIR}/torch/bin/python)
 tenon_add_pytest(manual ${all} "not (followed and (writing-a-plugin.md or gpt2.md))" COST 60
                  ${common} NEEDS tenon-hello fault_wait_does_nothing)

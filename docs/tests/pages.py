@@ -109,5 +109,5 @@ def sources() -> dict[Path, str]:
         for file in (top, *top.rglob("*"))
         if file.is_file()
         and file.suffix not in (".md", ".pyc")
-        and not re.match(r"docs/tests/|abi/\d", str(file.relative_to(SOURCE)))
+        and not re.match(r"docs/tests/|tests/abi/\d", str(file.relative_to(SOURCE)))
     }

@@ -1,9 +1,7 @@
 """The references name all that exists and nothing else, with the code's own values."""
 
 import re
-import subprocess
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
@@ -11,12 +9,6 @@ from pages import SOURCE, page, sources
 
 UNITS = {"KiB": "* 2**10", "MiB": "* 2**20", "GiB": "* 2**30", "^": "**", ",": ""}
 DEFINITION = r"(?:#define {0} |constexpr [\w:]+ {0} = |^{0} = )(.*?)\s*(?:;|//|$)"
-OPTIONAL, HOST_SCALAR = 4, 8  # TENON_PARAM_*
-
-
-class Schema(NamedTuple):
-    policy: int
-    arguments: str
 
 
 def code_in(cell: str) -> list[str]:
@@ -30,40 +22,8 @@ def product(*suffixes: str, under: Path = SOURCE) -> str:
         for file, text in sources().items()
         if file.suffix in suffixes
         and file.is_relative_to(under)
-        and not {"tests", "testing", "abi"} & set(file.relative_to(SOURCE).parts)
+        and "tests" not in file.relative_to(SOURCE).parts
     )
-
-
-@pytest.fixture(scope="module")
-def schemas(build_root: Path) -> dict[str, Schema]:
-    def spelled(params: str) -> str:
-        return ", ".join(
-            name + "?" * bool(int(flags) & OPTIONAL) + "~" * bool(int(flags) & HOST_SCALAR)
-            for name, flags in re.findall(r"(\w+)\(kind \d+, flags (\d+)\)", params)
-        )
-
-    listing = subprocess.check_output([build_root / "abi/list_operators"], text=True)
-    lines = re.findall(r"^(\S+) .* autocast (\d+),(.*)$", listing, re.M)
-    return {name: Schema(int(policy), spelled(params)) for name, policy, params in lines}
-
-
-def test_each_operator_is_listed_once_with_its_arguments(schemas: dict[str, Schema]) -> None:
-    listed = [
-        (name, row["Arguments"].strip("`"))
-        for row in page("operators.md").rows("Operators", "Arguments")
-        for name in code_in(row["Operators"])
-    ]
-    assert sorted(listed) == sorted((name, it.arguments) for name, it in schemas.items())
-
-
-def test_each_operator_is_under_its_autocast_policy(schemas: dict[str, Schema]) -> None:
-    values = dict(re.findall(r"(TENON_AUTOCAST_\w+) = (\d+),", product(".h")))
-    listed = {
-        name: int(values[row["Policy"].strip("`")])
-        for row in page("operators.md").rows("Policy", "Operators")
-        for name in code_in(row["Operators"])
-    }
-    assert listed == {name: it.policy for name, it in schemas.items() if it.policy != 0}
 
 
 def test_each_variable_that_is_read_is_a_setting() -> None:

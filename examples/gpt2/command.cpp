@@ -12,7 +12,7 @@
 
 #include "files.hpp"
 #include "generator.hpp"
-#include "terminal/typed.hpp"
+#include "plugin_api/text/typed.hpp"
 #include "tokenizer.hpp"
 
 namespace tenon::gpt2 {
@@ -56,7 +56,7 @@ std::string printable(std::string_view text) {
 
 // Strictly decimal. CLI11 would read "010" as 8.
 int64_t parse_integer(const char* option, std::string_view text) {
-  text = terminal::trimmed(text);
+  text = text::trimmed(text);
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) {
@@ -66,7 +66,7 @@ int64_t parse_integer(const char* option, std::string_view text) {
 }
 
 Ids parse_ids(std::string_view list) {
-  list = terminal::bare(list);
+  list = text::bare(list);
   // As Python prints them.
   if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
   Ids ids;
@@ -173,7 +173,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv, std::ost
                  "The model's folder. By default TENON_GPT2_DIR, or ~/.cache/tenon-gpt2");
   app.add_option("--device", options.device, "As `tenon devices` lists it. By default, the best");
   app.add_option("--dtype", options.dtype, "Halves run under autocast")
-      ->transform([](const std::string& given) { return terminal::typed_word(given); })
+      ->transform([](const std::string& given) { return text::typed_word(given); })
       ->check(CLI::IsMember({"f32", "bf16", "f16"}))
       ->capture_default_str();
   app.add_option("--tokens", options.tokens, "The most new tokens for each prompt")

@@ -12,7 +12,7 @@
 #include <system_error>
 #include <tenon/helpers/guard.hpp>
 
-#include "terminal/typed.hpp"
+#include "plugin_api/text/typed.hpp"
 
 namespace tenon::gpt2 {
 namespace {
@@ -51,9 +51,9 @@ fs::path default_model_folder() {
 }
 
 fs::path typed_folder(const std::string& source, std::string_view text) {
-  const auto folder = terminal::typed_path(text);
+  const auto folder = text::typed_path(text);
   if (!folder)
-    refuse(source, std::string("expected ") + terminal::kExpectedPath + ", got " + show(text));
+    refuse(source, std::string("expected ") + text::kExpectedPath + ", got " + show(text));
   return *folder;
 }
 

@@ -1,4 +1,4 @@
-# For the project's warnings and linters. scripts/test-linking.sh builds it as a user does, with
+# For the project's warnings and linters. tools/scripts/test-linking.sh builds it as a user does, with
 # the projects in installed/ and fetched/.
 if(TENON_BUILD_TESTS)
   add_library(tenon_linking_sources OBJECT matmul.c)

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "loader/failure.hpp"
-#include "testing/process.hpp"
+#include "tests/support/process.hpp"
 
 namespace tenon::loader {
 

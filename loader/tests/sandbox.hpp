@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "loader/loader.hpp"
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon::loader {
 

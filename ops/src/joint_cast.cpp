@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <tenon/ops/call.hpp>
 
-#include "ops/src/portable/plan.hpp"
-#include "ops/src/portable/register.hpp"
+#include "ops/codegen/plan.hpp"
+#include "ops/codegen/register.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -71,8 +71,7 @@ Op define_joint_cast() {
       Op::define({TENON_SIZED(tenon_schema), .flags = TENON_SCHEMA_INTERNAL, .name = kJointCastName,
                   .version = TENON_OPERATORS_VERSION, .params = kJointParams.data(),
                   .param_count = kJointParams.size(), .check = check_pairs});
-  static constexpr portable::Planner kPlanner = {kJointCastName, portable::plan_casts};
-  register_portable_kernel(kPlanner);
+  register_portable_kernel(kJointCastName, portable::plan_casts);
   register_kernel({TENON_SIZED(tenon_kernel), .op = kJointCastName,
                    .op_version = TENON_OPERATORS_VERSION, .priority = TENON_PRIORITY_PORTABLE - 1,
                    .name = "copies", .run = copy_each, .source = "tenon_ops"});

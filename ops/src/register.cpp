@@ -1,24 +1,42 @@
 #include <tenon/ops.h>
 
 #include <exception>
+#include <tenon/cpp/check.hpp>
 #include <tenon/helpers/guard.hpp>
 
-#include "ops/src/portable/register.hpp"
-#include "ops/src/row_copies.hpp"
-#include "ops/src/schemas/schema.hpp"
+#include "ops/codegen/register.hpp"
+#include "ops/families/catalog.hpp"
+#include "ops/families/check.hpp"
+#include "ops/families/rows/row_copies.hpp"
 
 namespace tenon::ops {
 namespace {
 
+tenon_status apply_rule(void* self, const tenon_call* call, tenon_inference* inference) {
+  const auto& schema = *static_cast<const catalog::Schema*>(self);
+  return guard(tenon_fail,
+               [&] { schema.rule(schemas::Check(schema.params.data(), *call, *inference)); });
+}
+
+void register_schema(const catalog::Schema& schema) {
+  const tenon_schema registered = {TENON_SIZED(tenon_schema),
+                                   .name = schema.name,
+                                   .version = TENON_OPERATORS_VERSION,
+                                   .autocast = schema.autocast,
+                                   .params = schema.params.data(),
+                                   .param_count = static_cast<uint32_t>(schema.params.size()),
+                                   .fault = schema.fault,
+                                   .self = const_cast<catalog::Schema*>(&schema),
+                                   .check = apply_rule,
+                                   .defaults = schema.defaults};
+  check(tenon_schema_register(&registered, nullptr));
+}
+
 // Nothing is ever unregistered, so a second try could only trip over the first. Its cause is kept.
 std::exception_ptr register_all() {
   try {
-    schemas::register_creation();
-    schemas::register_pointwise();
-    schemas::register_reductions();
-    schemas::register_products();
-    schemas::register_rows();
-    register_portable_kernels();
+    for (const catalog::Schema& schema : catalog::kSchemas) register_schema(schema);
+    for (const auto& [op, plan] : catalog::kPortable) register_portable_kernel(op, plan);
     register_row_copies();
     return nullptr;
   } catch (...) {

@@ -1,11 +1,10 @@
-if(NOT TENON_BUILD_TESTS)
-  return()
-endif()
+add_subdirectory(calls)
+add_subdirectory(contracts)
 
+file(GLOB of_families CONFIGURE_DEPENDS ../families/*/tests/*.cpp)
 tenon_add_test(operators_test
-  SOURCES accuracy_test.cpp attention_test.cpp copy_test.cpp fixture.cpp harness_test.cpp
-          matmul_test.cpp normalization_test.cpp pointwise_test.cpp random_test.cpp
-          reduction_test.cpp replay_test.cpp rows_test.cpp shapes_test.cpp
+  SOURCES accuracy_test.cpp fixture.cpp harness_test.cpp replay_test.cpp shapes_test.cpp
+          ${of_families}
   LIBRARIES tenon_op_harness
   NEEDS tenon_cuda tenon_host tenon_minimal tenon_opencl
   COST 240 SHARDS 2

@@ -12,7 +12,7 @@
 
 #include "conformance/reference/call.hpp"
 #include "conformance/reference/samples.hpp"
-#include "testing/devices.hpp"
+#include "tests/support/devices.hpp"
 
 namespace tenon::optest {
 

@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <tenon/helpers/guard.hpp>
 
-#include "terminal/typed.hpp"
+#include "plugin_api/text/typed.hpp"
 
 namespace tenon::plugin {
 namespace {
@@ -95,7 +95,7 @@ void* DriverLibrary::require(const char* symbol) const {
 
 std::string folder_named_by(const char* variable) {
   const char* given = secure_getenv(variable);
-  std::string folder = terminal::typed_path(given != nullptr ? given : "").value_or("");
+  std::string folder = text::typed_path(given != nullptr ? given : "").value_or("");
   while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
   return folder;
 }

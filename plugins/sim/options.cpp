@@ -6,7 +6,7 @@
 #include <tenon/helpers/guard.hpp>
 #include <utility>
 
-#include "terminal/typed.hpp"
+#include "plugin_api/text/typed.hpp"
 
 namespace tenon::sim {
 namespace {
@@ -26,25 +26,25 @@ struct Entry {
   }
 
   uint64_t number(uint64_t high = UINT64_MAX) const {
-    const auto parsed = terminal::typed_number(value);
+    const auto parsed = text::typed_number(value);
     if (!parsed || *parsed > high) refuse("a number from 0 to " + std::to_string(high));
     return *parsed;
   }
 
   uint64_t microseconds(uint64_t high) const {
-    const auto parsed = terminal::typed_microseconds(value, 1);
+    const auto parsed = text::typed_microseconds(value, 1);
     if (!parsed || *parsed > high) refuse("microseconds from 0 to " + std::to_string(high));
     return *parsed;
   }
 
   uint64_t bytes() const {
-    const uint64_t parsed = terminal::typed_bytes(value).value_or(0);
+    const uint64_t parsed = text::typed_bytes(value).value_or(0);
     if (parsed == 0) refuse("a size such as 4096, 64K, 100M or 2G");
     return parsed;
   }
 
   bool flag(const char* expected = "on or off") const {
-    const auto state = terminal::typed_switch(value);
+    const auto state = text::typed_switch(value);
     if (!state) refuse(expected);
     return *state;
   }
@@ -127,15 +127,15 @@ size_t first_entry_bytes(std::string_view text) {
 
 std::vector<Entry> split_entries(std::string_view text) {
   std::vector<Entry> entries;
-  for (std::string_view item : terminal::typed_list(text, ",;\n")) {
+  for (std::string_view item : text::typed_list(text, ",;\n")) {
     while (!item.empty()) {
       const size_t bytes = first_entry_bytes(item);
-      Entry entry{terminal::trimmed(item.substr(0, bytes))};
+      Entry entry{text::trimmed(item.substr(0, bytes))};
       item.remove_prefix(bytes);
       const size_t equals = entry.text.find('=');
       if (equals == text.npos) entry.refuse("key=value");
-      entry.key = terminal::typed_name(entry.text.substr(0, equals));
-      entry.value = terminal::typed_word(entry.text.substr(equals + 1));
+      entry.key = text::typed_name(entry.text.substr(0, equals));
+      entry.value = text::typed_word(entry.text.substr(equals + 1));
       entries.push_back(std::move(entry));
     }
   }
@@ -183,7 +183,7 @@ Options parse_options(std::string_view text) {
       for (DeviceOptions& device : options.devices) set_device_key(device, entry);
       continue;
     }
-    const auto index = terminal::typed_number(entry.key.substr(0, dot));
+    const auto index = text::typed_number(entry.key.substr(0, dot));
     if (!index || *index >= options.devices.size()) {
       entry.refuse("a device index below " + std::to_string(options.devices.size()));
     }

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "conformance/protocol.hpp"
-#include "testing/process.hpp"
+#include "tests/support/process.hpp"
 
 namespace tenon::conform {
 namespace {

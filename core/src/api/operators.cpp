@@ -83,6 +83,16 @@ tenon_status tenon_op_infer(tenon_op* op, tenon_device* device, const tenon_arg*
   });
 }
 
+tenon_status tenon_op_accepts(tenon_op* op, tenon_device* device, const tenon_arg* args,
+                              uint32_t count, const tenon_kernel** kernel) {
+  return api([&] {
+    const CallScope scope;
+    const Request request = request_for(op, device, Purpose::kExplain);
+    const Kernel* chosen = own_kernel(request, PaddedArgs(request.op, args, count).get());
+    if (kernel != nullptr) *kernel = chosen != nullptr ? &chosen->abi : nullptr;
+  });
+}
+
 tenon_status tenon_op_explain(tenon_op* op, tenon_device* device, const tenon_arg* args,
                               uint32_t count, tenon_write_fn write, void* context) {
   return api([&] {

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdio>
 
-#include "terminal/printable.hpp"
+#include "plugin_api/text/printable.hpp"
 
 namespace tenon::core {
 namespace {
@@ -35,7 +35,7 @@ void set_log_handler(tenon_log_fn handler, void* context) {
 void log(tenon_log_level level, std::string_view message) noexcept {
   if (level < TENON_LOG_ERROR || level > log_level) return;
   try {
-    write_line(level, terminal::printable(message).c_str());
+    write_line(level, text::printable(message).c_str());
   } catch (const std::bad_alloc&) {
     write_line(TENON_LOG_ERROR, "out of host memory");
   }

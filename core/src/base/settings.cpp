@@ -11,7 +11,7 @@
 #include "core/src/base/checks.hpp"
 #include "loader/names.hpp"
 #include "loader/sized.hpp"
-#include "terminal/typed.hpp"
+#include "plugin_api/text/typed.hpp"
 
 namespace tenon::core {
 namespace {
@@ -28,7 +28,7 @@ struct Setting {
   std::string source;
   std::string value;
 
-  bool blank() const { return terminal::bare(value).empty(); }
+  bool blank() const { return text::bare(value).empty(); }
 };
 
 std::string environment(const char* variable) {
@@ -50,9 +50,9 @@ std::string quoted_text(const std::string& text) {
 size_t choice(const Setting& given, std::span<const char* const> words, size_t otherwise,
               const char* off, const char* on) {
   if (given.blank()) return otherwise;
-  std::string word = terminal::typed_word(given.value);
+  std::string word = text::typed_word(given.value);
   if (word == "warning" || word == "warnings") word = "warn";
-  if (const auto state = terminal::typed_switch(word)) word = *state ? on : off;
+  if (const auto state = text::typed_switch(word)) word = *state ? on : off;
   const auto found = std::ranges::find(words, word);
   if (found == words.end()) {
     refuse(given.source, "one of " + absl::StrJoin(words, ", "), quoted_text(given.value));
@@ -61,7 +61,7 @@ size_t choice(const Setting& given, std::span<const char* const> words, size_t o
 }
 
 std::chrono::milliseconds probe_timeout(const Setting& given) {
-  const uint64_t milliseconds = terminal::typed_microseconds(given.value, 1000).value_or(0) / 1000;
+  const uint64_t milliseconds = text::typed_microseconds(given.value, 1000).value_or(0) / 1000;
   if (milliseconds == 0 || milliseconds > UINT32_MAX) {
     refuse(given.source, "milliseconds from 1 to 4294967295, or a time such as 30s",
            quoted_text(given.value));
@@ -72,8 +72,8 @@ std::chrono::milliseconds probe_timeout(const Setting& given) {
 // A name listed twice counts once, where it first stands.
 std::vector<std::string> plugin_names(const Setting& given) {
   std::vector<std::string> names;
-  for (const std::string_view part : terminal::typed_list(given.value, ",;: \t\n")) {
-    std::string name = terminal::typed_name(part);
+  for (const std::string_view part : text::typed_list(given.value, ",;: \t\n")) {
+    std::string name = text::typed_name(part);
     if (!loader::is_plugin_name(name)) {
       refuse(given.source, "plugin names with \",\" between them", quoted_text(given.value));
     }
@@ -112,17 +112,17 @@ const char* word_for(FallbackPolicy policy) {
 const char* log_level_word(tenon_log_level level) { return kLogWords.at(level); }
 
 fs::path parse_path(std::string_view text, const std::string& source) {
-  const auto path = terminal::typed_path(text);
-  if (!path) refuse(source, terminal::kExpectedPath, quoted_text(std::string(text)));
+  const auto path = text::typed_path(text);
+  if (!path) refuse(source, text::kExpectedPath, quoted_text(std::string(text)));
   std::error_code ignored;  // With no working directory, a relative path leads nowhere.
   return fs::absolute(*path, ignored);
 }
 
 DeviceName parse_device_name(const std::string& id, const std::string& source) {
-  const std::string_view text = terminal::bare(id);
+  const std::string_view text = text::bare(id);
   const size_t colon = text.find(':');
-  const std::string plugin = terminal::typed_name(text.substr(0, colon));
-  const auto index = colon == text.npos ? 0 : terminal::typed_number(text.substr(colon + 1));
+  const std::string plugin = text::typed_name(text.substr(0, colon));
+  const auto index = colon == text.npos ? 0 : text::typed_number(text.substr(colon + 1));
   if (!loader::is_plugin_name(plugin) || !index || *index > UINT32_MAX) {
     refuse(source, "a device such as \"host:0\"", quoted_text(id));
   }
@@ -137,7 +137,7 @@ Settings read_settings(const tenon_options* options) {
 
   Settings settings;
   const Setting path = setting(given.plugin_path, "plugin_path", "TENON_PLUGIN_PATH");
-  for (const std::string_view entry : terminal::typed_search_path(path.value)) {
+  for (const std::string_view entry : text::typed_search_path(path.value)) {
     settings.loader.plugin_path.push_back(parse_path(entry, path.source));
   }
   settings.loader.default_folders = (given.flags & TENON_OPTIONS_NO_DEFAULT_FOLDERS) == 0;

@@ -129,6 +129,19 @@ std::shared_ptr<Plan> make_plan(const Request& request, Args args, std::vector<V
   return plan;
 }
 
+const Kernel* own_kernel(const Request& request, Args args) {
+  Plan plan(request);
+  check_call(plan, args);
+  if (plan.no_work) return nullptr;
+  const Kernel* trying = nullptr;
+  choose(plan, args, trying);
+  if (plan.kernel == nullptr) {
+    fail(TENON_DECLINED, request.op.name(), ": no kernel runs this call on ", request.device.id(),
+         " (", list_reasons(plan.declined), ")");
+  }
+  return plan.kernel;
+}
+
 Explanation explain(const Request& request, Args args) {
   Plan plan(request);
   check_call(plan, args);

@@ -18,4 +18,8 @@ struct Explanation {
 Explanation explain(const Request& request, Args args);
 std::string explanation_json(const Op& op, const Device& device, const Explanation& explanation);
 
+// The kernel that takes a call on its own device, or null if there is no work. Throws
+// TENON_DECLINED.
+const Kernel* own_kernel(const Request& request, Args args);
+
 }  // namespace tenon::core

@@ -8,7 +8,7 @@
 #include <span>
 
 #include "loader/files.hpp"
-#include "terminal/typed.hpp"
+#include "plugin_api/text/typed.hpp"
 
 namespace tenon::core {
 namespace {
@@ -108,12 +108,12 @@ bool take_value(std::span<const std::string> words, size_t& i,
   word.remove_prefix(option->size());
   if (word.starts_with('-') && *option == "include") return false;  // As -include-pch is.
   if (word.empty() && i + 1 < words.size()) word = words[++i];
-  word = terminal::trimmed(word);
+  word = text::trimmed(word);
   if (word.starts_with('=')) word.remove_prefix(1);
   values.emplace_back(word);
   // To some compilers it is a list, or may have quotes.
-  for (const std::string_view part : terminal::typed_list(word, ",")) {
-    if (terminal::bare(part) != word) values.emplace_back(terminal::bare(part));
+  for (const std::string_view part : text::typed_list(word, ",")) {
+    if (text::bare(part) != word) values.emplace_back(text::bare(part));
   }
   return true;
 }

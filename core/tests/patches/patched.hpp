@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/tests/work.hpp"
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon::testing {
 

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "core/tests/patches/patched.hpp"
-#include "testing/process.hpp"
+#include "tests/support/process.hpp"
 
 namespace tenon::testing {
 namespace {

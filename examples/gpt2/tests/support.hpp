@@ -10,7 +10,7 @@
 #include <tenon/helpers/guard.hpp>
 #include <vector>
 
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon::gpt2 {
 

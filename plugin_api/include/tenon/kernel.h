@@ -109,6 +109,9 @@ enum {
   TENON_SCHEMA_INTERNAL = 1 << 16,
 };
 
+// As the `count` of a default of kind INTS: every axis of the first tensor that is only read.
+#define TENON_EVERY_AXIS UINT32_MAX
+
 // The *signature* of a call is its device and flags, its attributes, and for each tensor the dtype,
 // shape, strides, whether it is a host scalar, and the alignment of its address up to 16 bytes.
 // `check` and `prepare` must depend on nothing else: the core remembers their answers by signature.
@@ -133,6 +136,11 @@ typedef struct tenon_schema {
   // also inputs are TENON_ARG_NONE when the caller is only asking for their shapes. Several threads
   // may be here at once.
   tenon_status (*check)(void* self, const tenon_call* call, tenon_inference* inference);
+
+  // From ABI 1.1. Optional, and one for each parameter: what it is when a caller leaves it off the
+  // end, or TENON_ARG_NONE if it has no default. Only an attribute that is not optional may have
+  // one, or an input that may be a host scalar, whose default is an INT or a FLOAT.
+  const tenon_arg* defaults;
 } tenon_schema;
 
 enum {
@@ -143,6 +151,8 @@ enum {
 enum {
   // `run` does more than queue work on its stream, so a graph must call it again at each replay.
   TENON_KERNEL_NO_CAPTURE = 1 << 0,
+  // From ABI 1.1. It only calls other operators, and declines unless the device takes them all.
+  TENON_KERNEL_DECOMPOSITION = 1 << 16,
 };
 
 // A kernel sees only calls that its schema accepted and that have work to do. The core also sees to

@@ -11,11 +11,11 @@
 #include <optional>
 #include <tenon/helpers/dtype.hpp>
 
+#include "plugin_api/text/typed.hpp"
 #include "plugins/common/gpu/graph.hpp"
 #include "plugins/common/gpu/lt_plan.hpp"
 #include "plugins/common/gpu/scope.hpp"
 #include "plugins/common/host.hpp"
-#include "terminal/typed.hpp"
 
 namespace tenon::plugin::gpu {
 
@@ -73,8 +73,8 @@ class Matmul {
   static void decline_if_switched_off() {
     const std::string name = Lt::kSwitch;
     const char* given = secure_getenv(Lt::kSwitch);
-    if (given == nullptr || terminal::bare(given).empty()) return;
-    const std::optional<bool> on = terminal::typed_switch(given);
+    if (given == nullptr || text::bare(given).empty()) return;
+    const std::optional<bool> on = text::typed_switch(given);
     if (!on) {
       throw Error(TENON_INVALID_ARGUMENT, "`" + name + "`: expected on or off, given " + given);
     }

@@ -5,7 +5,7 @@
 #include <tenon/tenon.hpp>
 
 #include "plugins/common/tests/support.hpp"
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon::testing {
 

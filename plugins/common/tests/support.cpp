@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "testing/process.hpp"
+#include "tests/support/process.hpp"
 
 namespace tenon::testing {
 

@@ -19,7 +19,7 @@ namespace tenon::testing {
 // LD_LIBRARY_PATH is put before the one in force.
 bool in_child(std::map<std::string, std::string> variables = {});
 
-// Where scripts/conda-env.sh installs the packages that it is given under `name`.
+// Where tools/scripts/conda-env.sh installs the packages that it is given under `name`.
 std::filesystem::path sdk_folder(const std::string& name);
 
 // Whether `holds` becomes true, for what other threads or processes bear on.

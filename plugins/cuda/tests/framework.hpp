@@ -3,7 +3,7 @@
 
 #include "plugins/common/tests/gpu_checks.hpp"
 #include "plugins/cuda/driver.hpp"
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 #define ASSERT_CUDA(call) ASSERT_EQ(cuda::cu().call, CUDA_SUCCESS)
 

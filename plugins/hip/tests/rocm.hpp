@@ -6,7 +6,7 @@
 
 #include "plugins/common/driver_library.hpp"
 #include "plugins/common/tests/gpu_checks.hpp"
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon::testing {
 

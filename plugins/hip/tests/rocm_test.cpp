@@ -1,7 +1,7 @@
 // AMD's own libraries, with no GPU. The real hipRTC builds for the fake runtime's devices, and that
 // runtime refuses code for another processor or another number of lanes.
 #include "plugins/hip/tests/rocm.hpp"
-#include "ops/src/portable/tests/sources.hpp"
+#include "ops/codegen/tests/sources.hpp"
 
 namespace tenon::testing {
 namespace {

@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "testing/process.hpp"
+#include "tests/support/process.hpp"
 #include "workspace.hpp"
 
 namespace tenon::host {

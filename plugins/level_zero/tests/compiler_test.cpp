@@ -6,13 +6,13 @@
 #include <random>
 #include <tenon/ops.hpp>
 
-#include "ops/src/portable/tests/sources.hpp"
+#include "ops/codegen/tests/sources.hpp"
 #include "plugins/common/tests/program_checks.hpp"
 #include "plugins/level_zero/binary.hpp"
 #include "plugins/level_zero/ocloc.hpp"
 #include "plugins/level_zero/spirv.hpp"
 #include "plugins/level_zero/tests/rig.hpp"
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon::testing {
 namespace {

@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "plugins/level_zero/tests/rig.hpp"
-#include "testing/process.hpp"
+#include "tests/support/process.hpp"
 
 namespace tenon::testing {
 namespace {

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "plugins/level_zero/tests/rig.hpp"
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon::testing {
 namespace {

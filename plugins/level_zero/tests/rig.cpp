@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "plugins/level_zero/tests/driver/control.hpp"
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon::testing {
 namespace {

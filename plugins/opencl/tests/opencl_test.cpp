@@ -8,7 +8,7 @@
 #include "plugins/common/tests/program_checks.hpp"
 #include "plugins/opencl/build_log.hpp"
 #include "plugins/opencl/driver.hpp"
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon {
 namespace {

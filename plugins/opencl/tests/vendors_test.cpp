@@ -2,7 +2,7 @@
 #include <tenon/ops.hpp>
 
 #include "plugins/common/tests/program_checks.hpp"
-#include "testing/paths.hpp"
+#include "tests/support/paths.hpp"
 
 namespace tenon::testing {
 namespace {

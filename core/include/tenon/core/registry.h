@@ -28,8 +28,8 @@ TENON_API tenon_status tenon_op_list(tenon_op** ops, uint32_t capacity, uint32_t
 // The core's copy of the schema. Its size is the core's, which may be older than the caller.
 TENON_API tenon_status tenon_op_schema(tenon_op* op, const tenon_schema** schema);
 
-// Checks a call, and queues it on `stream`. Optional arguments at the end may be left off. It
-// applies no autocast: tenon_op_call_autocast() does.
+// Checks a call, and queues it on `stream`. Arguments at the end may be left off if they are
+// optional or have defaults. It applies no autocast: tenon_op_call_autocast() does.
 //
 // Kernels are tried by priority until one does not decline. If the device has none, the call runs
 // on the host, as TENON_FALLBACK allows. Addresses need no alignment, and an output may overlap an
@@ -44,6 +44,14 @@ TENON_API tenon_status tenon_op_call(tenon_op* op, tenon_stream* stream, const t
 // shape and dense strides, and the rest get TENON_NO_DTYPE.
 TENON_API tenon_status tenon_op_infer(tenon_op* op, tenon_device* device, const tenon_arg* args,
                                       uint32_t count, tenon_tensor* outputs);
+
+// From ABI 1.1. Asks whether `device` itself takes a call, and queues nothing. Addresses may be
+// null. If the call would fall back to the host or find no kernel, this is TENON_DECLINED, and the
+// message has each kernel's reason. `kernel`, which may be null, gets the core's copy of the kernel
+// that takes it, or null if the call has no work to do. That copy lives as long as the process, and
+// is only for reading. The kernel is prepared, so asking may build its programs.
+TENON_API tenon_status tenon_op_accepts(tenon_op* op, tenon_device* device, const tenon_arg* args,
+                                        uint32_t count, const tenon_kernel** kernel);
 
 // Writes as JSON which kernel would run a call, and why no other. Addresses may be null.
 //   {"op", "version", "device", "runs_on": a device or null, "reason": why null, "candidates":

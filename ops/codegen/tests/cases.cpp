@@ -1,0 +1,174 @@
+#include "ops/codegen/tests/cases.hpp"
+
+#include "ops/families/catalog.hpp"
+
+#include <tenon/helpers/guard.hpp>
+
+namespace tenon::optest {
+namespace {
+
+const tenon_device_info* current_device = nullptr;
+const Visitor* current_visitor = nullptr;
+
+// It plans in `run`, because the core would remember what `prepare` did for another device.
+tenon_status run_pretending(void* self, void* /*state*/, const tenon_call* call) {
+  if (current_visitor == nullptr) return tenon_fail(TENON_DECLINED, "not pretending");
+  return guard(tenon_fail, [&] {
+    const ops::portable::Target target(*current_device);
+    ops::portable::Plan plan(*call, target);
+    try {
+      reinterpret_cast<ops::portable::PlanFunction*>(self)(plan);
+    } catch (const Error& error) {
+      throw Error(TENON_FAILED,
+                  std::string(tenon_status_name(error.status())) + ": " + error.what());
+    }
+    return (*current_visitor)(*call, plan);
+  });
+}
+
+bool register_pretenders() {
+  for (const auto& [op, plan] : ops::catalog::kPortable) {
+    const tenon_kernel kernel = {TENON_SIZED(tenon_kernel),
+                                 .op = op,
+                                 .op_version = TENON_OPERATORS_VERSION,
+                                 .priority = TENON_PRIORITY_VENDOR + 1000,
+                                 .name = "pretender",
+                                 .self = reinterpret_cast<void*>(plan),
+                                 .run = run_pretending};
+    require(tenon_kernel_register(&kernel));
+  }
+  return true;
+}
+
+Args attention(Samples& s, Dtype dtype, int64_t heads, int64_t queries, int64_t keys, int64_t d) {
+  return {Out{},
+          s.random(dtype, {1, heads, queries, d}),
+          s.random(dtype, {1, 1, keys, d}),
+          s.random(dtype, {1, 1, keys, d}),
+          {},
+          Tensor::of(kI64, {1}, {static_cast<Number>(keys - 3)}),
+          1,
+          {}};
+}
+
+Args product(Samples& s, Dtype dtype, int64_t m, int64_t k, int64_t n, Layout layout) {
+  return {Out{}, s.random(dtype, {m, k}), s.random(dtype, {k, n}, layout), s.random(dtype, {n})};
+}
+
+Tensor indices(Samples& s, int64_t limit, int64_t count) {
+  return Tensor::of(kI32, {count}, s.distinct(limit, count));
+}
+
+Tensor state() { return Tensor::of(kI64, {2}, {42, 7}); }
+
+}  // namespace
+
+const std::vector<Case>& cases() {
+  // clang-format off
+  static const std::vector<Case> all = {
+      {"PacksAndATail", "add", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBf16, {(1 << 18) + 3}), host_scalar(kF64, 0.1)}; }},
+      {"PacksWithABroadcastOperand", "where", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBool, {9, 1}), s.random(kF16, {9, 64}), s.random(kF32, {64})}; }},
+      {"DtypesReadAtRunTime", "floor_divide", [](Samples& s) -> Args {
+         return {Out{}, s.random(kI16, {5, 7}, kReversed), host_scalar(kI64, -3)}; }},
+      {"Positions", "arange", [](Samples&) -> Args {
+         return {Tensor::blank(kF32, {1000}), host_scalar(kF64, 0.5), host_scalar(kI32, 3)}; }},
+      {"Transposing", "copy", [](Samples& s) -> Args {
+         return {Tensor::blank(kF16, {2, 70, 131}), s.random(kF64, {2, 70, 131}, kTransposed)}; }},
+      {"TransposingPacks", "copy", [](Samples& s) -> Args {
+         return {Tensor::blank(kBf16, {136, 200}), s.random(kBf16, {136, 200}, kTransposed)}; }},
+      {"Normal", "normal", [](Samples&) -> Args {
+         return {Tensor::blank(kF32, {3, 100}, kPadded), state(), 1.0, 2.0}; }},
+      {"UniformInF64", "uniform", [](Samples&) -> Args {
+         return {Tensor::blank(kF64, {301}), state(), -1.0, 2.0}; }},
+      {"ALongMeanInTwoRounds", "mean", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF32, {2, 20000}), Ints{1}, 0}; }},
+      {"ALongArgmaxInTwoRounds", "argmax", [](Samples& s) -> Args {
+         return {Out{}, s.small(kF32, {50257}), 0, 0}; }},
+      {"ReducingColumns", "min", [](Samples& s) -> Args {
+         return {Out{}, s.random(kI8, {300, 70}), Ints{0}, 1}; }},
+      {"ALongScan", "cumsum", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF32, {2, 9000}), 1}; }},
+      {"ShortRowsInRegisters", "layer_norm", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBf16, {3, 768}), s.random(kBf16, {768}), s.random(kF32, {768}), 1e-5}; }},
+      {"ManyRowsInRegisters", "softmax", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBf16, {13, 3000}), 1}; }},
+      {"RowsTooLongForRegisters", "log_softmax", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF64, {2, 9001}), 1}; }},
+      {"LongRaggedRows", "softmax", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF32, {3, 17001}), 1}; }},
+      {"RaggedRows", "layer_norm", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF16, {9, 1023}), s.random(kF16, {1023}), s.random(kF16, {1023}), 1e-5}; }},
+      {"LongRowsOfEqualAndOfHugeValues", "layer_norm", [](Samples& s) -> Args {
+         const Tensor in = Tensor::of(kF32, {3, 17001}, s.between(-3e38, 3e38, 997));
+         in.slice(0, 1, 1).assign({12345.678});
+         return {Out{}, in, {}, {}, 1e-5}; }},
+      {"SquaresThatOverflow", "rms_norm", [](Samples& s) -> Args {
+         return {Out{}, Tensor::of(kBf16, {13, 3000}, s.between(1e19, 1e30, 997)), s.random(kBf16, {3000}), 1e-5}; }},
+      {"DotProducts", "matmul", [](Samples& s) { return product(s, kBf16, 2, 776, 37, kTransposed); }},
+      {"StripsOfColumns", "matmul", [](Samples& s) { return product(s, kF16, 3, 555, 40, kDense); }},
+      {"SmallTiles", "matmul", [](Samples& s) { return product(s, kI32, 70, 37, 65, kTransposed); }},
+      {"LargeTiles", "matmul", [](Samples& s) { return product(s, kF32, 257, 19, 130, kDense); }},
+      {"CausalQueries", "attention", [](Samples& s) { return attention(s, kBf16, 2, 3, 300, 64); }},
+      {"KeysSharedAmongBlocks", "attention", [](Samples& s) { return attention(s, kBf16, 1, 1, 1500, 8); }},
+      {"TilesOfQueries", "attention", [](Samples& s) {
+         Args args = attention(s, kF32, 2, 70, 135, 67);
+         args[4] = s.random(kBool, {70, 135});
+         return args; }},
+      {"GatheringManyPacks", "gather_rows", [](Samples& s) -> Args {
+         return {Tensor::blank(kF32, {130, 516}), s.noise(kF32, {150, 516}), indices(s, 150, 130)}; }},
+      {"ScatteringTwoPairs", "scatter_rows", [](Samples& s) -> Args {
+         return {s.noise(kBf16, {9, 3, 50}), s.noise(kBf16, {4, 3, 50}), indices(s, 9, 4),
+                 s.noise(kBf16, {9, 2, 70}, kPadded), s.noise(kBf16, {4, 2, 70})}; }},
+      {"ScatteringRepeatedIndices", "scatter_rows", [](Samples& s) -> Args {
+         return {s.noise(kF32, {5000, 16}), s.noise(kF32, {999, 16}), Tensor::of(kI32, {999}, s.whole(0, 4999, 400))}; }},
+  };
+  // clang-format on
+  return all;
+}
+
+const Case& find_case(std::string_view name) {
+  for (const Case& call : cases()) {
+    if (call.name == name) return call;
+  }
+  throw Error(TENON_NOT_FOUND, "no case is called " + std::string(name));
+}
+
+std::string case_name(const ::testing::TestParamInfo<Case>& info) { return info.param.name; }
+
+tenon_device_info small_gpu() {
+  return {TENON_SIZED(tenon_device_info),
+          .dtypes = kStandardDtypes.data(),
+          .dtype_count = kStandardDtypes.size(),
+          .lane_width = 32,
+          .compute_units = 2,
+          .max_block_threads = 1024,
+          .max_shared_bytes = 49152};
+}
+
+std::string run_as(const char* device, const tenon_device_info& pretended, const Case& call,
+                   const Visitor& visitor) {
+  [[maybe_unused]] static const bool registered = register_pretenders();
+  tenon_device* real = nullptr;
+  require(tenon_device_get(device, &real));
+  current_device = &pretended;
+  current_visitor = &visitor;
+  const Rig rig(real);
+  Samples samples;
+  std::string problems = Call(rig, call.op, call.args(samples)).run();
+  current_visitor = nullptr;
+  return problems;
+}
+
+std::vector<std::string> sources(const tenon_device_info& pretended, const Case& call) {
+  std::vector<std::string> texts;
+  const auto collect = [&](const tenon_call& /*real*/, const ops::portable::Plan& plan) {
+    for (const auto& step : plan.steps()) texts.push_back(step.source());
+    return tenon_fail(TENON_DECLINED, "only looking");
+  };
+  EXPECT_EQ(run_as("host:0", pretended, call, collect), "");
+  return texts;
+}
+
+}  // namespace tenon::optest

@@ -1,0 +1,22 @@
+// What the shape rules share whose parameters are `out, in, axis or axes, ..., dtype?`.
+#pragma once
+
+#include <bitset>
+
+#include "ops/families/check.hpp"
+
+namespace tenon::ops::schemas {
+
+enum { kIn = 1, kAxis };
+
+using AxisSet = std::bitset<TENON_MAX_RANK>;
+
+// Counted from the front.
+uint32_t one_axis(const Check& check);
+AxisSet listed_axes(const Check& check);
+
+// The result's dtype, to which `in` is first cast: any number, or only a float.
+tenon_dtype summed_dtype(const Check& check);
+tenon_dtype float_dtype(const Check& check);
+
+}  // namespace tenon::ops::schemas

@@ -1,0 +1,50 @@
+#include "ops/families/check.hpp"
+
+#include <charconv>
+#include <cmath>
+
+namespace tenon::ops::schemas {
+namespace {
+
+std::string number_text(double value) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+}
+
+}  // namespace
+
+bool Check::flag(uint32_t index) const {
+  const int64_t integer = value(index).integer;
+  if (integer != 0 && integer != 1) refuse(index, "0 or 1", std::to_string(integer));
+  return integer == 1;
+}
+
+double Check::finite(uint32_t index) const {
+  const double real = value(index).real;
+  if (!std::isfinite(real)) refuse(index, "a finite number", number_text(real));
+  return real;
+}
+
+double Check::at_least(uint32_t index, double least) const {
+  const double real = finite(index);
+  if (real < least) refuse(index, "at least " + number_text(least), number_text(real));
+  return real;
+}
+
+tenon_dtype Check::dtype(uint32_t index, match::OneOf<tenon_dtype> allowed,
+                         tenon_dtype otherwise) const {
+  if (!given(index)) return otherwise;
+  const tenon_dtype asked = value(index).dtype;
+  if (!allowed.has(asked)) refuse(index, allowed.text(dtype_name), dtype_name(asked));
+  return asked;
+}
+
+tenon_tensor& Check::output(tenon_dtype dtype, std::span<const int64_t> shape) const {
+  tenon_tensor& out = inference_.outputs[0];
+  out.dtype = dtype;
+  out.rank = static_cast<uint32_t>(shape.size());
+  std::copy(shape.begin(), shape.end(), out.shape);
+  return out;
+}
+
+}  // namespace tenon::ops::schemas

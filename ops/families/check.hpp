@@ -1,0 +1,56 @@
+// What a shape rule is given. tenon/operators.h says what each must accept.
+#pragma once
+
+#include <tenon/kernel.h>
+
+#include <span>
+#include <tenon/helpers/matcher.hpp>
+
+namespace tenon::ops::schemas {
+
+// One call under a schema's check. Its arguments are reached by position, and named in messages as
+// the schema names them.
+class Check {
+ public:
+  Check(const tenon_param* params, const tenon_call& call, tenon_inference& inference)
+      : params_(params), call_(call), inference_(inference), matcher_(call) {}
+
+  const tenon_call& call() const { return call_; }
+  const char* name(uint32_t index) const { return params_[index].name; }
+  bool given(uint32_t index) const { return call_.args[index].kind != TENON_ARG_NONE; }
+  const auto& value(uint32_t index) const { return call_.args[index].as; }
+  const tenon_tensor& tensor(uint32_t index) const { return *value(index).tensor; }
+  std::span<const int64_t> integers(uint32_t index) const {
+    return {value(index).integers, call_.args[index].count};
+  }
+
+  match::TensorMatch operator()(uint32_t index) const {
+    return matcher_(name(index), call_.args[index]);
+  }
+
+  // An INT that is 0 or 1.
+  bool flag(uint32_t index) const;
+  // A FLOAT that is finite, and one that is also at least `least`.
+  double finite(uint32_t index) const;
+  double at_least(uint32_t index, double least) const;
+  // An optional DTYPE.
+  tenon_dtype dtype(uint32_t index, match::OneOf<tenon_dtype> allowed, tenon_dtype otherwise) const;
+
+  [[noreturn]] void refuse(uint32_t index, const std::string& expected,
+                           const std::string& given) const {
+    matcher_.refuse(name(index), expected, given);
+  }
+
+  // Describes the first argument, which is the output. The result may be edited further.
+  tenon_tensor& output(tenon_dtype dtype, std::span<const int64_t> shape = {}) const;
+
+  void no_work() const { inference_.no_work = 1; }
+
+ private:
+  const tenon_param* params_;
+  const tenon_call& call_;
+  tenon_inference& inference_;
+  match::Matcher matcher_;
+};
+
+}  // namespace tenon::ops::schemas

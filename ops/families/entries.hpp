@@ -1,0 +1,49 @@
+// The rows of the tables in catalog.hpp.
+#pragma once
+
+#include <tenon/kernel.h>
+#include <tenon/helpers/pointwise.hpp>
+
+#include <algorithm>
+#include <span>
+#include <string_view>
+
+namespace tenon::ops {
+
+namespace schemas {
+class Check;
+// Refuses a wrong call, and describes its output.
+using Rule = void(const Check&);
+}  // namespace schemas
+
+namespace portable {
+class Plan;
+// Plans a call that the schema has accepted. It declines by throwing an Error.
+using PlanFunction = void(Plan&);
+}  // namespace portable
+
+namespace catalog {
+
+struct Schema {
+  const char* name;
+  schemas::Rule* rule;
+  std::span<const tenon_param> params;
+  const tenon_arg* defaults;
+  tenon_autocast_policy autocast;
+  const char* fault;
+};
+
+struct Pointwise {
+  std::string_view name;
+  PointwiseRule rule;
+  uint32_t arity;
+};
+
+template <class Function>
+struct Entry {
+  const char* op;
+  Function* function;
+};
+
+}  // namespace catalog
+}  // namespace tenon::ops

@@ -1,0 +1,89 @@
+"""The typed C++ calls."""
+
+from collections.abc import Iterator
+
+from definitions import Family, Operator, Param
+
+# By the type of a parameter: its C++ type, and what makes a tenon_arg of it.
+_TYPES = {
+    "int": ("int64_t", "arg::integer"),
+    "flag": ("bool", "arg::boolean"),
+    "ints": ("Ints", "arg::integers"),
+    "float": ("double", "arg::real"),
+    "dtype": ("tenon_dtype", "arg::dtype"),
+}
+
+
+def _needs_optional(param: Param) -> bool:
+    """The other types have a value of their own for an argument that is left out."""
+    return param.optional and param.type in ("int", "flag", "float")
+
+
+def _default(param: Param) -> str:
+    if param.optional:
+        return "TENON_NO_DTYPE" if param.type == "dtype" else "{}"
+    if param.type == "flag" and param.default:
+        return "false" if param.default == "0" else "true"
+    return "" if param.default == "all" else param.default
+
+
+def declaration(param: Param, tensor: str = "const Operand&") -> str:
+    if param.type == "tensor":
+        kind = "const Tensor&" if param.written and not param.optional else tensor
+    else:
+        kind = _TYPES[param.type][0]
+    if _needs_optional(param):
+        kind = f"std::optional<{kind}>"
+    default = _default(param)
+    return f"{kind} {param.name}" + (f" = {default}" if default else "")
+
+
+def argument(param: Param, owner: str = "") -> str:
+    name = owner + param.name
+    if param.type == "tensor":
+        is_operand = not owner and (param.optional or not param.written)
+        return name if is_operand else f"arg::tensor({name})"
+    make = _TYPES[param.type][1]
+    if _needs_optional(param):
+        return f"{name} ? {make}(*{name}) : arg::none()"
+    if param.optional and param.type == "ints":
+        return f"{name}.empty() ? arg::none() : {make}({name})"
+    return f"{make}({name})"
+
+
+def _check(op: Operator) -> str:
+    """Refuses a number that would wrap. A lone operand is never cast to a narrower dtype."""
+    operands = [param.name for param in op.params[1:]]
+    if op.cpp_check or not op.rule or len(operands) == 1:
+        return op.cpp_check and f"{op.cpp_check};"
+    return f'require_fit("{op.name}", PointwiseRule::{op.rule}, stream, {{{", ".join(operands)}}});'
+
+
+def _calls(op: Operator) -> Iterator[str]:
+    names = [param.name for param in op.params]
+    split = names.index(op.cpp_options) if op.cpp_options else len(names)
+    plain, options = op.params[:split], op.params[split:]
+    params = ["const Stream& stream", *map(declaration, plain)]
+    args = [*map(argument, plain), *(argument(param, "options.") for param in options)]
+    if options:
+        struct = op.name.title().replace("_", "") + "Options"
+        fields = "".join(f"{declaration(param, 'Tensor')};" for param in options)
+        yield f"struct {struct} {{ {fields} }};"
+        params.append(f"const {struct}& options = {{}}")
+
+    def function(head: str, params: list[str], verb: str, args: list[str]) -> str:
+        call = f'{verb}(standard<"{op.name}">(), stream, {{{", ".join(args)}}});'
+        return f"inline {head}({', '.join(params)}) {{ {_check(op)} {call} }}"
+
+    name = op.cpp_name or op.name + "_out" * op.infers_output
+    yield function(f"void {name}", params, "call", args)
+    if op.infers_output:
+        yield function(f"Tensor {op.name}", [params[0], *params[2:]], "return call_new", args[1:])
+
+
+def cpp_calls(families: list[Family]) -> Iterator[str]:
+    for family in families:
+        yield from ("", f"// ---- {family.title} ----")
+        for group in family.groups:
+            for op in group:
+                yield from ("", *_calls(op))
