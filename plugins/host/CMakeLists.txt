@@ -43,9 +43,10 @@ if(TENON_OPENBLAS MATCHES "x86_64-linux-gnu/openblas-serial")  # Debian's has th
 endif()
 
 tenon_add_plugin(host SOURCES
-  attention.cpp copy.cpp cumsum.cpp generators.cpp indexing.cpp matmul.cpp normalizations.cpp
-  plugin.cpp pointwise.cpp reductions.cpp)
+  attention.cpp copy.cpp cumsum.cpp generators.cpp indexing.cpp kernels.cpp matmul.cpp
+  normalizations.cpp plugin.cpp pointwise.cpp reductions.cpp)
 target_link_libraries(tenon_host PRIVATE tenon_host_parts tenon_plugin_common)
+add_subdirectory(compiler)
 
 tenon_add_test(host_test
   SOURCES tests/product_test.cpp tests/thread_pool_test.cpp tests/vector_loops_test.cpp

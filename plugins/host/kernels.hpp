@@ -75,6 +75,9 @@ class KernelList {
   tenon_status status_ = TENON_OK;
 };
 
+// The `list` of the kernels table.
+tenon_status list_kernels(void* device, tenon_registrar* registrar);
+
 void add_attention(KernelList& list);
 void add_copies(KernelList& list);
 void add_cumsum(KernelList& list);

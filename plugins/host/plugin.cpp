@@ -91,15 +91,6 @@ tenon_status count_available(void* /*device*/, uint64_t* bytes) {
   return guard(core->fail, [&] { *bytes = plugin::available_system_bytes(); });
 }
 
-tenon_status list_kernels(void* /*device*/, tenon_registrar* registrar) {
-  KernelList list(registrar);
-  for (const auto add : {add_attention, add_copies, add_cumsum, add_generators, add_indexing,
-                         add_matmul, add_normalizations, add_pointwise, add_reductions}) {
-    add(list);
-  }
-  return list.status();
-}
-
 void run_parts(void* /*device*/, int32_t parts, ThreadPool::Task task, const void* context) {
   ThreadPool::shared().run(parts, task, context);
 }

@@ -82,7 +82,7 @@ class CheckIncludes(unittest.TestCase):
         self.refuses("conformance/a.cpp", '#include "tools/cli/commands.hpp"', "outside")
 
     def test_clients_use_only_public_headers(self):
-        for part in ("ops", "tools", "bench", "bindings/torch", "examples/hello"):
+        for part in ("ops", "tools/cli", "tools/bench", "bindings/torch", "examples/hello"):
             for header in (
                 "core/src/memory/pool.hpp",
                 "loader/names.hpp",

@@ -1,0 +1,1 @@
+# The host's compiler table.
