@@ -1,9 +1,6 @@
-#include <tenon/operators.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <map>
 #include <numbers>
 #include <stdexcept>
 
@@ -106,66 +103,76 @@ Estimate negate(const Operands& x) {
   return {floating(x.in) ? -x.a : wrapped(0 - modular(x.a), x.in)};
 }
 
-const std::map<std::string_view, Formula>& formulas() {
+struct Function {
+  const char* name;
+  int inputs;
+  Rule rule;
+  Formula formula;
+};
+
+const std::vector<Function>& functions() {
   using X = const Operands&;
-  static const std::map<std::string_view, Formula> table = {
-      {"neg", negate},
-      {"abs", [](X x) { return std::signbit(x.a) ? negate(x) : Estimate{x.a}; }},
-      {"floor", [](X x) { return Estimate{std::floor(x.a)}; }},
-      {"ceil", [](X x) { return Estimate{std::ceil(x.a)}; }},
-      {"relu", [](X x) { return larger(x.a, 0); }},
-      {"exp", [](X x) { return within(3, std::exp(x.a), x.in); }},
-      {"log", [](X x) { return within(3, std::log(x.a), x.in); }},
-      {"sqrt", [](X x) { return within(3, std::sqrt(x.a), x.in); }},
-      {"rsqrt", [](X x) { return within(2, 1 / std::sqrt(x.a), x.in); }},
-      {"sin", [](X x) { return within(4, std::sin(x.a), x.in); }},
-      {"cos", [](X x) { return within(4, std::cos(x.a), x.in); }},
-      {"tanh", [](X x) { return within(5, std::tanh(x.a), x.in); }},
-      {"erf", [](X x) { return within(16, std::erf(x.a), x.in); }},
-      {"sigmoid", [](X x) { return logistic(x.a, x.in); }},
-      {"gelu", gelu},
-      {"gelu_tanh", gelu_tanh},
-      {"silu", [](X x) { return gated(x.a, logistic(x.a, x.in), x.in); }},
-      {"logical_not", [](X x) { return truth(x.a == 0); }},
-      {"bitwise_not",
+  static const std::vector<Function> table = {
+      {"neg", 1, NUMBER, negate},
+      {"abs", 1, NUMBER, [](X x) { return std::signbit(x.a) ? negate(x) : Estimate{x.a}; }},
+      {"floor", 1, NUMBER, [](X x) { return Estimate{std::floor(x.a)}; }},
+      {"ceil", 1, NUMBER, [](X x) { return Estimate{std::ceil(x.a)}; }},
+      {"relu", 1, NUMBER, [](X x) { return larger(x.a, 0); }},
+      {"exp", 1, FLOAT, [](X x) { return within(3, std::exp(x.a), x.in); }},
+      {"log", 1, FLOAT, [](X x) { return within(3, std::log(x.a), x.in); }},
+      {"sqrt", 1, FLOAT, [](X x) { return within(3, std::sqrt(x.a), x.in); }},
+      {"rsqrt", 1, FLOAT, [](X x) { return within(2, 1 / std::sqrt(x.a), x.in); }},
+      {"sin", 1, FLOAT, [](X x) { return within(4, std::sin(x.a), x.in); }},
+      {"cos", 1, FLOAT, [](X x) { return within(4, std::cos(x.a), x.in); }},
+      {"tanh", 1, FLOAT, [](X x) { return within(5, std::tanh(x.a), x.in); }},
+      {"erf", 1, FLOAT, [](X x) { return within(16, std::erf(x.a), x.in); }},
+      {"sigmoid", 1, FLOAT, [](X x) { return logistic(x.a, x.in); }},
+      {"gelu", 1, FLOAT, gelu},
+      {"gelu_tanh", 1, FLOAT, gelu_tanh},
+      {"silu", 1, FLOAT, [](X x) { return gated(x.a, logistic(x.a, x.in), x.in); }},
+      {"logical_not", 1, PREDICATE, [](X x) { return truth(x.a == 0); }},
+      {"bitwise_not", 1, INTEGER,
        [](X x) {
          return x.in == kBool ? truth(x.a == 0) : Estimate{wrapped(~modular(x.a), x.in)};
        }},
-      {"add", [](X x) { return arithmetic(x, std::plus()); }},
-      {"sub", [](X x) { return arithmetic(x, std::minus()); }},
-      {"mul", [](X x) { return arithmetic(x, std::multiplies()); }},
-      {"div", [](X x) { return within(3, x.a / x.b, x.in); }},
-      {"floor_divide", floor_divide},
-      {"remainder", remainder},
-      {"pow", power},
-      {"minimum", [](X x) { return smaller(x.a, x.b); }},
-      {"maximum", [](X x) { return larger(x.a, x.b); }},
-      {"eq", [](X x) { return truth(x.a == x.b); }},
-      {"ne", [](X x) { return truth(x.a != x.b); }},
-      {"lt", [](X x) { return truth(x.a < x.b); }},
-      {"le", [](X x) { return truth(x.a <= x.b); }},
-      {"gt", [](X x) { return truth(x.a > x.b); }},
-      {"ge", [](X x) { return truth(x.a >= x.b); }},
-      {"logical_and", [](X x) { return truth(x.a != 0 && x.b != 0); }},
-      {"logical_or", [](X x) { return truth(x.a != 0 || x.b != 0); }},
-      {"logical_xor", [](X x) { return truth((x.a != 0) != (x.b != 0)); }},
-      {"bitwise_and", [](X x) { return Estimate{wrapped(modular(x.a) & modular(x.b), x.in)}; }},
-      {"bitwise_or", [](X x) { return Estimate{wrapped(modular(x.a) | modular(x.b), x.in)}; }},
-      {"bitwise_xor", [](X x) { return Estimate{wrapped(modular(x.a) ^ modular(x.b), x.in)}; }},
+      {"add", 2, ANY, [](X x) { return arithmetic(x, std::plus()); }},
+      {"sub", 2, NUMBER, [](X x) { return arithmetic(x, std::minus()); }},
+      {"mul", 2, ANY, [](X x) { return arithmetic(x, std::multiplies()); }},
+      {"div", 2, FLOAT, [](X x) { return within(3, x.a / x.b, x.in); }},
+      {"floor_divide", 2, NUMBER, floor_divide},
+      {"remainder", 2, NUMBER, remainder},
+      {"pow", 2, NUMBER, power},
+      {"minimum", 2, ANY, [](X x) { return smaller(x.a, x.b); }},
+      {"maximum", 2, ANY, [](X x) { return larger(x.a, x.b); }},
+      {"eq", 2, PREDICATE, [](X x) { return truth(x.a == x.b); }},
+      {"ne", 2, PREDICATE, [](X x) { return truth(x.a != x.b); }},
+      {"lt", 2, PREDICATE, [](X x) { return truth(x.a < x.b); }},
+      {"le", 2, PREDICATE, [](X x) { return truth(x.a <= x.b); }},
+      {"gt", 2, PREDICATE, [](X x) { return truth(x.a > x.b); }},
+      {"ge", 2, PREDICATE, [](X x) { return truth(x.a >= x.b); }},
+      {"logical_and", 2, PREDICATE, [](X x) { return truth(x.a != 0 && x.b != 0); }},
+      {"logical_or", 2, PREDICATE, [](X x) { return truth(x.a != 0 || x.b != 0); }},
+      {"logical_xor", 2, PREDICATE, [](X x) { return truth((x.a != 0) != (x.b != 0)); }},
+      {"bitwise_and", 2, INTEGER,
+       [](X x) { return Estimate{wrapped(modular(x.a) & modular(x.b), x.in)}; }},
+      {"bitwise_or", 2, INTEGER,
+       [](X x) { return Estimate{wrapped(modular(x.a) | modular(x.b), x.in)}; }},
+      {"bitwise_xor", 2, INTEGER,
+       [](X x) { return Estimate{wrapped(modular(x.a) ^ modular(x.b), x.in)}; }},
   };
   return table;
 }
 
+const Function& function_of(std::string_view op) {
+  const auto found = std::ranges::find(functions(), op, &Function::name);
+  if (found == functions().end())
+    throw std::invalid_argument("no reference for " + std::string(op));
+  return *found;
+}
+
 Rule rule_of(std::string_view op) {
-#define TENON_ENTRY(name, rule) {#name, rule},
-  static const std::map<std::string_view, Rule> rules = {{"where", ANY},
-                                                         {"clamp", NUMBER},
-                                                         TENON_UNARY_OPERATORS(TENON_ENTRY)
-                                                             TENON_BINARY_OPERATORS(TENON_ENTRY)};
-#undef TENON_ENTRY
-  const auto found = rules.find(op);
-  if (found == rules.end()) throw std::invalid_argument("no reference for " + std::string(op));
-  return found->second;
+  if (op == "where") return ANY;
+  return op == "clamp" ? NUMBER : function_of(op).rule;
 }
 
 Dtypes dtypes_of(Rule rule) {
@@ -190,12 +197,11 @@ Dtype promoted_operands(const Args& args, size_t first) {
 }  // namespace
 
 const std::vector<PointwiseOperator>& pointwise_operators() {
-#define TENON_UNARY(name, rule) {#name, 1, dtypes_of(rule)},
-#define TENON_BINARY(name, rule) {#name, 2, dtypes_of(rule)},
-  static const std::vector<PointwiseOperator> list = {TENON_UNARY_OPERATORS(TENON_UNARY)
-                                                          TENON_BINARY_OPERATORS(TENON_BINARY)};
-#undef TENON_UNARY
-#undef TENON_BINARY
+  static const std::vector<PointwiseOperator> list = [] {
+    std::vector<PointwiseOperator> all;
+    for (const Function& it : functions()) all.push_back({it.name, it.inputs, dtypes_of(it.rule)});
+    return all;
+  }();
   return list;
 }
 
@@ -226,7 +232,7 @@ Expected expect_pointwise(std::string_view op, const Args& args) {
       out.elements[i].error += raised.error;
     }
   } else {
-    const Formula formula = formulas().at(op);
+    const Formula formula = function_of(op).formula;
     for (size_t i = 0; i < a.size(); ++i) {
       out.elements[i] = formula({a[i], b.empty() ? 0 : b[i], in});
     }

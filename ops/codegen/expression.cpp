@@ -74,7 +74,7 @@ void Expression::check_divisor(const Value& divisor) {
 Expression::Value Expression::apply(std::string_view function, std::span<const Value> operands,
                                     tenon_dtype result) {
   functions_.emplace_back(function);
-  if (function == "floor_divide" || function == "remainder") check_divisor(operands.back());
+  if (kernels::divides(function)) check_divisor(operands.back());
   std::string call = std::string(function) + "_" + suffix(operands.back().dtype);
   for (const Value& operand : operands) {
     call += (&operand == operands.data() ? "(" : ", ") + operand.name;

@@ -115,11 +115,16 @@ inline void plan_map(Plan& plan, const Expression& expression, const Result& res
   plan_map(plan, expression, {&result, 1});
 }
 
+// Adds the steps that reduce the value, whose loops have `shape`.
+void plan_reduction(Plan& plan, const Expression& expression, const Result& result,
+                    const kernels::Reduce& reduce, std::span<const int64_t> shape);
+
 enum class Reducer : uint8_t { kSum, kMean, kMax, kMin, kArgmax };
 
-// Adds the steps that reduce the value over those axes of `shape` whose bit is set in `axes`. The
-// output may keep or drop them. That of argmax is i64.
 void plan_reduction(Plan& plan, const Expression& expression, const Result& result, Reducer reducer,
                     std::span<const int64_t> shape, uint32_t axes);
+
+// Adds the steps that scan `in`. It takes no expression, as it reads its input twice.
+void plan_scan(Plan& plan, const View& out, const View& in, const kernels::Scan& scan);
 
 }  // namespace tenon::ops::portable

@@ -52,6 +52,13 @@ Nest::Axis in_steps(Nest::Axis axis, int64_t step) {
   return axis;
 }
 
+void make_dense(Nest& nest, size_t operand, int64_t unit) {
+  for (uint32_t axis = nest.rank; axis-- > 0;) {
+    nest.axes[axis].strides[operand] = unit;
+    unit *= nest.axes[axis].size;
+  }
+}
+
 Rows split_rows(const View& out, const View& in, int64_t axis) {
   Rows result;
   for (uint32_t next = 0; next < in.tensor.rank; ++next) {

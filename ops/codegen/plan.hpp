@@ -13,6 +13,10 @@
 namespace tenon::ops::portable {
 
 inline constexpr int64_t kPackBytes = 16;
+// The packs that a thread of a reduction or a scan loads before it uses any.
+inline constexpr int64_t kReductionBatch = 4;
+// The packs that one thread adds up in a row, at most. It bounds the rounding error.
+inline constexpr int64_t kLongestChain = 1024;
 
 // An operand as a kernel sees it: a tensor argument, perhaps laid out anew, or scratch memory.
 struct View {
@@ -48,6 +52,9 @@ int64_t power_of_two_in(uint64_t value, int64_t limit);
 
 // The loop that takes `step` steps of `axis` at a time, the last of which may be short.
 Nest::Axis in_steps(Nest::Axis axis, int64_t step);
+
+// Gives operand `operand` of `nest` dense strides, `unit` for its innermost axis.
+void make_dense(Nest& nest, size_t operand, int64_t unit);
 
 // The loops over `out` and `in`, of one shape, parted into the one along `axis` and all the others.
 struct Rows {

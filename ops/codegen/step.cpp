@@ -76,11 +76,6 @@ int64_t Target::group_for(int64_t wanted) const {
       std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(wanted, 1, threads))));
 }
 
-tenon_dtype holder_of(tenon_dtype dtype) {
-  if (!is_float(dtype)) return TENON_I64;
-  return dtype == TENON_F64 ? TENON_F64 : TENON_F32;
-}
-
 std::string dtype_macro(tenon_dtype dtype) {
   std::string name = dtype_name(dtype);
   for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
@@ -153,6 +148,11 @@ Step& Step::group(int64_t threads) {
       .text(kGroup);
 }
 
+Step& Step::fold(const kernels::Fold& fold) {
+  return macro("COMBINE", "V(" + std::string(fold.function) + ")")
+      .macro("IDENTITY", "V(" + std::string(fold.identity) + ")()");
+}
+
 Step& Step::totals() { return text(kTotal); }
 
 Step& Step::parameter(std::string_view name, const Binding& binding) {
@@ -165,7 +165,10 @@ Step& Step::math(tenon_dtype dtype) {
   const tenon_dtype holder = holder_of(dtype);
   if (std::ranges::find(math_, holder) != math_.end()) return *this;
   math_.push_back(holder);
-  if (holder == TENON_I64) return text(kIntegerMath);
+  if (holder == TENON_I64) {
+    text("#define integer_t tn_i64\n#define unsigned_t tn_u64\n#define INTEGER(name) name##_i64");
+    return text(kIntegerMath);
+  }
   target_.require(holder);
   const std::string name = dtype_name(holder);
   text("#define real_t tn_" + name + "\n#define REAL(name) name##_" + name);

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/families/description.hpp"
+
 namespace tenon::ops::portable {
 
 // Loops over the operands of a kernel, of which it uses the first few. An operand may be a counter
@@ -66,8 +68,7 @@ struct Binding {
   tenon_dtype dtype = TENON_NO_DTYPE;
 };
 
-// The type in which a kernel holds values of `dtype`: i64, f32 or f64.
-tenon_dtype holder_of(tenon_dtype dtype);
+using kernels::holder_of;
 
 // What kernel text calls a standard dtype: "BF16".
 std::string dtype_macro(tenon_dtype dtype);
@@ -98,6 +99,8 @@ class Step {
   Step& nest(const std::string& name, const Nest& loops, size_t operands);
   // For group.tn, which it adds. `threads` is a power of two.
   Step& group(int64_t threads);
+  // Defines COMBINE and IDENTITY, on value_t.
+  Step& fold(const kernels::Fold& fold);
   // Adds total.tn, for a kernel that computes in floats.
   Step& totals();
   Step& parameter(std::string_view name, const Binding& binding);

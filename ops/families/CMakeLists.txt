@@ -1,9 +1,19 @@
 # Each family's files are found by their names, so that no list names a family.
-file(GLOB planners CONFIGURE_DEPENDS */portable.cpp */kernels.cpp)
+file(GLOB descriptions CONFIGURE_DEPENDS */kernels.cpp)
+file(GLOB planners CONFIGURE_DEPENDS */portable.cpp)
+file(GLOB others CONFIGURE_DEPENDS *.cpp */*.cpp)
+list(REMOVE_ITEM others ${descriptions} ${planners})
 file(GLOB texts CONFIGURE_DEPENDS */*.tn)
+
+# The host plugin links these too, so they use nothing but the plugins' headers.
+add_library(tenon_descriptions STATIC ${descriptions})
+target_include_directories(tenon_descriptions PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(tenon_descriptions PUBLIC Tenon::plugin_api)
+tenon_embed(tenon_descriptions ${texts})
+
 target_sources(tenon_portable PRIVATE ${planners})
+target_link_libraries(tenon_portable PUBLIC tenon_descriptions)
 tenon_embed(tenon_portable ${texts} ${PROJECT_SOURCE_DIR}/plugin_api/include/tenon/helpers/philox.h)
 
-file(GLOB others CONFIGURE_DEPENDS *.cpp */*.cpp)
-list(REMOVE_ITEM others ${planners})
 target_sources(tenon_ops PRIVATE ${others})
+target_link_libraries(tenon_ops PRIVATE tenon_descriptions)

@@ -8,6 +8,8 @@
 #include <span>
 #include <string_view>
 
+#include "ops/families/description.hpp"
+
 namespace tenon::ops {
 
 namespace schemas {
@@ -20,6 +22,13 @@ namespace portable {
 class Plan;
 // Plans a call that the schema has accepted. It declines by throwing an Error.
 using PlanFunction = void(Plan&);
+
+void plan_description(Plan& plan, kernels::Describe* describe);
+
+template <kernels::Describe* kDescribe>
+void plan_described(Plan& plan) {
+  plan_description(plan, kDescribe);
+}
 }  // namespace portable
 
 namespace catalog {

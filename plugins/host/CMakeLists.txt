@@ -13,7 +13,7 @@ set_source_files_properties(vector_loops.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSI
 target_include_directories(tenon_host_parts PUBLIC .)
 target_include_directories(tenon_host_parts SYSTEM PRIVATE ${TENON_OPENBLAS_INCLUDE})
 target_link_libraries(tenon_host_parts
-  PUBLIC Tenon::plugin_api Threads::Threads PRIVATE hwy::hwy ${TENON_OPENBLAS})
+  PUBLIC tenon_descriptions Threads::Threads PRIVATE hwy::hwy ${TENON_OPENBLAS})
 # Random numbers must have the same bits everywhere, so the compiler may not fuse. No kernel reads
 # errno or the floating-point flags, and without them plain loops vectorize.
 target_compile_options(tenon_host_parts PUBLIC -ffp-contract=off -fno-math-errno -fno-trapping-math)
@@ -43,8 +43,8 @@ if(TENON_OPENBLAS MATCHES "x86_64-linux-gnu/openblas-serial")  # Debian's has th
 endif()
 
 tenon_add_plugin(host SOURCES
-  attention.cpp copy.cpp cumsum.cpp generators.cpp indexing.cpp kernels.cpp matmul.cpp
-  normalizations.cpp plugin.cpp pointwise.cpp reductions.cpp)
+  attention.cpp copy.cpp generators.cpp indexing.cpp kernels.cpp map.cpp matmul.cpp
+  normalizations.cpp plugin.cpp reductions.cpp scan.cpp)
 target_link_libraries(tenon_host PRIVATE tenon_host_parts tenon_plugin_common)
 add_subdirectory(compiler)
 

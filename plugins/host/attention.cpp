@@ -57,7 +57,7 @@ class Attention {
     if (const tenon_tensor* mask = optional_tensor(call, kMask)) {
       const tenon_dtype compute = compute_dtype(tensor(call, kOut).dtype);
       mask_reader_ = Reader(mask->dtype, mask->dtype == TENON_BOOL ? mask->dtype : compute);
-      add_ = element_loop(Op::add, compute);
+      add_ = element_function("add", compute).loop;
     }
   }
 

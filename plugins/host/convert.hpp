@@ -45,6 +45,8 @@ class Reader {
   Reader(tenon_dtype from, tenon_dtype through, tenon_dtype to);
   Reader(tenon_dtype from, tenon_dtype to) : Reader(from, to, to) {}
 
+  bool unchanged() const { return unchanged_; }
+
   // Gives `count` elements, kTile at most, side by side: in place if they are so already, and else
   // in `tile`.
   const void* read(const void* start, int64_t offset, int64_t stride, int64_t count,

@@ -1,184 +1,118 @@
+// Compiles the text that the portable kernels are made of, once for each compute type.
 #include "element_loops.hpp"
 
+#include <tenon/helpers/dtype.hpp>
+#include <tenon/helpers/guard.hpp>
+
 #include <cmath>
-#include <numbers>
+#include <string>
 #include <type_traits>
+#include <utility>
 
 #include "vector_loops.hpp"
 
 namespace tenon::host {
+namespace dialect {
 namespace {
 
-template <class T, class Function, size_t... Input>
-void apply(void* out, const void* const* inputs, int64_t count) {
-  using Result = decltype(Function{}((Input, T{})...));
-  const T* const in[] = {static_cast<const T*>(inputs[Input])...};
-  for (int64_t i = 0; i < count; ++i) static_cast<Result*>(out)[i] = Function{}(in[Input][i]...);
-}
+using flag_t = uint8_t;
 
-template <class T, class Function>
-ElementLoop loop(Function /*function*/) {
-  if constexpr (std::is_invocable_v<Function, T>) {
-    return apply<T, Function, 0>;
-  } else if constexpr (std::is_invocable_v<Function, T, T>) {
-    return apply<T, Function, 0, 1>;
-  } else {
-    return apply<T, Function, 0, 1, 2>;
+template <class T>
+constexpr tenon_dtype kTileDtype = std::is_same_v<T, flag_t> ? TENON_BOOL : kDtypeOf<T>;
+
+template <auto kFunction>
+struct LoopsOf;
+
+template <class Result, class... Operand, Result (*kFunction)(Operand...)>
+struct LoopsOf<kFunction> {
+  static void loop(void* out, [[maybe_unused]] const void* const* inputs, int64_t count) {
+    [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      [](Result* to, int64_t size, const Operand*... from) {
+        for (int64_t i = 0; i < size; ++i) to[i] = kFunction(from[i]...);
+      }(static_cast<Result*>(out), count, static_cast<const Operand*>(inputs[kIndex])...);
+    }(std::index_sequence_for<Operand...>());
   }
-}
 
-template <class T>
-T smaller(T a, T b) {
-  return a < b || std::isnan(a) ? a : b;
-}
-
-template <class T>
-T larger(T a, T b) {
-  return a > b || std::isnan(a) ? a : b;
-}
-
-template <class T>
-ElementLoop common_loop(Op op) {
-  switch (op) {
-    case Op::relu: return loop<T>([](T x) { return x < 0 ? T{0} : x; });
-    case Op::minimum: return loop<T>([](T a, T b) { return smaller(a, b); });
-    case Op::maximum: return loop<T>([](T a, T b) { return larger(a, b); });
-    case Op::clamp:
-      return loop<T>([](T x, T low, T high) { return smaller(larger(x, low), high); });
-    case Op::where: return loop<T>([](T condition, T a, T b) { return condition != 0 ? a : b; });
-    case Op::eq: return loop<T>([](T a, T b) { return a == b; });
-    case Op::ne: return loop<T>([](T a, T b) { return a != b; });
-    case Op::lt: return loop<T>([](T a, T b) { return a < b; });
-    case Op::le: return loop<T>([](T a, T b) { return a <= b; });
-    case Op::gt: return loop<T>([](T a, T b) { return a > b; });
-    case Op::ge: return loop<T>([](T a, T b) { return a >= b; });
-    case Op::logical_not: return loop<T>([](T x) { return x == 0; });
-    case Op::logical_and: return loop<T>([](T a, T b) { return a != 0 && b != 0; });
-    case Op::logical_or: return loop<T>([](T a, T b) { return a != 0 || b != 0; });
-    case Op::logical_xor: return loop<T>([](T a, T b) { return (a != 0) != (b != 0); });
-    default: return nullptr;
+  static void fold(void* total, void* running, const void* in, int64_t count) {
+    Result value = *static_cast<Result*>(total);
+    for (int64_t i = 0; i < count; ++i) {
+      value = kFunction(value, static_cast<const Result*>(in)[i]);
+      if (running != nullptr) static_cast<Result*>(running)[i] = value;
+    }
+    *static_cast<Result*>(total) = value;
   }
-}
 
-// Arithmetic that may overflow is done on unsigned values.
-template <class T>
-std::make_unsigned_t<T> bits(T value) {
-  return static_cast<std::make_unsigned_t<T>>(value);
-}
-
-template <class T>
-std::make_unsigned_t<T> integer_power(T base, T exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  std::make_unsigned_t<T> result = 1;
-  auto square = bits(base);
-  for (auto rest = bits(exponent); rest != 0; rest >>= 1, square *= square) {
-    if ((rest & 1) != 0) result *= square;
+  static constexpr ElementFunction function() {
+    ElementFunction made = {loop, nullptr, kTileDtype<Result>, {kTileDtype<Operand>...}};
+    if constexpr (sizeof...(Operand) == 2 && sizeof(Result) == 8) made.fold = fold;
+    return made;
   }
-  return result;
-}
+};
 
-// The machine's division traps on 0, and on -1 with the lowest value.
-template <class T>
-T integer_quotient(T a, T b) {
-  if (b == 0) return 0;
-  if (b == -1) return static_cast<T>(0 - bits(a));
-  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
-}
+// Each function of the text adds itself to a list as the plugin loads.
+struct Listed {
+  Listed(std::string_view its_name, const ElementFunction& its_function) noexcept
+      : name(its_name), function(its_function), next(std::exchange(first, this)) {}
 
-template <class T>
-T integer_remainder(T a, T b) {
-  if (b == 0 || b == -1) return 0;
-  const T rest = a % b;
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
+  static inline const Listed* first = nullptr;
+  std::string_view name;
+  ElementFunction function;
+  const Listed* next;
+};
 
-template <class T>
-ElementLoop integer_loop(Op op) {
-  switch (op) {
-    case Op::neg: return loop<T>([](T x) { return 0 - bits(x); });
-    case Op::abs: return loop<T>([](T x) { return x < 0 ? 0 - bits(x) : bits(x); });
-    case Op::floor:
-    case Op::ceil: return loop<T>([](T x) { return x; });
-    case Op::add: return loop<T>([](T a, T b) { return bits(a) + bits(b); });
-    case Op::sub: return loop<T>([](T a, T b) { return bits(a) - bits(b); });
-    case Op::mul: return loop<T>([](T a, T b) { return bits(a) * bits(b); });
-    case Op::floor_divide: return loop<T>([](T a, T b) { return integer_quotient(a, b); });
-    case Op::remainder: return loop<T>([](T a, T b) { return integer_remainder(a, b); });
-    case Op::pow: return loop<T>([](T a, T b) { return integer_power(a, b); });
-    case Op::bitwise_not: return loop<T>([](T x) { return ~x; });
-    case Op::bitwise_and: return loop<T>([](T a, T b) { return a & b; });
-    case Op::bitwise_or: return loop<T>([](T a, T b) { return a | b; });
-    case Op::bitwise_xor: return loop<T>([](T a, T b) { return a ^ b; });
-    default: return common_loop<T>(op);
-  }
-}
+// What the text takes from tenon/dialect.h and library.tn.
+using std::ceil, std::copysign, std::cos, std::erf, std::exp, std::fabs, std::floor, std::fma,
+    std::fmod, std::log, std::pow, std::sin, std::sqrt, std::tanh;
 
 template <class T>
-T float_remainder(T a, T b) {
-  const T rest = std::fmod(a, b);
-  if (rest == 0) return std::copysign(T{0}, b);
-  return (rest < 0) != (b < 0) ? rest + b : rest;
+T rsqrt(T x) {
+  return 1 / sqrt(x);
 }
 
-// floor(a / b) is off by one where the division rounds up to a whole number, as 1 / 0.1 does.
-template <class T>
-T float_quotient(T a, T b) {
-  if (b == 0) return a / b;
-  const T rest = std::fmod(a, b);
-  const T nearly_whole = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0) ? T{1} : T{0});
-  if (nearly_whole == 0) return std::copysign(T{0}, a / b);
-  const T below = std::floor(nearly_whole);
-  return nearly_whole - below > T{0.5} ? below + 1 : below;
-}
+#define INFINITE HUGE_VALF
+#define FUNCTION(type, name, params) LISTED_FUNCTION(type, name, params)
+#define LISTED_FUNCTION(type, name, params)                     \
+  inline type name params;                                      \
+  const Listed name##_listed(#name, LoopsOf<name>::function()); \
+  inline type name params
 
-template <class T>
-ElementLoop float_loop(Op op) {
-  switch (op) {
-    case Op::neg: return loop<T>([](T x) { return -x; });
-    case Op::abs: return loop<T>([](T x) { return std::abs(x); });
-    case Op::floor: return loop<T>([](T x) { return std::floor(x); });
-    case Op::ceil: return loop<T>([](T x) { return std::ceil(x); });
-    case Op::floor_divide: return loop<T>([](T a, T b) { return float_quotient(a, b); });
-    case Op::remainder: return loop<T>([](T a, T b) { return float_remainder(a, b); });
-    case Op::pow: return loop<T>([](T a, T b) { return b == 2 ? a * a : std::pow(a, b); });
-    default: return common_loop<T>(op);
-  }
-}
+#define real_t float
+#define REAL(name) name##_f32
+#define LITERAL(x) x##F
+#include "ops/families/pointwise/float_math.tn"
 
-// The operators that f32 has only as vector loops.
-ElementLoop double_loop(Op op) {
-  using T = double;
-  switch (op) {
-    case Op::add: return loop<T>([](T a, T b) { return a + b; });
-    case Op::sub: return loop<T>([](T a, T b) { return a - b; });
-    case Op::mul: return loop<T>([](T a, T b) { return a * b; });
-    case Op::div: return loop<T>([](T a, T b) { return a / b; });
-    case Op::exp: return loop<T>([](T x) { return std::exp(x); });
-    case Op::log: return loop<T>([](T x) { return std::log(x); });
-    case Op::sqrt: return loop<T>([](T x) { return std::sqrt(x); });
-    case Op::rsqrt: return loop<T>([](T x) { return 1 / std::sqrt(x); });
-    case Op::sin: return loop<T>([](T x) { return std::sin(x); });
-    case Op::cos: return loop<T>([](T x) { return std::cos(x); });
-    case Op::tanh: return loop<T>([](T x) { return std::tanh(x); });
-    case Op::erf: return loop<T>([](T x) { return std::erf(x); });
-    case Op::sigmoid: return loop<T>([](T x) { return 1 / (1 + std::exp(-x)); });
-    case Op::silu: return loop<T>([](T x) { return x / (1 + std::exp(-x)); });
-    case Op::gelu: return loop<T>([](T x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); });
-    case Op::gelu_tanh:
-      return loop<T>(
-          [](T x) { return x / (1 + std::exp(-kGeluScale * x * (1 + kGeluCubic * x * x))); });
-    default: return float_loop<T>(op);
-  }
-}
+#define real_t double
+#define REAL(name) name##_f64
+#define LITERAL(x) x
+#include "ops/families/pointwise/float_math.tn"
+
+#define integer_t int32_t
+#define unsigned_t uint32_t
+#define INTEGER(name) name##_i32
+#include "ops/families/pointwise/integer_math.tn"
+
+#define integer_t int64_t
+#define unsigned_t uint64_t
+#define INTEGER(name) name##_i64
+#include "ops/families/pointwise/integer_math.tn"
+
+#undef INFINITE
+#undef FUNCTION
+#undef LISTED_FUNCTION
 
 }  // namespace
+}  // namespace dialect
 
-ElementLoop element_loop(Op op, tenon_dtype compute) {
-  if (compute == TENON_I32) return integer_loop<int32_t>(op);
-  if (compute == TENON_I64) return integer_loop<int64_t>(op);
-  if (compute == TENON_F64) return double_loop(op);
-  const ElementLoop vector = vector_loops().f32_element_loop(op);
-  return vector != nullptr ? vector : float_loop<float>(op);
+ElementFunction element_function(std::string_view name, tenon_dtype compute) {
+  const std::string typed = std::string(name) + "_" + dtype_name(compute);
+  for (const auto* listed = dialect::Listed::first; listed != nullptr; listed = listed->next) {
+    if (listed->name != typed) continue;
+    ElementFunction found = listed->function;
+    if (compute != TENON_F32) return found;
+    if (const ElementLoop tuned = vector_loops().f32_element_loop(name)) found.loop = tuned;
+    return found;
+  }
+  throw Error(TENON_FAILED, "the kernels have no function " + typed);
 }
 
 }  // namespace tenon::host

@@ -1,12 +1,10 @@
-// arange, uniform and normal: each element follows from its row-major index.
+// uniform and normal: each element follows from its row-major index.
 #include <tenon/helpers/philox.h>
 #include <tenon/helpers/dtype.hpp>
 #include <tenon/helpers/layout.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
-#include <type_traits>
 
 #include "convert.hpp"
 #include "kernels.hpp"
@@ -51,30 +49,6 @@ class RowMajorOutput {
   Writer writer_;
 };
 
-class Arange {
- public:
-  explicit Arange(const tenon_call& call) : output_(tensor(call, 0)) {}
-
-  void run(const tenon_call& call) const {
-    visit_tile_type(tensor(call, 0).dtype, [&]<class T>(T) {
-      const T start = load_as<T>(tensor(call, 1).address, tensor(call, 1).dtype);
-      const T step = load_as<T>(tensor(call, 2).address, tensor(call, 2).dtype);
-      output_.generate<T>(tensor(call, 0).address, 2, [&](T* tile, int64_t first, int64_t count) {
-        for (int64_t i = 0; i < count; ++i) {
-          if constexpr (std::is_integral_v<T>) {
-            tile[i] = plus(start, static_cast<T>(static_cast<uint64_t>(step) * (first + i)));
-          } else {
-            tile[i] = std::fma(static_cast<T>(first + i), step, start);
-          }
-        }
-      });
-    });
-  }
-
- private:
-  RowMajorOutput output_;
-};
-
 class Random {
  public:
   Random(const tenon_call& call, bool normal) : output_(tensor(call, 0)) {
@@ -117,7 +91,6 @@ class Random {
 }  // namespace
 
 void add_generators(KernelList& list) {
-  list.add<Arange>("arange");
   list.add<Random, false>("uniform");
   list.add<Random, true>("normal");
 }

@@ -1,11 +1,27 @@
 #include "kernels.hpp"
 
+#include "described.hpp"
+#include "ops/families/catalog.hpp"
+
 namespace tenon::host {
+namespace {
+
+tenon_status prepare_described(void* self, const tenon_call* call, void** state) {
+  return prepare_with(*call, state, [&] {
+    return std::visit([&](const auto& kind) { return make_plan(*call, kind).release(); },
+                      reinterpret_cast<ops::kernels::Describe*>(self)(*call));
+  });
+}
+
+}  // namespace
 
 tenon_status list_kernels(void* /*device*/, tenon_registrar* registrar) {
   KernelList list(registrar);
-  for (const auto add : {add_attention, add_copies, add_cumsum, add_generators, add_indexing,
-                         add_matmul, add_normalizations, add_pointwise, add_reductions}) {
+  for (const auto& [op, describe] : ops::catalog::kKernel) {
+    list.add_prepared<Described>(op, prepare_described, reinterpret_cast<void*>(describe));
+  }
+  for (const auto add :
+       {add_attention, add_copies, add_generators, add_indexing, add_matmul, add_normalizations}) {
     add(list);
   }
   return list.status();

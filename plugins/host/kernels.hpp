@@ -29,6 +29,14 @@ inline void report_fault(const tenon_call& call) {
   __atomic_store_n(static_cast<uint32_t*>(word), code, __ATOMIC_RELAXED);
 }
 
+template <class Make>
+tenon_status prepare_with(const tenon_call& call, void** state, const Make& make) {
+  return guard(call.host->fail, [&] {
+    refuse_unknown_flags(call.flags, 0, "the call");
+    *state = make();
+  });
+}
+
 class KernelList {
  public:
   explicit KernelList(tenon_registrar* registrar) : registrar_(registrar) {}
@@ -36,13 +44,21 @@ class KernelList {
   // The plan is constructed from the call, followed by `kOptions`.
   template <class Plan, auto... kOptions>
   void add(const char* op) {
+    add_prepared<Plan>(op, prepare<Plan, kOptions...>);
+  }
+
+  // `its_prepare` makes the plan.
+  template <class Plan>
+  void add_prepared(const char* op, decltype(tenon_kernel::prepare) its_prepare,
+                    void* self = nullptr) {
     const tenon_kernel kernel = {
         TENON_SIZED(tenon_kernel),
         .op = op,
         .op_version = TENON_OPERATORS_VERSION,
         .priority = TENON_PRIORITY_VENDOR,
         .name = "host",
-        .prepare = prepare<Plan, kOptions...>,
+        .self = self,
+        .prepare = its_prepare,
         .run = run<Plan>,
         .release = release<Plan>,
     };
@@ -55,10 +71,7 @@ class KernelList {
  private:
   template <class Plan, auto... kOptions>
   static tenon_status prepare(void* /*self*/, const tenon_call* call, void** state) {
-    return guard(call->host->fail, [&] {
-      refuse_unknown_flags(call->flags, 0, "the call");
-      *state = new Plan(*call, kOptions...);
-    });
+    return prepare_with(*call, state, [&] { return new Plan(*call, kOptions...); });
   }
 
   template <class Plan>
@@ -80,12 +93,9 @@ tenon_status list_kernels(void* device, tenon_registrar* registrar);
 
 void add_attention(KernelList& list);
 void add_copies(KernelList& list);
-void add_cumsum(KernelList& list);
 void add_generators(KernelList& list);
 void add_indexing(KernelList& list);
 void add_matmul(KernelList& list);
 void add_normalizations(KernelList& list);
-void add_pointwise(KernelList& list);
-void add_reductions(KernelList& list);
 
 }  // namespace tenon::host

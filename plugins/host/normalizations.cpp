@@ -97,7 +97,7 @@ class Normalization {
     for (uint32_t arg = 2; arg < epsilon_arg; ++arg) {
       if (const tenon_tensor* operand = optional_tensor(call, arg)) {
         affine_[arg - 2] = {arg, Reader(operand->dtype, compute),
-                            element_loop(arg == 2 ? Op::mul : Op::add, compute)};
+                            element_function(arg == 2 ? "mul" : "add", compute).loop};
       }
     }
   }

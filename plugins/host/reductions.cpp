@@ -1,18 +1,16 @@
-// sum, mean, max, min and argmax. How one is cut up depends only on its signature, so the number of
+// Runs a kernels::Reduce. How one is cut up depends only on its signature, so the number of
 // threads never changes a result.
 #include <tenon/helpers/dtype.hpp>
 #include <tenon/helpers/layout.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
-#include <limits>
-#include <span>
+#include <memory>
 
 #include "convert.hpp"
-#include "kernels.hpp"
+#include "described.hpp"
 #include "thread_pool.hpp"
 #include "totals.hpp"
 #include "vector_loops.hpp"
@@ -21,7 +19,7 @@
 namespace tenon::host {
 namespace {
 
-enum class Kind : uint8_t { kSum, kMean, kMax, kMin, kArgmax };
+using ops::kernels::Reduce;
 
 // The running results of a line of outputs. Only argmax uses `positions`.
 struct Totals {
@@ -41,87 +39,138 @@ struct Totals {
   }
 };
 
-// The arithmetic of one kind on one tile type. Elements come in the order of their positions.
-struct Fold {
-  void (*start)(Totals& totals, int64_t count);
+// The arithmetic of one reduction. Elements come in the order of their positions.
+class Folder {
+ public:
+  Folder(const ops::kernels::Fold& fold, tenon_dtype total)
+      : combine_(element_function(fold.function, total)),
+        identity_(element_function(fold.identity, total).loop) {}
+  virtual ~Folder() = default;
+
+  // The dtype of the elements that it takes.
+  virtual tenon_dtype reads() const { return combine_.result; }
+
+  virtual void start(Totals& totals, int64_t count) const {
+    identity_(totals.reals, nullptr, count);
+  }
+
   // Takes `count` elements, from `position` on, into the total of one output.
-  void (*along)(Totals& totals, int64_t output, const void* in, int64_t count, int64_t position);
+  virtual void along(Totals& totals, int64_t output, const void* in, int64_t count,
+                     int64_t /*position*/) const {
+    combine_.fold(&totals.reals[output], nullptr, in, count);
+  }
+
   // Takes one element into each of `count` totals.
-  void (*across)(Totals& totals, const void* in, int64_t count, int64_t position);
-  void (*merge)(Totals& totals, Totals& later, int64_t count);
+  virtual void across(Totals& totals, const void* in, int64_t count, int64_t /*position*/) const {
+    const void* const operands[] = {totals.reals, in};
+    combine_.loop(totals.reals, operands, count);
+  }
+
+  virtual void merge(Totals& totals, Totals& later, int64_t count) const {
+    Folder::across(totals, later.reals, count, 0);
+  }
+
+ private:
+  ElementFunction combine_;
+  ElementLoop identity_;
 };
 
-template <Kind kKind, class T>
-struct FoldOf {
-  static bool beats(Total<T> value, Total<T> best) {
-    return !std::isnan(best) && !(kKind == Kind::kMin ? value >= best : value <= best);
+// A sum, a maximum or a minimum of floats, on vector loops.
+template <class T>
+class VectorFolder final : public Folder {
+ public:
+  explicit VectorFolder(const ops::kernels::Fold& fold)
+      : Folder(fold, TENON_F64),
+        adds_(fold.function == "add"),
+        takes_least_(fold.function == "minimum") {}
+
+  static bool takes(std::string_view function) {
+    return function == "add" || function == "maximum" || function == "minimum";
   }
 
-  static void take(Totals& totals, int64_t output, Total<T> value, int64_t position) {
-    Total<T>& total = totals.values<T>()[output];
-    if constexpr (kKind == Kind::kArgmax) {
-      if (beats(value, total)) totals.positions[output] = position;
+  tenon_dtype reads() const override { return kDtypeOf<T>; }
+
+  void along(Totals& totals, int64_t output, const void* in, int64_t count,
+             int64_t position) const override {
+    const auto* first = static_cast<const T*>(in);
+    if (adds_) {
+      totals.reals[output] += loops_.sum(first, count);
+    } else {
+      const double extreme = (takes_least_ ? loops_.min : loops_.max)(first, count);
+      Folder::along(totals, output, &extreme, 1, position);
     }
-    total = kKind == Kind::kSum ? plus(total, value) : beats(value, total) ? value : total;
   }
 
-  static void start(Totals& totals, int64_t count) {
-    using Limits = std::numeric_limits<Total<T>>;
-    constexpr Total<T> kHighest = Limits::has_infinity ? Limits::infinity() : Limits::max();
-    constexpr Total<T> kLowest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
-    constexpr Total<T> kWorst = kKind == Kind::kMin ? kHighest : kLowest;
-    std::fill_n(totals.values<T>(), count, kKind == Kind::kSum ? 0 : kWorst);
-    if constexpr (kKind == Kind::kArgmax) std::fill_n(totals.positions, count, 0);
+  void across(Totals& totals, const void* in, int64_t count, int64_t /*position*/) const override {
+    const auto extreme = takes_least_ ? loops_.min_across : loops_.max_across;
+    (adds_ ? loops_.sum_across : extreme)(totals.reals, static_cast<const T*>(in), count);
   }
 
-  static void along(Totals& totals, int64_t output, const void* in, int64_t count,
-                    int64_t position) {
+ private:
+  const RowLoops<T>& loops_ = vector_loops().rows<T>();
+  bool adds_;
+  bool takes_least_;
+};
+
+// The position of the first NaN, or else of the first maximum.
+template <class T>
+class MaximumFinder final : public Folder {
+ public:
+  MaximumFinder() : Folder(ops::kernels::kMaximum, kDtypeOf<Total<T>>) {}
+
+  tenon_dtype reads() const override { return kDtypeOf<T>; }
+
+  void start(Totals& totals, int64_t count) const override {
+    Folder::start(totals, count);
+    std::fill_n(totals.positions, count, 0);
+  }
+
+  void along(Totals& totals, int64_t output, const void* in, int64_t count,
+             int64_t position) const override {
     const auto* first = static_cast<const T*>(in);
     if constexpr (std::is_integral_v<T>) {
       for (int64_t i = 0; i < count; ++i) take(totals, output, first[i], position + i);
     } else {
-      const RowLoops<T>& loops = vector_loops().rows<T>();
-      const auto extreme = kKind == Kind::kMin ? loops.min : loops.max;
-      const double value = kKind == Kind::kSum ? loops.sum(first, count) : extreme(first, count);
-      if (kKind == Kind::kArgmax && beats(value, totals.values<T>()[output])) {
-        for (const T* x = first; *x != value && !std::isnan(*x); ++x) ++position;
-      }
+      const double value = vector_loops().rows<T>().max(first, count);
+      if (!beats(value, totals.reals[output])) return;
+      for (const T* x = first; *x != value && !std::isnan(*x); ++x) ++position;
       take(totals, output, value, position);
     }
   }
 
-  static void across(Totals& totals, const void* in, int64_t count, int64_t position) {
-    const auto* first = static_cast<const T*>(in);
-    if constexpr (std::is_integral_v<T> || kKind == Kind::kArgmax) {
-      for (int64_t i = 0; i < count; ++i) take(totals, i, first[i], position);
-    } else {
-      const RowLoops<T>& loops = vector_loops().rows<T>();
-      const auto extreme = kKind == Kind::kMin ? loops.min_across : loops.max_across;
-      (kKind == Kind::kSum ? loops.sum_across : extreme)(totals.reals, first, count);
-    }
+  void across(Totals& totals, const void* in, int64_t count, int64_t position) const override {
+    for (int64_t i = 0; i < count; ++i) take(totals, i, static_cast<const T*>(in)[i], position);
   }
 
-  static void merge(Totals& totals, Totals& later, int64_t count) {
+  void merge(Totals& totals, Totals& later, int64_t count) const override {
     for (int64_t i = 0; i < count; ++i) take(totals, i, later.values<T>()[i], later.positions[i]);
   }
 
-  static constexpr Fold kFold = {start, along, across, merge};
+ private:
+  static bool beats(Total<T> value, Total<T> best) { return !std::isnan(best) && !(value <= best); }
+
+  static void take(Totals& totals, int64_t output, Total<T> value, int64_t position) {
+    Total<T>& best = totals.values<T>()[output];
+    const bool better = beats(value, best);
+    if (better) totals.positions[output] = position;
+    best = better ? value : best;
+  }
 };
 
 template <class T>
-Fold fold_for(Kind kind) {
-  switch (kind) {
-    case Kind::kMax: return FoldOf<Kind::kMax, T>::kFold;
-    case Kind::kMin: return FoldOf<Kind::kMin, T>::kFold;
-    case Kind::kArgmax: return FoldOf<Kind::kArgmax, T>::kFold;
-    default: return FoldOf<Kind::kSum, T>::kFold;
+std::unique_ptr<Folder> folder_for(const Reduce& reduce) {
+  if (reduce.result == Reduce::kPosition) return std::make_unique<MaximumFinder<T>>();
+  if constexpr (!std::is_integral_v<T>) {
+    if (VectorFolder<T>::takes(reduce.fold.function))
+      return std::make_unique<VectorFolder<T>>(reduce.fold);
   }
+  return std::make_unique<Folder>(reduce.fold, kDtypeOf<Total<T>>);
 }
 
-class Reduction {
+class ReducePlan final : public Described {
  public:
-  Reduction(const tenon_call& call, Kind kind) : kind_(kind) {
-    split_axes(call);
+  ReducePlan(const tenon_call& call, const Reduce& reduce) : result_(reduce.result) {
+    split_axes(call, reduce.axes);
     // Memory is read in order: along a reduced axis if that is the denser, and else across outputs.
     // But runs of a few elements would spend their time between the loops.
     along_ = std::abs(run_.strides[0]) <= std::abs(outputs_.strides[0])
@@ -136,15 +185,15 @@ class Reduction {
 
     const tenon_dtype from = tensor(call, 1).dtype;
     const tenon_dtype to = tensor(call, 0).dtype;
-    const tenon_dtype through = kind == Kind::kArgmax ? from : to;
+    const tenon_dtype through = result_ == Reduce::kPosition ? from : to;
     visit_tile_type(through, [&]<class T>(T) {
-      fold_ = fold_for<T>(kind);
-      reader_ = Reader(from, through, kDtypeOf<T>);
-      writer_ = Writer(to, kind == Kind::kArgmax ? to : kDtypeOf<Total<T>>);
+      folder_ = folder_for<T>(reduce);
+      reader_ = Reader(from, through, folder_->reads());
+      writer_ = Writer(to, result_ == Reduce::kPosition ? to : kDtypeOf<Total<T>>);
     });
   }
 
-  void run(const tenon_call& call) const {
+  void run(const tenon_call& call) const override {
     void* out = tensor(call, 0).address;
     const void* in = tensor(call, 1).address;
     const int64_t share = divide_up(count_, parts_);
@@ -171,7 +220,7 @@ class Reduction {
     for (int64_t index = 0; index < lines_; ++index, partial += parts_) {
       const Line line = line_at(index);
       for (int64_t part = 1; part < parts_; ++part)
-        fold_.merge(*partial, partial[part], line.width);
+        folder_->merge(*partial, partial[part], line.width);
       finish(*partial, line, out);
     }
   }
@@ -187,24 +236,18 @@ class Reduction {
     int64_t width;
   };
 
-  void split_axes(const tenon_call& call) {
+  void split_axes(const tenon_call& call, uint32_t axes) {
     const tenon_tensor& out = tensor(call, 0);
     const tenon_tensor& in = tensor(call, 1);
-    const tenon_arg& axes = call.args[2];
-    std::array<bool, TENON_MAX_RANK> is_reduced{};
-    for (const int64_t axis : axes.kind == TENON_ARG_INT
-                                  ? std::span(&axes.as.integer, 1)
-                                  : std::span(axes.as.integers, axes.count)) {
-      is_reduced[front_axis(axis, std::max(in.rank, 1U))] = true;
-    }
     const bool empty = element_count(in) == 0;
     for (uint32_t axis = 0, out_axis = 0; axis < in.rank; ++axis) {
-      if (!is_reduced[axis]) {
+      const bool is_reduced = (axes >> axis & 1) != 0;
+      if (!is_reduced) {
         kept_.add({in.shape[axis], {empty ? 0 : in.strides[axis], out.strides[out_axis]}});
       } else if (!empty) {
         reduced_.add({in.shape[axis], {in.strides[axis]}});
       }
-      if (!is_reduced[axis] || out.rank == in.rank) ++out_axis;
+      if (!is_reduced || out.rank == in.rank) ++out_axis;
     }
     count_ = empty ? 0 : reduced_.count();
     outputs_ = kept_.sort().merge().pop();
@@ -222,7 +265,7 @@ class Reduction {
   void accumulate(Totals& totals, const Line& line, const void* in, int64_t begin,
                   int64_t end) const {
     Tile tile;
-    fold_.start(totals, line.width);
+    folder_->start(totals, line.width);
     const int64_t step = run_.strides[0];
     while (begin < end) {
       const int64_t count = std::min({kTile, end - begin, run_.size - begin % run_.size});
@@ -230,14 +273,15 @@ class Reduction {
           line.in + reduced_.offsets(begin / run_.size)[0] + begin % run_.size * step;
       if (along_) {
         for (int64_t i = 0; i < line.width; ++i) {
-          fold_.along(totals, i, reader_.read(in, at + i * outputs_.strides[0], step, count, tile),
-                      count, begin);
+          folder_->along(totals, i,
+                         reader_.read(in, at + i * outputs_.strides[0], step, count, tile), count,
+                         begin);
         }
       } else {
         for (int64_t i = 0; i < count; ++i) {
-          fold_.across(totals,
-                       reader_.read(in, at + i * step, outputs_.strides[0], line.width, tile),
-                       line.width, begin + i);
+          folder_->across(totals,
+                          reader_.read(in, at + i * step, outputs_.strides[0], line.width, tile),
+                          line.width, begin + i);
         }
       }
       begin += count;
@@ -245,14 +289,14 @@ class Reduction {
   }
 
   void finish(Totals& totals, const Line& line, void* out) const {
-    if (kind_ == Kind::kMean) {
+    if (result_ == Reduce::kMean) {
       for (int64_t i = 0; i < line.width; ++i) totals.reals[i] /= static_cast<double>(count_);
     }
     writer_.write(out, line.out, outputs_.strides[1], line.width,
-                  kind_ == Kind::kArgmax ? totals.positions : totals.integers);
+                  result_ == Reduce::kPosition ? totals.positions : totals.integers);
   }
 
-  Kind kind_;
+  Reduce::Result result_;
   Loops<2> kept_;  // Over `in` and `out`, but for the innermost loop, which is `outputs_`.
   Loops<2>::Axis outputs_;
   Loops<1> reduced_;  // But for the innermost loop, which is `run_`.
@@ -263,19 +307,15 @@ class Reduction {
   int64_t lines_across_;
   int64_t lines_;
   int64_t parts_;
-  Fold fold_;
+  std::unique_ptr<Folder> folder_;
   Reader reader_;
   Writer writer_;
 };
 
 }  // namespace
 
-void add_reductions(KernelList& list) {
-  list.add<Reduction, Kind::kSum>("sum");
-  list.add<Reduction, Kind::kMean>("mean");
-  list.add<Reduction, Kind::kMax>("max");
-  list.add<Reduction, Kind::kMin>("min");
-  list.add<Reduction, Kind::kArgmax>("argmax");
+std::unique_ptr<Described> make_plan(const tenon_call& call, const Reduce& reduce) {
+  return std::make_unique<ReducePlan>(call, reduce);
 }
 
 }  // namespace tenon::host

@@ -1,5 +1,5 @@
-// What reductions and cumsum share: tiles are read as f32, f64 or i64, and their totals are kept in
-// f64 or i64, so that a long sum loses nothing to the order of its terms.
+// What reductions and products share: tiles are read as f32, f64 or i64, and their totals are kept
+// in f64 or i64, so that a long sum loses nothing to the order of its terms.
 #pragma once
 
 #include <tenon/tensor.h>

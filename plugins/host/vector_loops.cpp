@@ -47,7 +47,26 @@ HWY_INLINE T add_up(int64_t count, const Term& term) {
   return hn::GetLane(hn::SumOfLanes(d, even + odd)) + rest;
 }
 
-// ---- Pointwise. ----
+// ---- The pointwise functions that gain by vector code of their own. ----
+
+enum class Op : uint8_t {
+  add,
+  sub,
+  mul,
+  div,
+  sqrt,
+  rsqrt,
+  exp,
+  log,
+  sin,
+  cos,
+  tanh,
+  erf,
+  sigmoid,
+  silu,
+  gelu,
+  gelu_tanh
+};
 
 template <Op kOp, class D>
 HWY_INLINE hn::Vec<D> evaluate(D d, hn::Vec<D> x, [[maybe_unused]] hn::Vec<D> y) {
@@ -78,26 +97,20 @@ void apply(void* out, const void* const* inputs, int64_t count) {
   });
 }
 
-ElementLoop f32_element_loop(Op op) {
-  switch (op) {
-    case Op::add: return apply<Op::add, 2>;
-    case Op::sub: return apply<Op::sub, 2>;
-    case Op::mul: return apply<Op::mul, 2>;
-    case Op::div: return apply<Op::div, 2>;
-    case Op::sqrt: return apply<Op::sqrt>;
-    case Op::rsqrt: return apply<Op::rsqrt>;
-    case Op::exp: return apply<Op::exp>;
-    case Op::log: return apply<Op::log>;
-    case Op::sin: return apply<Op::sin>;
-    case Op::cos: return apply<Op::cos>;
-    case Op::tanh: return apply<Op::tanh>;
-    case Op::erf: return apply<Op::erf>;
-    case Op::sigmoid: return apply<Op::sigmoid>;
-    case Op::silu: return apply<Op::silu>;
-    case Op::gelu: return apply<Op::gelu>;
-    case Op::gelu_tanh: return apply<Op::gelu_tanh>;
-    default: return nullptr;
+ElementLoop f32_element_loop(std::string_view function) {
+  static constexpr std::pair<std::string_view, ElementLoop> kLoops[] = {
+      {"add", apply<Op::add, 2>},      {"sub", apply<Op::sub, 2>},
+      {"mul", apply<Op::mul, 2>},      {"div", apply<Op::div, 2>},
+      {"sqrt", apply<Op::sqrt>},       {"rsqrt", apply<Op::rsqrt>},
+      {"exp", apply<Op::exp>},         {"log", apply<Op::log>},
+      {"sin", apply<Op::sin>},         {"cos", apply<Op::cos>},
+      {"tanh", apply<Op::tanh>},       {"erf", apply<Op::erf>},
+      {"sigmoid", apply<Op::sigmoid>}, {"silu", apply<Op::silu>},
+      {"gelu", apply<Op::gelu>},       {"gelu_tanh", apply<Op::gelu_tanh>}};
+  for (const auto& [name, loop] : kLoops) {
+    if (name == function) return loop;
   }
+  return nullptr;
 }
 
 template <class Half>

@@ -6,16 +6,13 @@
 #include <tenon/tensor.h>
 
 #include <cstdint>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
 #include "element_loops.hpp"
 
 namespace tenon::host {
-
-// gelu_tanh(x) is x * sigmoid(kGeluScale * (x + kGeluCubic * x^3)).
-inline constexpr double kGeluScale = 1.5957691216057308;  // 2 * sqrt(2 / pi)
-inline constexpr double kGeluCubic = 0.044715;
 
 // The pieces of reductions, softmax and the norms. Some sums are kept in T, so callers pass a tile
 // at a time and add up the results in double. `out` may be `in`.
@@ -63,8 +60,9 @@ using RandomLoop = void (*)(T* out, const Distribution& distribution, uint64_t s
                             uint64_t counter, int64_t blocks);
 
 struct VectorLoops {
-  const char* target;                      // "AVX2"
-  ElementLoop (*f32_element_loop)(Op op);  // Null where a plain loop does as well.
+  const char* target;  // "AVX2"
+  ElementLoop (*f32_element_loop)(
+      std::string_view function);  // Null where a plain loop does as well.
   HalfLoops f16;
   HalfLoops bf16;
   RowLoops<float> f32_rows;

@@ -170,6 +170,8 @@ HWY_INLINE hn::Vec<D> gelu(D d, hn::Vec<D> x) {
 
 template <class D>
 HWY_INLINE hn::Vec<D> gelu_tanh(D d, hn::Vec<D> x) {
+  constexpr double kGeluScale = 1.5957691216057308;  // 2 * sqrt(2 / pi)
+  constexpr double kGeluCubic = 0.044715;
   constexpr float kGate[] = {static_cast<float>(kGeluScale * kGeluCubic),
                              static_cast<float>(kGeluScale)};
   return gated(d, x, x * polynomial(d, x * x, kGate));

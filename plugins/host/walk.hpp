@@ -49,16 +49,22 @@ class Walk {
   template <class Body>
   void run(int64_t cost, const Body& body) const {
     run_blocks(cost, [&](const Offsets& start, int64_t rows, int64_t columns) {
-      for (int64_t row = 0; row < rows; ++row) {
-        for (int64_t column = 0; column < columns; column += kTile) {
-          Offsets at;
-          for (size_t i = 0; i < N; ++i) {
-            at[i] = start[i] + row * rows_.strides[i] + column * columns_.strides[i];
-          }
-          body(at, std::min(kTile, columns - column));
-        }
-      }
+      each_run(start, rows, columns, body);
     });
+  }
+
+  // The same for the runs of one block.
+  template <class Body>
+  void each_run(const Offsets& start, int64_t rows, int64_t columns, const Body& body) const {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t column = 0; column < columns; column += kTile) {
+        Offsets at;
+        for (size_t i = 0; i < N; ++i) {
+          at[i] = start[i] + row * rows_.strides[i] + column * columns_.strides[i];
+        }
+        body(at, std::min(kTile, columns - column));
+      }
+    }
   }
 
   // Whether an input is dense from one row to the next, and not along them. Blocks are then at most

@@ -8,6 +8,7 @@ from definitions import Family, Operator, Param, operators
 # By the key of a definition that names a function: the function's namespace and its type.
 _FUNCTIONS = {
     "shape": ("schemas", "Rule"),
+    "kernel": ("kernels", "Describe"),
     "portable": ("portable", "PlanFunction"),
 }
 
@@ -35,6 +36,13 @@ def _default(param: Param) -> str:
     if param.type == "float" and param.default:
         return f"{{TENON_ARG_FLOAT, 0, {{.real = {param.default}}}}}"
     return f"{{TENON_ARG_INT, 0, {{.integer = {param.default}}}}}" if param.default else "{}"
+
+
+def _function(op: Operator, key: str) -> str:
+    if key == "portable" and op.kernel and not op.portable:
+        return f"portable::plan_described<kernels::{op.kernel}>"
+    name: str = getattr(op, key)
+    return name and f"{_FUNCTIONS[key][0]}::{name}"
 
 
 def _array(declaration: str, rows: list[str]) -> str:
@@ -67,6 +75,6 @@ def tables(families: list[Family]) -> Iterator[str]:
     rules = [f'{{"{o.name}", PointwiseRule::{o.rule}, {len(o.params) - 1}}}' for o in ops if o.rule]
     yield _array("Pointwise kPointwise", rules)
     for key, (namespace, kind) in _FUNCTIONS.items():
-        rows = [f'{{"{o.name}", {namespace}::{getattr(o, key)}}}' for o in ops if getattr(o, key)]
+        rows = [f'{{"{op.name}", {name}}}' for op in ops if (name := _function(op, key))]
         if key != "shape":
             yield _array(f"Entry<{namespace}::{kind}> k{key.title()}", rows)

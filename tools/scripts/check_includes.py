@@ -30,6 +30,8 @@ PARTS: dict[str, tuple[str, ...]] = {
     "core": (*PLUGIN_API, "loader", TEXT),
     "ops": CORE_API,
     "plugins/*": (*PLUGIN, TEXT),
+    # Its kernels are built from the descriptions that the portable ones come from.
+    "plugins/host": (*PLUGIN, TEXT, "ops/families"),
     "plugins/patches/*": (*PLUGIN, TEXT),
     # The suite judges a plugin's own tables, so it opens them as the core does.
     "conformance": (*CLIENT, "loader", TEXT),

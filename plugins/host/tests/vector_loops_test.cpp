@@ -13,6 +13,8 @@
 #include <random>
 #include <vector>
 
+#include "ops/families/catalog.hpp"
+
 namespace tenon::host {
 namespace {
 
@@ -47,8 +49,7 @@ std::vector<float> arguments() {
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 struct Function {
-  const char* name;
-  Op op;
+  std::string_view name;
   double (*exact)(double);
   double ulps;
   // A tail like exp(-x^2) magnifies the rounding of its exponent.
@@ -56,18 +57,18 @@ struct Function {
 };
 
 const Function kFunctions[] = {
-    {"sqrt", Op::sqrt, [](double x) { return std::sqrt(x); }, 0.5},
-    {"rsqrt", Op::rsqrt, [](double x) { return 1 / std::sqrt(x); }, 1.5},
-    {"exp", Op::exp, [](double x) { return std::exp(x); }, 1.5},
-    {"log", Op::log, [](double x) { return std::log(x); }, 4},
-    {"sin", Op::sin, [](double x) { return std::sin(x); }, 3},
-    {"cos", Op::cos, [](double x) { return std::cos(x); }, 3},
-    {"tanh", Op::tanh, [](double x) { return std::tanh(x); }, 4},
-    {"erf", Op::erf, [](double x) { return std::erf(x); }, 3},
-    {"sigmoid", Op::sigmoid, sigmoid, 3},
-    {"silu", Op::silu, [](double x) { return x * sigmoid(x); }, 4},
-    {"gelu", Op::gelu, [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }, 8, 1},
-    {"gelu_tanh", Op::gelu_tanh,
+    {"sqrt", [](double x) { return std::sqrt(x); }, 0.5},
+    {"rsqrt", [](double x) { return 1 / std::sqrt(x); }, 1.5},
+    {"exp", [](double x) { return std::exp(x); }, 1.5},
+    {"log", [](double x) { return std::log(x); }, 4},
+    {"sin", [](double x) { return std::sin(x); }, 3},
+    {"cos", [](double x) { return std::cos(x); }, 3},
+    {"tanh", [](double x) { return std::tanh(x); }, 4},
+    {"erf", [](double x) { return std::erf(x); }, 3},
+    {"sigmoid", sigmoid, 3},
+    {"silu", [](double x) { return x * sigmoid(x); }, 4},
+    {"gelu", [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }, 8, 1},
+    {"gelu_tanh",
      [](double x) {
        return x * sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
      },
@@ -79,7 +80,7 @@ TEST_P(VectorLoopsTest, FunctionsAreWithinAFewUlpsAndRightAtTheEdges) {
   const void* const inputs[] = {x.data()};
   std::vector<float> y(x.size());
   for (const Function& function : kFunctions) {
-    loops().f32_element_loop(function.op)(y.data(), inputs, std::ssize(x));
+    loops().f32_element_loop(function.name)(y.data(), inputs, std::ssize(x));
     for (size_t i = 0; i < x.size(); ++i) {
       const double exact = function.exact(x[i]);
       const auto rounded = static_cast<float>(exact);
@@ -90,8 +91,8 @@ TEST_P(VectorLoopsTest, FunctionsAreWithinAFewUlpsAndRightAtTheEdges) {
         right =
             std::abs(y[i] - exact) <= (function.ulps + function.ulps_per_exponent * exponent) * ulp;
         // Once exp(-x) overflows, the gated functions are 0, and not just short of it.
-        const bool gated = function.op == Op::sigmoid || function.op == Op::silu ||
-                           function.op == Op::gelu_tanh || function.op == Op::gelu;
+        const bool gated = function.name == "sigmoid" || function.name == "silu" ||
+                           function.name == "gelu_tanh" || function.name == "gelu";
         right = right || (gated && x[i] < -1 && std::abs(y[i] - exact) < 100 * Limits::min());
       }
       if (exact == 0) right = right && std::signbit(y[i]) == std::signbit(exact);
@@ -103,8 +104,8 @@ TEST_P(VectorLoopsTest, FunctionsAreWithinAFewUlpsAndRightAtTheEdges) {
 TEST_P(VectorLoopsTest, AnElementsResultDoesNotDependOnItsPlace) {
   const std::vector<float> x = arguments();
   const std::vector<float> y(x.rbegin(), x.rend());
-  for (auto code = uint8_t{0}; code <= static_cast<uint8_t>(Op::clamp); ++code) {
-    const ElementLoop loop = loops().f32_element_loop(Op{code});
+  for (const auto& [name, rule, arity] : ops::catalog::kPointwise) {
+    const ElementLoop loop = loops().f32_element_loop(name);
     if (loop == nullptr) continue;
     std::vector<float> together(x.size());
     const void* const all[] = {x.data(), y.data()};
@@ -114,7 +115,7 @@ TEST_P(VectorLoopsTest, AnElementsResultDoesNotDependOnItsPlace) {
       const void* const one[] = {&x[i], &y[i]};
       loop(alone, one, 1);
       ASSERT_TRUE(alone[0] == together[i] || (std::isnan(alone[0]) && std::isnan(together[i])))
-          << "operator " << int{code} << " of " << x[i];
+          << name << " of " << x[i];
       ASSERT_EQ(alone[1], 7);
     }
   }
