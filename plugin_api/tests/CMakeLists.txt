@@ -1,5 +1,5 @@
 tenon_add_test(helpers_test
-  SOURCES dtype_test.cpp layout_test.cpp matcher_test.cpp text_test.cpp
+  SOURCES dtype_test.cpp layout_test.cpp matcher_test.cpp overlap_test.cpp text_test.cpp
   LIBRARIES Tenon::plugin_api tenon_count_allocations)
 
 # Replaces operator new in a test program, to count this thread's calls of it.

@@ -107,10 +107,10 @@ class OverlapCheck {
         all.push_back({begin(i), end(i), i});
         continue;
       }
-      const Extent folded = fold(tensor(i), period);
+      const Arc arc(tensor(i), period);
       const auto whole = static_cast<uint64_t>(period);
-      const auto from = static_cast<uint64_t>(folded.begin);
-      const uint64_t to = from + std::min(folded.bytes(), whole);
+      const auto from = static_cast<uint64_t>(arc.start);
+      const uint64_t to = from + static_cast<uint64_t>(std::min(arc.length, period));
       all.push_back({from, std::min(to, whole), i});
       if (to > whole) all.push_back({0, to - whole, i});
     }

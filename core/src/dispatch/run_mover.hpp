@@ -12,7 +12,7 @@ class RunMover {
   static const RunMover* of(Device& device);
 
   // Each queues a move between `tensor` and `packed`, a copy of it on the same device that is laid
-  // out by squeeze() with no gap.
+  // out by ByteRuns::packed() with no gap.
   void gather(Stream& stream, const tenon_tensor& packed, const tenon_tensor& tensor) const {
     move(stream, packed, tensor, true);
   }

@@ -12,8 +12,6 @@
 namespace tenon::core {
 namespace {
 
-// Gaps of up to this size are read with the elements, which is cheaper than one more copy.
-constexpr int64_t kMaxGapBytes = 1024;
 // Fewer copies are not worth a wait for the whole device.
 constexpr uint64_t kCopiesPerWait = 16;
 // Fewer runs, or longer ones, are not worth a kernel.
@@ -55,14 +53,16 @@ StandIn::StandIn(Stream& stream, const Operand& operand, Args args, OwnedArgs& s
       original_(operand.in(args)),
       copy_(staged.tensor(operand)) {
   const Runs exact = runs_of(original_);
-  const uint64_t loose = exact.count == 1 ? 1 : runs_of(original_, kMaxGapBytes).count;
+  const uint64_t loose = exact.count == 1 ? 1 : runs_of(original_, ByteRuns::kCheapGap).count;
   if ((operand.writes() ? exact.count : loose) >= kRunsPerLaunch &&
       exact.bytes <= kMaxMovedRunBytes) {
     mover_ = RunMover::of(stream.device());
   }
-  max_gap_ = mover_ != nullptr ? 0 : kMaxGapBytes;
+  max_gap_ = mover_ != nullptr ? 0 : ByteRuns::kCheapGap;
   squeezed_ = mover_ != nullptr || loose > 1;
-  if (squeezed_) std::ranges::copy(squeeze(original_, max_gap_).strides, copy_.strides);
+  if (squeezed_) {
+    std::ranges::copy(ByteRuns(original_, max_gap_).packed(original_).strides, copy_.strides);
+  }
 }
 
 void StandIn::place_in(Scratch& scratch) { copy_.address = allocate_like(copy_, scratch).address; }

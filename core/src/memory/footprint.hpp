@@ -7,7 +7,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <tenon/helpers/byte_runs.hpp>
 #include <tenon/helpers/layout.hpp>
+#include <tenon/helpers/overlap.hpp>
 
 namespace tenon::core {
 
@@ -28,20 +30,7 @@ uint64_t natural_alignment(tenon_dtype dtype);
 
 // The rest is for tensors that have elements and an extent.
 
-// False is certain. True may be a rare layout whose elements interleave without touching.
-bool may_overlap_itself(const tenon_tensor& tensor);
-
 bool same_view(const tenon_tensor& a, const tenon_tensor& b);
-
-// The bytes between two steps along an axis, or 0 if it has no such steps.
-int64_t period_of(const tenon_tensor& tensor, uint32_t axis);
-
-// Where a tensor's bytes fall when addresses are taken modulo `period`. It begins within the
-// period, and wraps around if it ends past that.
-Extent fold(const tenon_tensor& tensor, int64_t period);
-
-// Whether two views whose extents intersect provably share no byte, as two columns of a matrix.
-bool interleave(const tenon_tensor& a, const tenon_tensor& b);
 
 // The runs of bytes that make up a tensor. A run takes in gaps of up to `max_gap` bytes.
 struct Runs {
@@ -50,10 +39,7 @@ struct Runs {
 };
 Runs runs_of(const tenon_tensor& tensor, int64_t max_gap = 0);
 
-// The tensor with its runs laid end to end, and no address.
-tenon_tensor squeeze(const tenon_tensor& tensor, int64_t max_gap);
-
-// The runs of a tensor, and where each is in a copy that has its strides, or has been squeezed with
+// The runs of a tensor, and where each is in a copy that has its strides, or has been packed with
 // at least this `max_gap`.
 struct RunLoops {
   Loops<2> loops;              // Their strides are in bytes, and positive.

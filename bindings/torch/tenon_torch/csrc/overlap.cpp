@@ -1,47 +1,30 @@
 #include "overlap.hpp"
 
-#include <numeric>
+#include <tenon/helpers/overlap.hpp>
 
 namespace tenon::bridge {
 namespace {
 
+Placement within_storage(const Tensor& tensor) {
+  const int64_t size = tensor.element_size();
+  const IntArrayRef sizes = tensor.sizes();
+  return {static_cast<uint64_t>(tensor.storage_offset() * size),
+          size,
+          {sizes.data(), sizes.size()},
+          tensor.strides().data()};
+}
+
 // The axis to cut, of a tensor that may overlap itself: the shortest of those that are entangled.
 std::optional<int64_t> entangled_axis(const Tensor& tensor) {
   if (tensor.is_non_overlapping_and_dense() || tensor.numel() == 0) return std::nullopt;
-  c10::DimVector axes(tensor.dim());
-  std::iota(axes.begin(), axes.end(), 0);
-  std::ranges::sort(axes, {}, [&](int64_t axis) { return tensor.stride(axis); });
-  int64_t reach = 0;
+  const std::optional<int64_t> stride = entangled_stride(within_storage(tensor));
+  if (!stride) return std::nullopt;
   std::optional<int64_t> shortest;
-  for (const int64_t axis : axes) {
-    if (tensor.size(axis) == 1) continue;
+  for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
+    if (tensor.size(axis) == 1 || tensor.stride(axis) > *stride) continue;
     if (!shortest || tensor.size(axis) < tensor.size(*shortest)) shortest = axis;
-    if (tensor.stride(axis) <= reach) return shortest;
-    reach += (tensor.size(axis) - 1) * tensor.stride(axis);
   }
-  return std::nullopt;
-}
-
-// The bytes that a tensor covers, when its storage is wound around a circle of `period` bytes.
-struct Arc {
-  Arc(const Tensor& tensor, int64_t period)
-      : start(tensor.storage_offset() * tensor.element_size() % period),
-        length(tensor.element_size()) {
-    for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
-      length += (tensor.size(axis) - 1) * (tensor.stride(axis) * tensor.element_size() % period);
-    }
-  }
-
-  int64_t start;
-  int64_t length;
-};
-
-bool apart_within(int64_t period, const Tensor& a, const Tensor& b) {
-  if (period == 0) return false;
-  const Arc first(a, period);
-  const Arc second(b, period);
-  const int64_t distance = (second.start - first.start + period) % period;
-  return first.length <= distance && second.length <= period - distance;
+  return shortest;
 }
 
 }  // namespace
@@ -54,13 +37,10 @@ bool same_view(const Tensor& a, const Tensor& b) {
 // Two columns of a matrix are apart within each row, and two rows within the whole storage.
 bool may_overlap(const Tensor& a, const Tensor& b) {
   if (a.numel() == 0 || b.numel() == 0) return false;
-  const auto parts_them = [&](const Tensor& tensor) {
-    return std::ranges::any_of(tensor.strides(), [&](int64_t stride) {
-      return apart_within(stride * tensor.element_size(), a, b);
-    });
-  };
-  return !apart_within(static_cast<int64_t>(a.storage().nbytes()), a, b) && !parts_them(a) &&
-         !parts_them(b);
+  const Placement first = within_storage(a);
+  const Placement second = within_storage(b);
+  return !apart_modulo(static_cast<int64_t>(a.storage().nbytes()), first, second) &&
+         !interleave(first, second);
 }
 
 bool may_overlap_itself(const Tensor& tensor) { return entangled_axis(tensor).has_value(); }

@@ -11,6 +11,7 @@
 #include <tenon/cpp/buffer.hpp>
 #include <tenon/cpp/stream.hpp>
 #include <tenon/cpp/views.hpp>
+#include <tenon/helpers/byte_runs.hpp>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -267,7 +268,7 @@ class Tensor {
   // Fills `raw` with the elements but not their wide gaps, and gives their layout there.
   tenon_tensor read_runs(const Stream& stream, std::vector<std::byte>& raw) const {
     const detail::Reach reach = detail::reach_of(view_);
-    const detail::Runs runs(view_);
+    const ByteRuns runs(view_, ByteRuns::kCheapGap);
     const int64_t count = runs.loops.count();
     raw.resize(static_cast<size_t>(count * runs.bytes));
     if (count == 1) {
@@ -284,7 +285,7 @@ class Tensor {
     }
     stream.synchronize();
     std::memcpy(raw.data(), pinned.get(), raw.size());
-    return runs.packed;
+    return runs.packed(view_);
   }
 
   tenon_tensor view_{};

@@ -95,32 +95,6 @@ inline Reach reach_of(const tenon_tensor& view) {
   return {low / 8, high / 8};
 }
 
-// A view with elements of whole bytes, as runs of bytes that take in its narrow gaps.
-struct Runs {
-  explicit Runs(const tenon_tensor& view) : bytes(element_bytes(view.dtype)), packed(view) {
-    constexpr int64_t kMaxGapBytes = 1024;  // Cheaper to copy than to leave out.
-    const int64_t size = bytes;
-    for (uint32_t axis = 0; axis < view.rank; ++axis) {
-      if (view.shape[axis] == 1 || view.strides[axis] == 0) continue;
-      loops.add({view.shape[axis], {std::abs(view.strides[axis]) * size, axis}});
-    }
-    loops.sort();
-    while (loops.rank > 0 && loops.axes[loops.rank - 1].strides[0] - bytes <= kMaxGapBytes) {
-      const auto inner = loops.pop();
-      bytes += (inner.size - 1) * inner.strides[0];
-    }
-    int64_t step = bytes / size;
-    for (uint32_t loop = loops.rank; loop-- > 0; step *= loops.axes[loop].size) {
-      int64_t& stride = packed.strides[loops.axes[loop].strides[1]];
-      stride = stride < 0 ? -step : step;
-    }
-  }
-
-  int64_t bytes;        // Of each run.
-  Loops<2> loops;       // Upwards from the lowest byte: each loop's step in bytes, and its axis.
-  tenon_tensor packed;  // The view's layout when its runs lie end to end.
-};
-
 inline void slice(tenon_tensor& view, int64_t axis, int64_t start, int64_t stop, int64_t step) {
   axis = checked_index("slice: `axis`", axis, view.rank);
   if (step < 1) refuse("slice: `step`", "1 or more", std::to_string(step));
