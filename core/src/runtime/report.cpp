@@ -120,12 +120,14 @@ std::string explanation_json(const Op& op, const Device& device, const Explanati
       {"reason", explanation.reason},
       {"candidates", Json::array()}};
   for (const Verdict& verdict : explanation.verdicts) {
-    json["candidates"].push_back({{"name", verdict.kernel->name},
-                                  {"source", verdict.kernel->source},
-                                  {"priority", verdict.kernel->abi.priority},
-                                  {"device", verdict.device->id()},
-                                  {"verdict", verdict.outcome},
-                                  {"reason", verdict.reason}});
+    json["candidates"].push_back(
+        {{"name", verdict.kernel->name},
+         {"source", verdict.kernel->source},
+         {"priority", verdict.kernel->abi.priority},
+         {"decomposition", (verdict.kernel->abi.flags & TENON_KERNEL_DECOMPOSITION) != 0},
+         {"device", verdict.device->id()},
+         {"verdict", verdict.outcome},
+         {"reason", verdict.reason}});
   }
   return json_text(json);
 }
