@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -14,6 +15,15 @@
 namespace tenon::host {
 namespace dialect {
 namespace {
+
+// Each loop is also compiled for the vectors that most CPUs have. Both give the same bits.
+#ifdef __x86_64__
+#define TENON_WIDE_VECTORS [[gnu::target("avx2,fma")]]
+bool has_wide_vectors() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+#else
+#define TENON_WIDE_VECTORS
+bool has_wide_vectors() { return false; }
+#endif
 
 using flag_t = uint8_t;
 
@@ -25,12 +35,22 @@ struct LoopsOf;
 
 template <class Result, class... Operand, Result (*kFunction)(Operand...)>
 struct LoopsOf<kFunction> {
-  static void loop(void* out, [[maybe_unused]] const void* const* inputs, int64_t count) {
-    [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      [](Result* to, int64_t size, const Operand*... from) {
-        for (int64_t i = 0; i < size; ++i) to[i] = kFunction(from[i]...);
-      }(static_cast<Result*>(out), count, static_cast<const Operand*>(inputs[kIndex])...);
-    }(std::index_sequence_for<Operand...>());
+  template <size_t... kIndex>
+  [[gnu::always_inline]] static void each(void* out, [[maybe_unused]] const void* const* inputs,
+                                          int64_t count,
+                                          std::index_sequence<kIndex...> /*indices*/) {
+    [[maybe_unused]] const std::tuple from{static_cast<const Operand*>(inputs[kIndex])...};
+    for (int64_t i = 0; i < count; ++i) {
+      static_cast<Result*>(out)[i] = kFunction(std::get<kIndex>(from)[i]...);
+    }
+  }
+
+  static void loop(void* out, const void* const* inputs, int64_t count) {
+    each(out, inputs, count, std::index_sequence_for<Operand...>());
+  }
+
+  TENON_WIDE_VECTORS static void wide_loop(void* out, const void* const* inputs, int64_t count) {
+    each(out, inputs, count, std::index_sequence_for<Operand...>());
   }
 
   static void fold(void* total, void* running, const void* in, int64_t count) {
@@ -42,8 +62,11 @@ struct LoopsOf<kFunction> {
     *static_cast<Result*>(total) = value;
   }
 
-  static constexpr ElementFunction function() {
-    ElementFunction made = {loop, nullptr, kTileDtype<Result>, {kTileDtype<Operand>...}};
+  static ElementFunction function() {
+    ElementFunction made = {has_wide_vectors() ? wide_loop : loop,
+                            nullptr,
+                            kTileDtype<Result>,
+                            {kTileDtype<Operand>...}};
     if constexpr (sizeof...(Operand) == 2 && sizeof(Result) == 8) made.fold = fold;
     return made;
   }
@@ -51,12 +74,12 @@ struct LoopsOf<kFunction> {
 
 // Each function of the text adds itself to a list as the plugin loads.
 struct Listed {
-  Listed(std::string_view its_name, const ElementFunction& its_function) noexcept
+  Listed(std::string_view its_name, ElementFunction (*its_function)()) noexcept
       : name(its_name), function(its_function), next(std::exchange(first, this)) {}
 
   static inline const Listed* first = nullptr;
   std::string_view name;
-  ElementFunction function;
+  ElementFunction (*function)();
   const Listed* next;
 };
 
@@ -71,9 +94,9 @@ T rsqrt(T x) {
 
 #define INFINITE HUGE_VALF
 #define FUNCTION(type, name, params) LISTED_FUNCTION(type, name, params)
-#define LISTED_FUNCTION(type, name, params)                     \
-  inline type name params;                                      \
-  const Listed name##_listed(#name, LoopsOf<name>::function()); \
+#define LISTED_FUNCTION(type, name, params)                   \
+  inline type name params;                                    \
+  const Listed name##_listed(#name, LoopsOf<name>::function); \
   inline type name params
 
 #define real_t float
@@ -96,6 +119,7 @@ T rsqrt(T x) {
 #define INTEGER(name) name##_i64
 #include "ops/families/pointwise/integer_math.tn"
 
+#undef TENON_WIDE_VECTORS
 #undef INFINITE
 #undef FUNCTION
 #undef LISTED_FUNCTION
@@ -107,7 +131,7 @@ ElementFunction element_function(std::string_view name, tenon_dtype compute) {
   const std::string typed = std::string(name) + "_" + dtype_name(compute);
   for (const auto* listed = dialect::Listed::first; listed != nullptr; listed = listed->next) {
     if (listed->name != typed) continue;
-    ElementFunction found = listed->function;
+    ElementFunction found = listed->function();
     if (compute != TENON_F32) return found;
     if (const ElementLoop tuned = vector_loops().f32_element_loop(name)) found.loop = tuned;
     return found;

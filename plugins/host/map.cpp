@@ -107,6 +107,7 @@ class MapPlan final : public Described {
     uint32_t arg = 0;
     size_t operand = 0;  // Of the walk.
     Reader reader;
+    bool is_constant = false;
 
     // The divisors are looked at first, as `out` may be where they are.
     void apply(void* out, const Operands& operands, int64_t count, std::atomic<bool>& fault) const {
@@ -114,6 +115,20 @@ class MapPlan final : public Described {
         fault.store(true, std::memory_order_relaxed);
       }
       function.loop(out, operands.data(), count);
+    }
+
+    // Returns where its `count` elements are.
+    const void* run(const tenon_call& call, const Values& values, int64_t offset, int64_t stride,
+                    int64_t count, Tile& tile, std::atomic<bool>& fault) const {
+      if (kind == kRead) return reader.read(tensor(call, arg).address, offset, stride, count, tile);
+      if (kind == kConvert) return reader.read(values[from[0]], 0, 1, count, tile);
+      if (kind == kApply) {
+        apply(tile.bytes, among(values), count, fault);
+      } else {
+        auto* positions = reinterpret_cast<int64_t*>(tile.bytes);
+        for (int64_t i = 0; i < count; ++i) positions[i] = offset + i * stride;
+      }
+      return tile.bytes;
     }
 
     Operands among(const Values& values) const {
@@ -150,6 +165,7 @@ class MapPlan final : public Described {
     for (size_t i = 0; i < value; ++i) step.operand += map.nodes()[i].kind != Map::Node::kApply;
     if (node.kind == Map::Node::kInput) {
       step.kind = Step::kRead;
+      step.is_constant = element_count(tensor(call, node.arg)) == 1;
       step.reader = Reader(tensor(call, node.arg).dtype, node.dtype, wanted);
     } else if (node.kind == Map::Node::kPosition) {
       step.from[0] = add({.kind = Step::kCount, .operand = step.operand});
@@ -169,27 +185,18 @@ class MapPlan final : public Described {
       Workspace workspace;
       Tile* tiles = workspace.take<Tile>(std::ssize(steps_) + 1);
       Values values;
+      bool is_first = true;
       walk_.each_run(start, rows, columns, [&](const auto& offsets, int64_t count) {
-        Tile* tile = tiles;
-        const void** value = values.data();
-        for (const Step& step : steps_) {
-          const int64_t offset = offsets[step.operand];
-          const int64_t stride = strides[step.operand];
-          *value = tile;
-          if (step.kind == Step::kRead) {
-            *value = step.reader.read(tensor(call, step.arg).address, offset, stride, count, *tile);
-          } else if (step.kind == Step::kConvert) {
-            *value = step.reader.read(values[step.from[0]], 0, 1, count, *tile);
-          } else if (step.kind == Step::kApply) {
-            step.apply(tile, step.among(values), count, fault);
-          } else {
-            auto* positions = reinterpret_cast<int64_t*>(tile);
-            for (int64_t i = 0; i < count; ++i) positions[i] = offset + i * stride;
-          }
-          ++tile;
-          ++value;
+        for (size_t i = 0; i < steps_.size(); ++i) {
+          const Step& step = steps_[i];
+          // A block's first run is its longest.
+          if (step.is_constant && !is_first) continue;
+          values[i] = step.run(call, values, offsets[step.operand], strides[step.operand], count,
+                               tiles[i], fault);
         }
-        writer_.produce(tensor(call, 0).address, offsets[0], strides[0], count, *tile,
+        is_first = false;
+        writer_.produce(tensor(call, 0).address, offsets[0], strides[0], count,
+                        tiles[steps_.size()],
                         [&](void* to) { last_.apply(to, last_.among(values), count, fault); });
       });
     });
