@@ -17,20 +17,26 @@ class Autocast : public OnMinimal {
   const AutocastScope scope_{device_};
 };
 
-// Those of our operators that are in the CUDA lists of PyTorch's ATen/autocast_mode.h.
+// From the CUDA lists of PyTorch's ATen/autocast_mode.h, by the names that Tenon would give them.
 TEST(AutocastPolicies, AreThoseOfPyTorchOnCuda) {
+  const std::map<tenon_autocast_policy, std::set<std::string>> listed = {
+      {TENON_AUTOCAST_LOWER, {"attention", "convolution", "matmul"}},
+      {TENON_AUTOCAST_FP32,
+       {"acos",       "asin",     "cosh",  "erfinv", "exp",      "expm1",     "group_norm",
+        "layer_norm", "log",      "log10", "log1p",  "log2",     "logsumexp", "pow",
+        "reciprocal", "rms_norm", "rsqrt", "sinh",   "softplus", "tan"}},
+      {TENON_AUTOCAST_FP32_UNLESS_DTYPE,
+       {"cumprod", "cumsum", "log_softmax", "prod", "softmax", "sum"}}};
   check(tenon_ops_register());
-  std::map<tenon_autocast_policy, std::set<std::string>> names;
   for (const Op op : Op::list()) {
     const std::string name = op.schema().name;
-    if (name.find("::") == std::string::npos) names[op.schema().autocast].insert(name);
+    if (name.find("::") != std::string::npos) continue;
+    tenon_autocast_policy expected = TENON_AUTOCAST_UNTOUCHED;
+    for (const auto& [policy, names] : listed) {
+      if (names.contains(name)) expected = policy;
+    }
+    EXPECT_EQ(op.schema().autocast, expected) << name;
   }
-  EXPECT_THAT(names[TENON_AUTOCAST_LOWER], ElementsAre("attention", "matmul"));
-  EXPECT_THAT(names[TENON_AUTOCAST_FP32],
-              ElementsAre("exp", "layer_norm", "log", "pow", "rms_norm", "rsqrt"));
-  EXPECT_THAT(names[TENON_AUTOCAST_FP32_UNLESS_DTYPE],
-              ElementsAre("cumsum", "log_softmax", "softmax", "sum"));
-  EXPECT_THAT(names[TENON_AUTOCAST_PROMOTE], ElementsAre());
 }
 
 TEST_F(Autocast, AProductsInputsAreRoundedToTheDtypeOfTheInnermostScope) {

@@ -1,6 +1,7 @@
 // The dtypes and shapes that the schemas give their outputs, and what they declare.
 #include <set>
 
+#include "ops/families/catalog.hpp"
 #include "ops/tests/calls/fixture.hpp"
 
 namespace tenon::testing {
@@ -83,10 +84,8 @@ TEST_F(Inference, AFaultIsToldInTheSchemasWords) {
 TEST(Schemas, OnlyPointwiseOperatorsAndCopyWorkInPlace) {
   ASSERT_EQ(tenon_ops_register(), TENON_OK);
   ASSERT_EQ(tenon_ops_register(), TENON_OK);
-#define NAME(name, rule) #name,
-  const std::set<std::string> expected = {
-      TENON_UNARY_OPERATORS(NAME) TENON_BINARY_OPERATORS(NAME) "where", "clamp", "copy"};
-#undef NAME
+  std::set<std::string> expected = {"copy"};
+  for (const auto& listed : ops::catalog::kPointwise) expected.emplace(listed.name);
   std::set<std::string> in_place;
   for (const Op op : Op::list()) {
     for (const tenon_param& param : op.params()) {
