@@ -15,7 +15,7 @@ std::vector<Expected> reference(std::string_view op, Args args) {
   if (op == "sum" || op == "mean" || op == "max" || op == "min" || op == "argmax") {
     return {expect_reduction(op, args)};
   }
-  if (op == "cumsum" || op == "softmax" || op == "log_softmax") {
+  if (op == "cumsum" || op == "cumprod" || op == "softmax" || op == "log_softmax") {
     return {expect_along_axis(op, args)};
   }
   if (op == "layer_norm" || op == "rms_norm") return {expect_norm(op, args)};

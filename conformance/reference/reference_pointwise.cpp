@@ -120,6 +120,7 @@ const std::vector<Function>& functions() {
       {"relu", 1, NUMBER, [](X x) { return larger(x.a, 0); }},
       {"exp", 1, FLOAT, [](X x) { return within(3, std::exp(x.a), x.in); }},
       {"log", 1, FLOAT, [](X x) { return within(3, std::log(x.a), x.in); }},
+      {"log1p", 1, FLOAT, [](X x) { return within(4, std::log1p(x.a), x.in); }},
       {"sqrt", 1, FLOAT, [](X x) { return within(3, std::sqrt(x.a), x.in); }},
       {"rsqrt", 1, FLOAT, [](X x) { return within(2, 1 / std::sqrt(x.a), x.in); }},
       {"sin", 1, FLOAT, [](X x) { return within(4, std::sin(x.a), x.in); }},

@@ -85,6 +85,32 @@ std::vector<Estimate> running_sums(Row row, Dtype dtype) {
   return out;
 }
 
+std::vector<Estimate> running_products(Row row, Dtype dtype) {
+  std::vector<Estimate> out;
+  if (!floating(dtype)) {
+    uint64_t product = 1;
+    for (const Number value : row) out.push_back({wrapped(product *= modular(value), dtype)});
+    return out;
+  }
+  const Dtype in = computed_in(dtype);
+  Number product = 1;
+  Number roundings = 0;
+  bool above = false, below = false, came_back = false;
+  for (const Number value : row) {
+    const Number size = std::abs(value);
+    came_back = came_back || (above && size < 1) || (below && size > 1);
+    const bool ordinary = std::isnormal(product) && std::isnormal(value);
+    product *= value;
+    if (ordinary && size != std::exp2(std::logb(size))) ++roundings;
+    above = above || (ordinary && std::abs(product) > highest(in));
+    below = below || (ordinary && std::abs(product) < least_normal(in));
+    const Number error = std::isfinite(product) ? roundings * epsilon(in) * std::abs(product) : 0;
+    out.push_back(came_back ? Estimate{kNan, kUnspecified}
+                            : Estimate{product, error + (below ? least_normal(in) : 0)});
+  }
+  return out;
+}
+
 std::vector<Estimate> softmax(Row row, Dtype dtype, bool logarithm) {
   if (row.empty()) return {};
   const Number step = epsilon(computed_in(dtype));
@@ -136,8 +162,9 @@ Expected expect_along_axis(std::string_view op, const Args& args) {
   out.elements.resize(in.size());
   const Rows rows(in, {args[2].integer}, out.dtype);
   for (int64_t r = 0; r < rows.count(); ++r) {
-    const std::vector<Estimate> row = op == "cumsum"
-                                          ? running_sums(rows[r], out.dtype)
+    const std::vector<Estimate> row = op == "cumsum" ? running_sums(rows[r], out.dtype)
+                                      : op == "cumprod"
+                                          ? running_products(rows[r], out.dtype)
                                           : softmax(rows[r], out.dtype, op == "log_softmax");
     for (size_t i = 0; i < row.size(); ++i) out.elements[rows.position(r, i)] = row[i];
   }

@@ -14,8 +14,8 @@ Rule check_arange, check_argmax, check_attention, check_clamp, check_copy, check
 }
 
 namespace kernels {
-Describe describe_arange, describe_argmax, describe_clamp, describe_cumsum, describe_max,
-    describe_mean, describe_min, describe_pointwise, describe_sum, describe_where;
+Describe describe_arange, describe_argmax, describe_clamp, describe_cumprod, describe_cumsum,
+    describe_max, describe_mean, describe_min, describe_pointwise, describe_sum, describe_where;
 }
 
 namespace portable {
@@ -118,6 +118,12 @@ inline constexpr tenon_param neg_params[] = {
 };
 
 inline constexpr tenon_param exp_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
+inline constexpr tenon_param log1p_params[] = {
     {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
     {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
      "[64,256]"},
@@ -326,6 +332,20 @@ inline constexpr tenon_arg cumsum_defaults[] = {
     {},
 };
 
+inline constexpr tenon_param cumprod_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
+    {"axis", TENON_ARG_INT, 0, "-1"},
+    {"dtype", TENON_ARG_DTYPE, TENON_PARAM_OPTIONAL, nullptr},
+};
+
+inline constexpr tenon_arg cumprod_defaults[] = {
+    {},
+    {},
+    {TENON_ARG_INT, 0, {.integer = -1}},
+    {},
+};
+
 inline constexpr Schema kSchemas[] = {
     {"attention", schemas::check_attention, attention_params, attention_defaults,
      TENON_AUTOCAST_LOWER, "a length is negative, or more than the number of keys"},
@@ -350,6 +370,7 @@ inline constexpr Schema kSchemas[] = {
     {"exp", schemas::check_pointwise, exp_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
     {"log", schemas::check_pointwise, exp_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
     {"rsqrt", schemas::check_pointwise, exp_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
+    {"log1p", schemas::check_pointwise, log1p_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
     {"sqrt", schemas::check_pointwise, sqrt_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"sin", schemas::check_pointwise, sqrt_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"cos", schemas::check_pointwise, sqrt_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
@@ -411,6 +432,8 @@ inline constexpr Schema kSchemas[] = {
      "an index is out of range"},
     {"cumsum", schemas::check_scan, cumsum_params, cumsum_defaults,
      TENON_AUTOCAST_FP32_UNLESS_DTYPE, nullptr},
+    {"cumprod", schemas::check_scan, cumprod_params, cumprod_defaults,
+     TENON_AUTOCAST_FP32_UNLESS_DTYPE, nullptr},
 };
 
 inline constexpr Pointwise kPointwise[] = {
@@ -422,6 +445,7 @@ inline constexpr Pointwise kPointwise[] = {
     {"exp", PointwiseRule::FLOAT, 1},
     {"log", PointwiseRule::FLOAT, 1},
     {"rsqrt", PointwiseRule::FLOAT, 1},
+    {"log1p", PointwiseRule::FLOAT, 1},
     {"sqrt", PointwiseRule::FLOAT, 1},
     {"sin", PointwiseRule::FLOAT, 1},
     {"cos", PointwiseRule::FLOAT, 1},
@@ -468,6 +492,7 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"exp", kernels::describe_pointwise},
     {"log", kernels::describe_pointwise},
     {"rsqrt", kernels::describe_pointwise},
+    {"log1p", kernels::describe_pointwise},
     {"sqrt", kernels::describe_pointwise},
     {"sin", kernels::describe_pointwise},
     {"cos", kernels::describe_pointwise},
@@ -508,6 +533,7 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"min", kernels::describe_min},
     {"argmax", kernels::describe_argmax},
     {"cumsum", kernels::describe_cumsum},
+    {"cumprod", kernels::describe_cumprod},
 };
 
 inline constexpr Entry<portable::PlanFunction> kPortable[] = {
@@ -528,6 +554,7 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"exp", portable::plan_described<kernels::describe_pointwise>},
     {"log", portable::plan_described<kernels::describe_pointwise>},
     {"rsqrt", portable::plan_described<kernels::describe_pointwise>},
+    {"log1p", portable::plan_described<kernels::describe_pointwise>},
     {"sqrt", portable::plan_described<kernels::describe_pointwise>},
     {"sin", portable::plan_described<kernels::describe_pointwise>},
     {"cos", portable::plan_described<kernels::describe_pointwise>},
@@ -572,6 +599,7 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"gather_rows", portable::plan_gather},
     {"scatter_rows", portable::plan_scatter},
     {"cumsum", portable::plan_described<kernels::describe_cumsum>},
+    {"cumprod", portable::plan_described<kernels::describe_cumprod>},
 };
 
 // Null unless `name` is a pointwise operator.

@@ -89,6 +89,9 @@
 // rsqrt(out, x~)
 //   Floats. Others become f32.
 //
+// log1p(out, x~)
+//   Floats. Others become f32. `log(1 + x)`, which keeps its precision near 0.
+//
 // sqrt(out, x~)
 // sin(out, x~)
 // cos(out, x~)
@@ -198,5 +201,10 @@
 //
 // cumsum(out, in, axis: int = -1, dtype?: dtype)
 //   Running sums.
+//
+// cumprod(out, in, axis: int = -1, dtype?: dtype)
+//   Running products. A running product is right for as long as it is 0 or stays in the normal
+//   range of the dtype that it is computed in, even if some of its factors would together leave
+//   that range. Once it has left, it may or may not come back.
 
 #endif  // TENON_OPERATORS_H_

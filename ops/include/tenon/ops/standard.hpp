@@ -160,6 +160,13 @@ inline Tensor rsqrt(const Stream& stream, const Operand& x) {
   return call_new(standard<"rsqrt">(), stream, {x});
 }
 
+inline void log1p_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"log1p">(), stream, {arg::tensor(out), x});
+}
+inline Tensor log1p(const Stream& stream, const Operand& x) {
+  return call_new(standard<"log1p">(), stream, {x});
+}
+
 inline void sqrt_out(const Stream& stream, const Tensor& out, const Operand& x) {
   call(standard<"sqrt">(), stream, {arg::tensor(out), x});
 }
@@ -552,6 +559,16 @@ inline void cumsum_out(const Stream& stream, const Tensor& out, const Operand& i
 inline Tensor cumsum(const Stream& stream, const Operand& in, int64_t axis = -1,
                      tenon_dtype dtype = TENON_NO_DTYPE) {
   return call_new(standard<"cumsum">(), stream, {in, arg::integer(axis), arg::dtype(dtype)});
+}
+
+inline void cumprod_out(const Stream& stream, const Tensor& out, const Operand& in,
+                        int64_t axis = -1, tenon_dtype dtype = TENON_NO_DTYPE) {
+  call(standard<"cumprod">(), stream,
+       {arg::tensor(out), in, arg::integer(axis), arg::dtype(dtype)});
+}
+inline Tensor cumprod(const Stream& stream, const Operand& in, int64_t axis = -1,
+                      tenon_dtype dtype = TENON_NO_DTYPE) {
+  return call_new(standard<"cumprod">(), stream, {in, arg::integer(axis), arg::dtype(dtype)});
 }
 
 }  // namespace tenon::ops::inline TENON_CPP_NAMESPACE
