@@ -58,6 +58,7 @@ enum class Op : uint8_t {
   rsqrt,
   exp,
   log,
+  log1p,
   sin,
   cos,
   tanh,
@@ -78,6 +79,7 @@ HWY_INLINE hn::Vec<D> evaluate(D d, hn::Vec<D> x, [[maybe_unused]] hn::Vec<D> y)
   if constexpr (kOp == Op::rsqrt) return hn::Set(d, 1) / hn::Sqrt(x);
   if constexpr (kOp == Op::exp) return exp(d, x);
   if constexpr (kOp == Op::log) return log(d, x);
+  if constexpr (kOp == Op::log1p) return log1p(d, x);
   if constexpr (kOp == Op::sin || kOp == Op::cos) return sine_or_cosine < kOp == Op::cos > (d, x);
   if constexpr (kOp == Op::tanh) return tanh(d, x);
   if constexpr (kOp == Op::erf) return erf(d, x);
@@ -99,14 +101,23 @@ void apply(void* out, const void* const* inputs, int64_t count) {
 
 ElementLoop f32_element_loop(std::string_view function) {
   static constexpr std::pair<std::string_view, ElementLoop> kLoops[] = {
-      {"add", apply<Op::add, 2>},      {"sub", apply<Op::sub, 2>},
-      {"mul", apply<Op::mul, 2>},      {"div", apply<Op::div, 2>},
-      {"sqrt", apply<Op::sqrt>},       {"rsqrt", apply<Op::rsqrt>},
-      {"exp", apply<Op::exp>},         {"log", apply<Op::log>},
-      {"sin", apply<Op::sin>},         {"cos", apply<Op::cos>},
-      {"tanh", apply<Op::tanh>},       {"erf", apply<Op::erf>},
-      {"sigmoid", apply<Op::sigmoid>}, {"silu", apply<Op::silu>},
-      {"gelu", apply<Op::gelu>},       {"gelu_tanh", apply<Op::gelu_tanh>}};
+      {"add", apply<Op::add, 2>},
+      {"sub", apply<Op::sub, 2>},
+      {"mul", apply<Op::mul, 2>},
+      {"div", apply<Op::div, 2>},
+      {"sqrt", apply<Op::sqrt>},
+      {"rsqrt", apply<Op::rsqrt>},
+      {"exp", apply<Op::exp>},
+      {"log", apply<Op::log>},
+      {"log1p", apply<Op::log1p>},
+      {"sin", apply<Op::sin>},
+      {"cos", apply<Op::cos>},
+      {"tanh", apply<Op::tanh>},
+      {"erf", apply<Op::erf>},
+      {"sigmoid", apply<Op::sigmoid>},
+      {"silu", apply<Op::silu>},
+      {"gelu", apply<Op::gelu>},
+      {"gelu_tanh", apply<Op::gelu_tanh>}};
   for (const auto& [name, loop] : kLoops) {
     if (name == function) return loop;
   }

@@ -114,6 +114,15 @@ HWY_INLINE hn::Vec<D> log(D d, hn::Vec<D> x) {
 }
 
 template <class D>
+HWY_INLINE hn::Vec<D> log1p(D d, hn::Vec<D> x) {
+  const auto one = hn::Set(d, 1);
+  const auto sum = one + x;
+  const auto ordinary = hn::And(sum > hn::Zero(d), sum < hn::Set(d, kInfinity));
+  return hn::IfThenElse(sum == one, x,
+                        log(d, sum) - hn::IfThenElseZero(ordinary, (sum - one - x) / sum));
+}
+
+template <class D>
 HWY_INLINE hn::Vec<D> tanh(D d, hn::Vec<D> x) {
   const auto nan = hn::IsNaN(x);
   return hn::IfThenElse(nan, x, hn::Tanh(d, hn::IfThenZeroElse(nan, x)));

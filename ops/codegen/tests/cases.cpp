@@ -90,6 +90,8 @@ const std::vector<Case>& cases() {
          return {Out{}, s.random(kI8, {300, 70}), Ints{0}, 1}; }},
       {"ALongScan", "cumsum", [](Samples& s) -> Args {
          return {Out{}, s.random(kF32, {2, 9000}), 1}; }},
+      {"ALongScanWithWideTotals", "cumprod", [](Samples& s) -> Args {
+         return {Out{}, Tensor::of(kF32, {2, 9000}, s.between(0.99, 1.01, 18000)), 1}; }},
       {"ShortRowsInRegisters", "layer_norm", [](Samples& s) -> Args {
          return {Out{}, s.random(kBf16, {3, 768}), s.random(kBf16, {768}), s.random(kF32, {768}), 1e-5}; }},
       {"ManyRowsInRegisters", "softmax", [](Samples& s) -> Args {

@@ -61,6 +61,7 @@ const Function kFunctions[] = {
     {"rsqrt", [](double x) { return 1 / std::sqrt(x); }, 1.5},
     {"exp", [](double x) { return std::exp(x); }, 1.5},
     {"log", [](double x) { return std::log(x); }, 4},
+    {"log1p", [](double x) { return std::log1p(x); }, 4},
     {"sin", [](double x) { return std::sin(x); }, 3},
     {"cos", [](double x) { return std::cos(x); }, 3},
     {"tanh", [](double x) { return std::tanh(x); }, 4},
