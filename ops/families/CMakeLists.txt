@@ -1,8 +1,9 @@
 # Each family's files are found by their names, so that no list names a family.
 file(GLOB descriptions CONFIGURE_DEPENDS */kernels.cpp)
 file(GLOB planners CONFIGURE_DEPENDS */portable.cpp)
+file(GLOB rules CONFIGURE_DEPENDS axes.cpp check.cpp */shapes.cpp)
 file(GLOB others CONFIGURE_DEPENDS *.cpp */*.cpp)
-list(REMOVE_ITEM others ${descriptions} ${planners})
+list(REMOVE_ITEM others ${descriptions} ${planners} ${rules})
 file(GLOB texts CONFIGURE_DEPENDS */*.tn)
 
 # The host plugin links these too, so they use nothing but the plugins' headers.
@@ -11,7 +12,7 @@ target_include_directories(tenon_descriptions PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_descriptions PUBLIC Tenon::plugin_api)
 tenon_embed(tenon_descriptions ${texts})
 
-target_sources(tenon_portable PRIVATE ${planners})
+target_sources(tenon_portable PRIVATE ${planners} ${rules})
 target_link_libraries(tenon_portable PUBLIC tenon_descriptions)
 tenon_embed(tenon_portable ${texts} ${PROJECT_SOURCE_DIR}/plugin_api/include/tenon/helpers/philox.h)
 

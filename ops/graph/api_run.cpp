@@ -4,6 +4,7 @@
 #include "ops/graph/api.hpp"
 #include "ops/graph/operator.hpp"
 #include "ops/graph/report.hpp"
+#include "ops/graph/rules.hpp"
 
 namespace tenon::ops::fusion {
 namespace {
@@ -31,21 +32,22 @@ void check_only(tenon_device* device, const Arguments& args) {
   check(tenon_op_infer(fusion_operator(), device, args.data(), args.size(), unused.data()));
 }
 
-std::vector<tenon_tensor> outputs_of(const Graph& graph, tenon_device* device, Arguments args) {
+std::vector<tenon_tensor> outputs_of(const tenon_fusion& fusion, tenon_device* device,
+                                     Arguments args) {
   args[Run::kOutputs] = args[Run::kState] = arg::none();
   check_only(device, args);
-  return infer_outputs(graph, Run(args.data(), device));
+  return fusion.known_outputs.infer(fusion.graph, Run(args.data(), device));
 }
 
-const Report* make_report(const Graph& graph, tenon_device* device, Arguments args) {
+const Report* make_report(const tenon_fusion& fusion, tenon_device* device, Arguments args) {
+  const Graph& graph = fusion.graph;
   std::vector<tenon_tensor> outputs;
   if (args[Run::kOutputs].as.tensor == nullptr) {
-    outputs = outputs_of(graph, device, args);
+    outputs = outputs_of(fusion, device, args);
     args[Run::kOutputs] = arg::tensors(outputs);
   }
-  const tenon_tensor state = {
-      .device = device, .dtype = TENON_I64, .rank = 1, .shape = {2}, .strides = {1}};
-  if (args[Run::kState].kind == TENON_ARG_NONE && graph.count(NodeKind::kRandom) != 0) {
+  const tenon_tensor state = blank_state(device);
+  if (args[Run::kState].kind == TENON_ARG_NONE && graph.is_random()) {
     args[Run::kState] = arg::tensor(state);
   }
   check_only(device, args);
@@ -70,7 +72,7 @@ tenon_status tenon_fusion_infer(const tenon_fusion* fusion, tenon_device* device
                                 const tenon_fusion_args* args, tenon_tensor* outputs) {
   return tenon::guard(tenon_fail, [&] {
     const Arguments boxed = arguments_of(fusion, args);
-    const std::vector<tenon_tensor> inferred = outputs_of(fusion->graph, device, boxed);
+    const std::vector<tenon_tensor> inferred = outputs_of(*fusion, device, boxed);
     if (inferred.size() != args->output_count) {
       refuse("fusion: the number of `outputs`", std::to_string(inferred.size()),
              std::to_string(args->output_count));
@@ -93,7 +95,7 @@ tenon_status tenon_fusion_plan_create(const tenon_fusion* fusion, tenon_device* 
   return tenon::guard(tenon_fail, [&] {
     const Arguments boxed = arguments_of(fusion, args);
     const tenon_fusion_plan*& result = non_null(plan, "`plan`");
-    result = make_report(fusion->graph, device, boxed);
+    result = make_report(*fusion, device, boxed);
   });
 }
 

@@ -2,6 +2,14 @@
 
 namespace tenon::ops::fusion {
 
+bool is_too_large(std::span<const int64_t> shape) {
+  int64_t count = 1;
+  return std::ranges::any_of(shape, [&](int64_t size) {
+    return __builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) ||
+           count >> kMaxElementBits != 0;
+  });
+}
+
 Shape unit_shape() {
   Shape shape;
   shape.fill(1);

@@ -25,6 +25,15 @@ constexpr int padded_axis(int64_t axis, uint32_t rank) {
 constexpr bool has(AxisSet axes, int axis) { return (axes >> axis & 1) != 0; }
 constexpr bool within(AxisSet some, AxisSet all) { return (some & ~all) == 0; }
 
+// Of any value, though it may never be stored. Sums of sizes in bytes then cannot overflow.
+inline constexpr int kMaxElementBits = 46;
+// Sizes beside a zero count too.
+bool is_too_large(std::span<const int64_t> shape);
+
+inline std::span<const int64_t> own_sizes(const Shape& shape, uint32_t rank) {
+  return std::span(shape).last(rank);
+}
+
 Shape unit_shape();
 Shape padded_shape(const tenon_tensor& tensor);
 // The axes whose size is not 1.

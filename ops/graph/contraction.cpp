@@ -20,8 +20,7 @@ void Lowering::find_waiting_products() {
     } else if (user.name() == "add") {
       for (const int32_t operand : {user.operands[0], user.operands[1]}) {
         const Node& node = nodes_[operand];
-        const bool unbiased =
-            node.kind == NodeKind::kMatmul && node.operands[2] == TENON_FUSION_NONE;
+        const bool unbiased = node.role() == Role::kMatmul && node.operands[2] == TENON_FUSION_NONE;
         values_[operand].waits = may_wait(operand) && (unbiased || node.name() == "sum") &&
                                  shapes_[operand] == shapes_[number];
         if (values_[operand].waits) break;
@@ -47,7 +46,7 @@ TermId Lowering::add_to_product(int32_t number) {
 
 TermId Lowering::contract(int32_t number, Addend& addend) {
   const Node& node = nodes_[number];
-  if (node.kind == NodeKind::kMatmul) return matmul(number, addend);
+  if (node.role() == Role::kMatmul) return matmul(number, addend);
   const TermId product = node.adds_up() ? summed_product(number, addend) : kNoTerm;
   if (product != kNoTerm) return product;
   if (Value& in = values_[node.operands[0]]; in.waits) {
@@ -80,7 +79,7 @@ TermId Lowering::multiply_loosely(int32_t number, const Product& product) {
 
 TermId Lowering::matmul(int32_t number, Addend& addend) {
   const Node& node = nodes_[number];
-  const auto [a, b, bias] = node.operands;
+  const auto [a, b, bias] = std::tuple(node.operands[0], node.operands[1], node.operands[2]);
   Addend own;
   if (bias != TENON_FUSION_NONE) own = {terms().round(values_[bias].term), values_[number].home};
   const bool loose = values_[number].stays_loose;

@@ -32,10 +32,10 @@ tenon_tensor saved(const tenon_call& call, const tenon_tensor& input) {
 
 bool has_kernel_for(const Stage& stage, const tenon_call& call) {
   if (stage.is_loop()) return false;
-  const std::string verdicts =
-      Op(standard_op(stage.op)).explain(Device(call.device), {call.args, call.arg_count});
-  const std::string here = R"("runs_on":")" + std::string(tenon_device_id(call.device)) + '"';
-  return verdicts.find(here) != std::string::npos;
+  const tenon_status status =
+      tenon_op_accepts(standard_op(stage.op), call.device, call.args, call.arg_count, nullptr);
+  if (status != TENON_DECLINED) check(status);
+  return status == TENON_OK;
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 
 namespace tenon::ops::fusion {
 
-// The host runs loops in tiles. Any other device needs a compiler for them.
+// The host runs loops in tiles, whether or not it has a compiler. Any other device needs one.
 inline constexpr const char* kHostPlugin = "host";
 bool is_host(tenon_device* device);
 

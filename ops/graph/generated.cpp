@@ -13,7 +13,7 @@ void plan_loop(portable::Plan& plan, const Stage& stage) {
     if (kind == Term::kConstant) return expression.constant(dtype, payload);
     if (kind == Term::kCast) return expression.cast(values[operands[0]], dtype);
     if (kind != Term::kApply) return expression.input(plan.view(payload), dtype);
-    const Function& function = kFunctions[payload];
+    const catalog::Pointwise& function = catalog::kPointwise[payload];
     std::vector<Expression::Value> arguments(function.arity);
     for (uint32_t i = 0; i < function.arity; ++i) arguments[i] = values[operands[i]];
     const Expression::Value result = expression.apply(function.name, arguments, dtype);

@@ -75,14 +75,15 @@ void Lowering::find_uses_and_homes() {
   for (size_t number = nodes_.size(); number-- > 0;) {
     const Node& node = nodes_[number];
     Value& value = values_[number];
-    if (node.kind == NodeKind::kOutput || node.kind == NodeKind::kRandom) ++value.uses;
+    if (node.kind == NodeKind::kOutput || node.role() == Role::kRandom) ++value.uses;
     if (value.uses == 0) continue;
     for (const int32_t operand : node.operands) {
       if (operand != TENON_FUSION_NONE) ++values_[operand].uses;
     }
+    if (!value.home || node.operands.empty()) continue;
     const int32_t in = node.operands[0];
-    if (!value.home || in == TENON_FUSION_NONE || nodes_[in].dtype != node.dtype) continue;
-    if (node.kind == NodeKind::kOutput || node.kind == NodeKind::kCast) {
+    const bool is_copy = node.role() == Role::kCast && nodes_[in].dtype == node.dtype;
+    if (node.kind == NodeKind::kOutput || is_copy) {
       values_[in].home = value.home;
     } else if (node.kind == NodeKind::kView && count_of(shapes_[in]) == count_of(shapes_[number])) {
       values_[in].home = value.home->before(axis_map(graph_, node));
@@ -99,7 +100,7 @@ void Lowering::find_loose_values() {
     if (values_[number].uses == 0 || !is_half(user.dtype) || always_rounds(user.dtype)) continue;
     const bool wants_loose = std::ranges::count(kIndifferent, user.name()) != 0
                                  ? values_[number].stays_loose
-                                 : user.kind == NodeKind::kPointwise || user.adds_up();
+                                 : user.role() == Role::kPointwise || user.adds_up();
     for (const int32_t operand : user.operands) {
       if (operand == TENON_FUSION_NONE || nodes_[operand].dtype != user.dtype) continue;
       values_[operand].stays_loose |= wants_loose;
@@ -110,14 +111,15 @@ void Lowering::find_loose_values() {
 TermId Lowering::lower(int32_t number) {
   const Node& node = nodes_[number];
   const auto in = [&] { return values_[node.operands[0]].term; };
+  if (node.kind == NodeKind::kConstant) return terms().constant(node.dtype, node.element());
+  if (node.kind == NodeKind::kView) return terms().remap(in(), axis_map(graph_, node));
+  if (node.kind == NodeKind::kOutput) return in();
   Addend none;
-  switch (node.kind) {
-    case NodeKind::kConstant: return terms().constant(node.dtype, node.bits[0]);
-    case NodeKind::kRandom: return draw(number);
-    case NodeKind::kView: return terms().remap(in(), axis_map(graph_, node));
-    case NodeKind::kReduce:
-    case NodeKind::kMatmul: return contract(number, none);
-    case NodeKind::kOutput: return in();
+  switch (node.role()) {
+    case Role::kOpaque:
+    case Role::kRandom: return call(number);
+    case Role::kReduce:
+    case Role::kMatmul: return contract(number, none);
     default: break;
   }
   const TermId biased = add_to_product(number);
@@ -147,16 +149,16 @@ TermId Lowering::bounded(TermId id, int32_t number) {
 
 TermId Lowering::evaluate(int32_t number) {
   const Node& node = nodes_[number];
-  if (node.kind == NodeKind::kPointwise) return pointwise(node);
+  if (node.role() == Role::kPointwise) return pointwise(node);
   const TermId cast = terms().convert(values_[node.operands[0]].term, node.dtype);
-  return node.kind == NodeKind::kFull ? terms().spread(cast, axes_of(shapes_[number])) : cast;
+  return node.role() == Role::kFill ? terms().spread(cast, axes_of(shapes_[number])) : cast;
 }
 
 TermId Lowering::pointwise(const Node& node) {
   const PointwiseDtypes dtypes = graph_.dtypes_of(node, call_flags_);
   std::string_view name = node.name();
   std::array<TermId, 3> operands = {kNoTerm, kNoTerm, kNoTerm};
-  for (size_t i = 0; i < operands.size(); ++i) {
+  for (size_t i = 0; i < node.operands.size(); ++i) {
     if (node.operands[i] == TENON_FUSION_NONE) continue;
     const TermId id = operands[i] = values_[node.operands[i]].term;
     const bool stays_loose = terms()[id].loose && terms()[id].dtype == dtypes.result;
@@ -182,14 +184,36 @@ Access Lowering::place_for(int32_t number) {
   return home ? *home : scheduler_.scratch(nodes_[number].dtype, shapes_[number]);
 }
 
-TermId Lowering::draw(int32_t number) {
+Access Lowering::in_memory(int32_t number) {
+  TermId& stored = values_[number].stored;
+  if (stored == kNoTerm) stored = terms().round(values_[number].term);
+  if (terms()[stored].kind != Term::kLoad) stored = scheduler_.store(stored, shapes_[number]);
+  return terms().access(stored);
+}
+
+TermId Lowering::call(int32_t number) {
   const Node& node = nodes_[number];
+  const auto whole = [&](const Access& access, int32_t value) {
+    return Scheduler::operand(access, shapes_[value], nodes_[value].rank);
+  };
   const Access to = place_for(number);
-  const auto [first, second] = std::bit_cast<std::array<double, 2>>(node.bits);
-  scheduler_.add({Stage::kRandom,
-                  {Scheduler::operand(to, shapes_[number]), state_},
-                  node.name(),
-                  {arg::real(first), arg::real(second)}});
+  Stage stage{node.role() == Role::kRandom ? Stage::kRandom : Stage::kOperator,
+              {whole(to, number)},
+              node.name(),
+              {kOperand}};
+  auto operand = node.operands.begin();
+  auto attribute = node.attributes.begin();
+  for (const tenon_param& param : node.callee().params()) {
+    if (param.kind != TENON_ARG_TENSOR) {
+      stage.arguments.push_back(*attribute++);
+    } else if (const int32_t in = *operand++; in == TENON_FUSION_NONE && !is_state(param)) {
+      stage.arguments.emplace_back(arg::none());
+    } else {
+      stage.operands.push_back(is_state(param) ? state_ : whole(in_memory(in), in));
+      stage.arguments.emplace_back(kOperand);
+    }
+  }
+  scheduler_.add(std::move(stage));
   return terms().load(to);
 }
 

@@ -1,9 +1,9 @@
 // From a graph and the sizes of a run to a Schedule.
 //
-// Each node becomes a term. Nothing is stored until it must be: the result of a reduction, a
-// product or a draw, an expression that outgrows one kernel, and at last the outputs. A pointwise
-// value that several stages need is computed again in each, which costs less than a trip through
-// memory.
+// Each node becomes a term. Nothing is stored until it must be: the result of a reduction or a
+// product, the operands and result of an operator that is called, an expression that outgrows one
+// kernel, and at last the outputs. A pointwise value that several stages need is computed again in
+// each, which costs less than a trip through memory.
 #pragma once
 
 #include "ops/graph/product.hpp"
@@ -19,6 +19,7 @@ class Lowering {
  private:
   struct Value {
     TermId term = kNoTerm;
+    TermId stored = kNoTerm;  // What loads it, once a call has needed it in memory.
     int32_t uses = 0;
     std::optional<Access> home;  // The output that it ends up as, if only views lie between.
     // It may be a product, of which its one user is a part: a bias, or a sum over more axes. That
@@ -49,7 +50,10 @@ class Lowering {
   TermId expression(int32_t number);
   TermId evaluate(int32_t number);
   TermId pointwise(const Node& node);
-  TermId draw(int32_t number);
+  // A stage that calls the node's operator as it is.
+  TermId call(int32_t number);
+  // Where such a call reads a value, which is stored if it is not in memory.
+  Access in_memory(int32_t number);
   void write_outputs();
   std::vector<std::pair<size_t, tenon_dtype>> narrowed_scalars() const;
   // For a node that adds little to the term of an operand: the term, or else a load of it.

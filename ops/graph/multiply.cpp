@@ -136,20 +136,20 @@ TermId multiply(Scheduler& scheduler, const Product& product, const ProductResul
   const Access to =
       at_home ? *result.home : scheduler.scratch(result.dtype, shape, out.dense(shape, {}));
 
-  Stage stage{Stage::kMatmul, {out.operand(to)}, "matmul"};
+  Stage stage{Stage::kMatmul, {out.operand(to)}, "matmul", {kOperand, kOperand, kOperand}};
   for (const Product::Matrix matrix : {Product::kA, Product::kB}) {
     const Access from = placed(scheduler, product, matrix);
     stage.operands.push_back(MatrixView(product, matrix).operand(from));
   }
-  if (const TermId bias = result.bias; bias == kNoTerm) {
-    stage.attributes.push_back(arg::none());
-  } else {
+  const TermId bias = result.bias;
+  if (bias != kNoTerm) {
     const TermId load = terms[bias].kind == Term::kLoad ? bias : scheduler.store(bias, shape);
     stage.operands.push_back(out.operand(out.merges(terms.access(load).strides)
                                              ? terms.access(load)
                                              : staged(scheduler, out, load, product.dtype)));
   }
-  stage.attributes.push_back(arg::dtype(result.dtype));
+  stage.arguments.emplace_back(bias != kNoTerm ? kOperand : arg::none());
+  stage.arguments.emplace_back(arg::dtype(result.dtype));
   scheduler.add(std::move(stage));
   return terms.load(to);
 }

@@ -12,7 +12,7 @@ namespace tenon::ops::fusion {
 namespace {
 
 // By Stage::Kind.
-constexpr std::array kKindNames = {"pointwise", "reduction", "matmul", "random"};
+constexpr std::array kKindNames = {"pointwise", "reduction", "matmul", "random", "operator"};
 
 // For each stage, the one whose segment it is in. A matmul takes the stages that make only its
 // operands, and a pointwise stage that alone reads its product.
@@ -81,7 +81,7 @@ std::string operators_of(const Stage& stage) {
     text.append(text.empty() ? "" : ", ").append(name);
   };
   for (const Instruction& instruction : stage.code) {
-    if (instruction.kind == Term::kApply) add(kFunctions[instruction.payload].name);
+    if (instruction.kind == Term::kApply) add(catalog::kPointwise[instruction.payload].name);
   }
   if (!stage.is_loop()) {
     add(stage.op);

@@ -39,7 +39,7 @@ struct Instruction {
 // Either a call of a standard operator, or a loop that the device's own generator makes a kernel
 // of.
 struct Stage {
-  enum Kind : uint8_t { kPointwise, kReduction, kMatmul, kRandom };
+  enum Kind : uint8_t { kPointwise, kReduction, kMatmul, kRandom, kOperator };
 
   bool is_loop() const { return op.empty(); }
   // How many of the operands, which come first, it writes.
@@ -48,9 +48,10 @@ struct Stage {
   Kind kind;
   std::vector<StageOperand> operands;
 
-  // The arguments of a call are its operands, and then these.
+  // Among the arguments of a call, kOperand stands for the next operand. Those that are left over
+  // come last.
   std::string_view op;
-  std::vector<tenon_arg> attributes;
+  std::vector<Argument> arguments;
 
   // The inputs of a loop have its shape, but for host scalars, which come last. A reduction is over
   // the last `reduced` axes, which its output lacks. No axis has fewer than two elements.

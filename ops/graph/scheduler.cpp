@@ -46,6 +46,17 @@ StageOperand Scheduler::operand(const Access& access, const Shape& shape) {
   return operand_along(access, shape, listed(axes_of(shape)));
 }
 
+StageOperand Scheduler::operand(const Access& access, const Shape& shape, uint32_t rank) {
+  StageOperand result = operand_along(access, shape, listed(~0U << (kAxes - rank)));
+  // A kernel may ask for the strides of a dense tensor, even where they are never stepped along.
+  tenon_tensor dense = result.tensor;
+  set_dense_strides(dense);
+  for (uint32_t axis = 0; axis < rank; ++axis) {
+    if (dense.shape[axis] == 1) result.tensor.strides[axis] = dense.strides[axis];
+  }
+  return result;
+}
+
 bool Scheduler::fits(std::span<const TermId> roots, const Shape& shape, size_t most_terms) const {
   const std::vector<TermId> parts = terms_.closure(roots);
   const auto count = [&](Term::Kind kind) -> size_t {
@@ -140,11 +151,12 @@ void Scheduler::reduce(Reducer reducer, const Access& to, TermId id, const Shape
   } else {
     stage.op = kReducers[static_cast<size_t>(reducer)];
     stage.operands.push_back(operand_along(terms_.access(plain), shape, axes));
-    stage.attributes = {reducer == Reducer::kArgmax
-                            ? arg::integer(-1)
-                            : arg::integers(std::span(kLastAxes).first(stage.reduced)),
-                        arg::boolean(false)};
-    if (adds) stage.attributes.push_back(arg::dtype(to.dtype));
+    stage.arguments = {kOperand, kOperand,
+                       reducer == Reducer::kArgmax
+                           ? arg::integer(-1)
+                           : arg::integers(std::span(kLastAxes).first(stage.reduced)),
+                       arg::boolean(false)};
+    if (adds) stage.arguments.emplace_back(arg::dtype(to.dtype));
   }
   add(std::move(stage));
 }

@@ -40,6 +40,8 @@ class Scheduler {
 
   // Along the axes of `shape` whose size is not 1, in their order.
   static StageOperand operand(const Access& access, const Shape& shape);
+  // Along its last `rank` axes.
+  static StageOperand operand(const Access& access, const Shape& shape, uint32_t rank);
 
   Schedule finish() &&;
 

@@ -2,24 +2,10 @@
 
 #include <tenon/cpp/views.hpp>
 
+#include "ops/graph/rules.hpp"
+
 namespace tenon::ops::fusion {
 namespace {
-
-// Of any value, though it may never be stored. Sums of sizes in bytes then cannot overflow.
-constexpr int kMaxElementBits = 46;
-
-std::span<const int64_t> own_sizes(const Shape& shape, uint32_t rank) {
-  return std::span(shape).last(rank);
-}
-
-// Whether `shape` and `other` broadcast on their axes before `end`. If so, `shape` is the result.
-bool broadcast_with(Shape& shape, const Shape& other, int end = kAxes) {
-  for (int axis = 0; axis < end; ++axis) {
-    if (shape[axis] == 1) shape[axis] = other[axis];
-    if (other[axis] != 1 && other[axis] != shape[axis]) return false;
-  }
-  return true;
-}
 
 class Inference {
  public:
@@ -30,7 +16,10 @@ class Inference {
     shapes_.reserve(graph_.nodes().size());
     for (const Node& node : graph_.nodes()) {
       const Shape shape = next(node);
-      if (node.rank != 0) check_count(node, shape);
+      if (is_too_large(own_sizes(shape, node.rank))) {
+        refuse(node, "fewer than 2^" + std::to_string(kMaxElementBits) + " elements",
+               "shape " + list_text(own_sizes(shape, node.rank)));
+      }
       shapes_.push_back(shape);
     }
     return std::move(shapes_);
@@ -48,42 +37,22 @@ class Inference {
     if (!run_.has_outputs) return;
     require("the number of `outputs`", NodeKind::kOutput, run_.outputs.size());
 
-    const tenon_tensor* state = run_.state;
-    if (graph_.count(NodeKind::kRandom) == 0) {
-      if (state != nullptr) detail::refuse("`state`", "none, as nothing is random", "a tensor");
-    } else if (state == nullptr) {
+    if (graph_.is_random() && run_.state == nullptr) {
       detail::refuse("`state`", "i64[2] for the random values", "none");
-    } else if (state->dtype != TENON_I64 || state->rank != 1 || state->shape[0] != 2) {
-      detail::refuse("`state`", "i64[2]", dtype_name(state->dtype) + list_text(shape_of(*state)));
+    }
+    if (!graph_.is_random() && run_.state != nullptr) {
+      detail::refuse("`state`", "none, as nothing is random", "a tensor");
     }
   }
 
-  void check_count(const Node& node, const Shape& shape) const {
-    int64_t count = 1;
-    for (const int64_t size : shape) {
-      if (__builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) ||
-          count >> kMaxElementBits != 0) {
-        refuse(node, "fewer than 2^" + std::to_string(kMaxElementBits) + " elements",
-               "shape " + list_text(own_sizes(shape, node.rank)));
-      }
-    }
+  // "add (value 6)", for the node that comes next.
+  std::string name_of(const Node& node) const {
+    return std::string(node.name()) + " (value " + std::to_string(shapes_.size()) + ")";
   }
 
   [[noreturn]] void refuse(const Node& node, const std::string& expected,
                            const std::string& given) const {
-    const std::string name = std::string(node.name()) + " (value " + std::to_string(shapes_.size());
-    detail::refuse((name + ")").c_str(), expected, given);
-  }
-
-  // "[2, 3] and [4]"
-  std::string operand_shapes(const Node& node) const {
-    std::string text;
-    for (const int32_t operand : node.operands) {
-      if (operand == TENON_FUSION_NONE) continue;
-      text += text.empty() ? "" : " and ";
-      text += list_text(own_sizes(shapes_[operand], graph_.nodes()[operand].rank));
-    }
-    return text;
+    detail::refuse(name_of(node).c_str(), expected, given);
   }
 
   Shape next(const Node& node) {
@@ -94,16 +63,11 @@ class Inference {
       case NodeKind::kSizeOf:
         return {in()[padded_axis(node.axes[0], graph_.nodes()[node.operands[0]].rank)]};
       case NodeKind::kConstant: return unit_shape();
-      case NodeKind::kFull:
-      case NodeKind::kRandom: return stated(node);
       case NodeKind::kView: return view(node);
-      case NodeKind::kPointwise: return pointwise(node);
-      case NodeKind::kReduce: return reduce(node);
-      case NodeKind::kMatmul: return matmul(node);
-      case NodeKind::kOutput:
-        return run_.has_outputs ? match("outputs", outputs_++, run_.outputs, node, in()) : in();
-      default: return in();
+      case NodeKind::kOperator: return call(node);
+      case NodeKind::kOutput: break;
     }
+    return run_.has_outputs ? match("outputs", outputs_++, run_.outputs, node, in()) : in();
   }
 
   // With the symbols' values. TENON_FUSION_ANY stays.
@@ -147,63 +111,43 @@ class Inference {
     return padded_shape(tensor);
   }
 
-  Shape mapped(const Node& node) const {
-    const AxisMap map = axis_map(graph_, node);
-    Shape shape = unit_shape();
-    for (int axis = 0; axis < kAxes; ++axis) {
-      if (map[axis] != kDropped) shape[map[axis]] = shapes_[node.operands[0]][axis];
-    }
-    return shape;
-  }
-
   Shape view(const Node& node) const {
-    Shape shape = mapped(node);
-    if (node.shape.empty()) return shape;
-    const Shape wanted = stated(node);
-    if (!broadcast_with(shape, wanted) || shape != wanted) {
-      refuse(node, "a shape that broadcasts to " + list_text(own_sizes(wanted, node.rank)),
-             operand_shapes(node) + " on axes " + list_text(node.axes));
-    }
-    return shape;
-  }
-
-  Shape pointwise(const Node& node) const {
-    Shape shape = unit_shape();
-    for (const int32_t operand : node.operands) {
-      if (operand != TENON_FUSION_NONE && !broadcast_with(shape, shapes_[operand])) {
-        refuse(node, "shapes that broadcast", operand_shapes(node));
+    const Shape& in = shapes_[node.operands[0]];
+    const AxisMap map = axis_map(graph_, node);
+    Shape shape = stated(node);
+    for (int axis = 0; axis < kAxes; ++axis) {
+      if (map[axis] == kDropped || in[axis] == 1) continue;
+      if (!node.shape.empty() && in[axis] != shape[map[axis]]) {
+        refuse(node, "a shape that broadcasts to " + list_text(own_sizes(shape, node.rank)),
+               list_text(own_sizes(in, node.axes.size())) + " on axes " + list_text(node.axes));
       }
+      shape[map[axis]] = in[axis];
     }
     return shape;
   }
 
-  Shape reduce(const Node& node) const {
-    const bool adds = node.reducer() == Reducer::kSum || node.reducer() == Reducer::kMean;
-    if (!adds && count_of(only(shapes_[node.operands[0]], reduced_axes(graph_, node))) == 0) {
-      refuse(node, "elements on the reduced axes " + list_text(node.axes), operand_shapes(node));
+  Shape call(const Node& node) {
+    call_.operands.clear();
+    for (const int32_t operand : node.operands) {
+      call_.operands.push_back(operand == TENON_FUSION_NONE ? Shape{} : shapes_[operand]);
     }
-    return mapped(node);
-  }
-
-  Shape matmul(const Node& node) const {
-    Shape shape = shapes_[node.operands[0]];
-    const Shape& b = shapes_[node.operands[1]];
-    if (shape[kAxes - 1] != b[kAxes - 2] || !broadcast_with(shape, b, kAxes - 2)) {
-      refuse(node, "[..., m, k] and [..., k, n] whose batches broadcast", operand_shapes(node));
+    call_.out = node.role() == Role::kCast ? call_.operands[0] : stated(node);
+    // A rule may count the elements, so all() refuses this without it.
+    if (is_too_large(own_sizes(call_.out, node.shape.size()))) return call_.out;
+    try {
+      const tenon_tensor result = apply_rule(graph_, node, call_);
+      if (result.dtype == node.dtype && result.rank == node.rank) return padded_shape(result);
+      detail::refuse("the result", dtype_name(node.dtype) + " of rank " + std::to_string(node.rank),
+                     dtype_name(result.dtype) + list_text(shape_of(result)));
+    } catch (const Error& error) {
+      throw Error(error.status(), name_of(node) + ": " + error.what());
     }
-    shape[kAxes - 1] = b[kAxes - 1];
-    Shape biased = shape;
-    if (node.operands[2] != TENON_FUSION_NONE &&
-        (!broadcast_with(biased, shapes_[node.operands[2]]) || biased != shape)) {
-      refuse(node, "a bias that broadcasts to " + list_text(own_sizes(shape, node.rank)),
-             operand_shapes(node));
-    }
-    return shape;
   }
 
   const Graph& graph_;
   const Run& run_;
   std::vector<Shape> shapes_;
+  CallShapes call_{.state = run_.state};
   size_t inputs_ = 0, outputs_ = 0, sizes_ = 0;  // How many have been met.
 };
 
@@ -212,13 +156,15 @@ class Inference {
 AxisSet reduced_axes(const Graph& graph, const Node& node) {
   const uint32_t rank = graph.nodes()[node.operands[0]].rank;
   AxisSet axes = 0;
-  for (const int64_t axis : node.axes) axes |= 1U << padded_axis(axis, rank);
+  for (const int64_t axis : node.attributes[0].words) {
+    axes |= 1U << padded_axis(front_axis(axis, rank), rank);
+  }
   return axes;
 }
 
 AxisMap axis_map(const Graph& graph, const Node& node) {
   const uint32_t rank = graph.nodes()[node.operands[0]].rank;
-  const AxisSet reduced = node.kind == NodeKind::kReduce ? reduced_axes(graph, node) : 0;
+  const AxisSet reduced = node.role() == Role::kReduce ? reduced_axes(graph, node) : 0;
   AxisMap map;
   map.fill(kDropped);
   for (uint32_t own = 0, next = 0; own < rank; ++own) {
@@ -226,7 +172,7 @@ AxisMap axis_map(const Graph& graph, const Node& node) {
     if (node.kind == NodeKind::kView) {
       map[axis] = padded_axis(node.axes[own], node.rank);
     } else if (!has(reduced, axis)) {
-      map[axis] = node.keep_dims != 0 ? axis : padded_axis(next++, node.rank);
+      map[axis] = node.rank == rank ? axis : padded_axis(next++, node.rank);
     }
   }
   return map;

@@ -8,10 +8,9 @@ StageCall::StageCall(const Schedule& schedule, const Stage& stage, const Memory&
                      const tenon_call& call)
     : call_(call) {
   const Run& run = memory.run;
-  uint32_t count = 0;
+  size_t operands = 0;
   for (const StageOperand& operand : stage.operands) {
-    tenon_tensor& tensor = tensors_[count] = operand.tensor;
-    args_[count++] = arg::tensor(tensor);
+    tenon_tensor& tensor = tensors_[operands++] = operand.tensor;
     const Buffer& buffer = schedule.buffers[operand.buffer];
     if (buffer.kind == Buffer::kScratch) {
       tensor.address = offset_by(memory.scratch, buffer.offset);
@@ -24,7 +23,13 @@ StageCall::StageCall(const Schedule& schedule, const Stage& stage, const Memory&
     tensor.address = given.address;
     tensor.device = given.device;
   }
-  for (const tenon_arg& attribute : stage.attributes) args_[count++] = attribute;
+  uint32_t count = 0;
+  size_t next = 0;
+  for (const Argument& argument : stage.arguments) {
+    args_[count++] =
+        argument.kind == TENON_ARG_TENSOR ? arg::tensor(tensors_[next++]) : argument.get();
+  }
+  while (next < operands) args_[count++] = arg::tensor(tensors_[next++]);
   call_.args = args_.data();
   call_.arg_count = count;
 }

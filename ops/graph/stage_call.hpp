@@ -21,11 +21,11 @@ class StageCall {
   const tenon_call& get() const { return call_; }
 
  private:
-  static constexpr size_t kMaxArguments = portable::Step::kMaxBindings;
+  static_assert(portable::Step::kMaxBindings <= TENON_MAX_ARGS);
 
   tenon_call call_;
-  std::array<tenon_tensor, kMaxArguments> tensors_;
-  std::array<tenon_arg, kMaxArguments> args_;
+  std::array<tenon_tensor, TENON_MAX_ARGS> tensors_;
+  std::array<tenon_arg, TENON_MAX_ARGS> args_;
 };
 
 // A standard operator, which must have been registered.

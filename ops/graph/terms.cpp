@@ -64,8 +64,8 @@ TermId Terms::spread(TermId id, AxisSet axes) {
 TermId Terms::apply(std::string_view function, std::array<TermId, 3> operands, tenon_dtype result) {
   AxisSet axes = 0;
   for (const TermId operand : operands) axes |= operand == kNoTerm ? 0 : terms_[operand].axes;
-  return intern(
-      Term{Term::kApply, is_half(result), result, axes, operands, function_number(function)});
+  const uint64_t place = catalog::pointwise(function) - catalog::kPointwise;
+  return intern(Term{Term::kApply, is_half(result), result, axes, operands, place});
 }
 
 TermId Terms::cast_held(TermId id, tenon_dtype dtype) {

@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "ops/families/catalog.hpp"
 #include "ops/graph/shapes.hpp"
 
 namespace tenon::ops::fusion {
@@ -32,13 +33,13 @@ struct Term {
     kConstant,  // `payload` is the element.
     kSpread,    // Its operand, taken to have `axes`, as the result of `full` does.
     kCast,
-    kApply,  // `payload` is a place in kFunctions. The operands are cast, and none is a half.
+    kApply,  // `payload` is a place in kPointwise. The operands are cast, and none is a half.
   };
 
   // A loose half is an f32 that has not been rounded yet.
   tenon_dtype held() const { return loose ? tenon_dtype{TENON_F32} : dtype; }
   bool applies(std::string_view function) const {
-    return kind == kApply && kFunctions[payload].name == function;
+    return kind == kApply && catalog::kPointwise[payload].name == function;
   }
   auto operator<=>(const Term&) const = default;
 

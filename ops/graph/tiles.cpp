@@ -132,8 +132,8 @@ std::vector<TiledLoop::Slot> TiledLoop::evaluate(const Stage& stage, Registers& 
       values.push_back(operand(payload));
       continue;
     }
-    Operation operation{standard_op(kind == Term::kApply ? kFunctions[payload].name : "copy"),
-                        {{}}};
+    Operation operation{
+        standard_op(kind == Term::kApply ? catalog::kPointwise[payload].name : "copy"), {{}}};
     if (kind == Term::kScalar) operation.slots.push_back(operand(payload));
     AxisSet axes = 0;
     for (const int32_t operand : operands) {

@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 
 import calls
+import fusion_calls
 import prose
 import tables
 from definitions import DefinitionError, read_families
@@ -19,6 +20,7 @@ OUTPUTS = {
     "plugin_api/include/tenon/operators.h": ("operators.h.in", prose.c_entries),
     "docs/operator-list.md": ("operator-list.md.in", prose.manual_tables),
     "ops/include/tenon/ops/standard.hpp": ("calls.hpp.in", calls.cpp_calls),
+    "ops/include/tenon/fusion/standard.hpp": ("fusion_calls.hpp.in", fusion_calls.fusion_calls),
     "ops/families/catalog.hpp": ("tables.hpp.in", tables.declarations, tables.tables),
 }
 

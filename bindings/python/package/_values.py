@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from tenon import _core, _numbers
 from tenon._core import DType, FusionGraph, Operator
 from tenon._dtypes import bool_, float32, float64, int64
-from tenon._errors import InvalidArgumentError, UnsupportedError
+from tenon._errors import InvalidArgumentError
 from tenon._numbers import category
 from tenon.typing import DTypeLike, Shape
 
@@ -107,22 +107,22 @@ class Value(_core.Symbolic):
         )
 
     def sum(self, axes: Shape | None = None, keep_dims: bool = False) -> Value:
-        return _reduce("sum", self, axes, keep_dims)
+        return _call(self.graph, _core.operator("sum"), self, axes, keep_dims)
 
     def mean(self, axes: Shape | None = None, keep_dims: bool = False) -> Value:
-        return _reduce("mean", self, axes, keep_dims)
+        return _call(self.graph, _core.operator("mean"), self, axes, keep_dims)
 
     def max(self, axes: Shape | None = None, keep_dims: bool = False) -> Value:
-        return _reduce("max", self, axes, keep_dims)
+        return _call(self.graph, _core.operator("max"), self, axes, keep_dims)
 
     def min(self, axes: Shape | None = None, keep_dims: bool = False) -> Value:
-        return _reduce("min", self, axes, keep_dims)
+        return _call(self.graph, _core.operator("min"), self, axes, keep_dims)
 
     def argmax(self, axis: int = -1, keep_dims: bool = False) -> Value:
-        return _reduce("argmax", self, axis, keep_dims)
+        return _call(self.graph, _core.operator("argmax"), self, axis, keep_dims)
 
     def __matmul__(self, other: Value) -> Value:
-        return _matmul(self.graph, self, other, None, None)
+        return _call(self.graph, _core.operator("matmul"), self, other)
 
     def __bool__(self) -> bool:
         raise TypeError("a fusion's value is not known until it runs: use ops.where() to choose")
@@ -401,7 +401,7 @@ def _pointwise(graph: FusionGraph, name: str, operands: Sequence[Value | float |
 
 
 def _apply(graph: FusionGraph, name: str, values: Sequence[Value | None]) -> Value:
-    result = Value(graph, graph.pointwise(name, [number_in(graph, value) for value in values]))
+    result = _call(graph, _core.operator(name), *values)
     tensors = [value.dtype for value in values if value is not None and not value.is_number]
     result.is_number = not tensors
     # To a fusion a number is like any value of rank 0, and widens others of that rank.
@@ -409,20 +409,13 @@ def _apply(graph: FusionGraph, name: str, values: Sequence[Value | None]) -> Val
     return result.astype(*peers) if len(peers) == 1 and result.dtype not in peers else result
 
 
-def _reduce(
-    name: str, value: Value, axes: Shape | None, keep_dims: bool, dtype: DTypeLike | None = None
-) -> Value:
-    reduced = range(value.ndim) if axes is None else axes
-    return Value(
-        value.graph, value.graph.reduce(name, value.number, reduced, bool(keep_dims), dtype)
-    )
+def _call(graph: FusionGraph, op: Operator, *inputs: Any) -> Value:
+    def number_of(operand: Value | float | None) -> int:
+        if operand is not None and not isinstance(operand, Value):
+            operand = _constant(graph, operand, dtype_of_number(operand))
+        return number_in(graph, operand)
 
-
-def _matmul(
-    graph: FusionGraph, a: Value, b: Value, bias: Value | None, dtype: DTypeLike | None
-) -> Value:
-    numbers = number_in(graph, a), number_in(graph, b), number_in(graph, bias)
-    return Value(graph, graph.matmul(*numbers, dtype))
+    return Value(graph, graph.call(op, inputs, number_of))
 
 
 def record(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Value:
@@ -433,10 +426,6 @@ def record(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Value
         raise TypeError(f"{op.name}() takes no `out` in a fusion")
     given = list(bound.arguments.values())
     graph = next(it.graph for it in given if isinstance(it, Value))
-    if op.name in ("sum", "mean", "max", "min", "argmax"):
-        return _reduce(op.name, *given)
-    if op.name == "matmul":
-        return _matmul(graph, *given)
     if not _core.is_pointwise(op):
-        raise UnsupportedError(f"{op.name} cannot be part of a fusion")
+        return _call(graph, op, *given)
     return _pointwise(graph, op.name, given)

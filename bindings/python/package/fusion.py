@@ -32,7 +32,7 @@ __all__ = ["Fused", "Fusion", "Plan", "Segment", "Size", "Value", "fuse"]
 @dataclass(frozen=True)
 class Segment:
     kind: str
-    """One of "pointwise", "reduction", "matmul" and "random"."""
+    """One of "pointwise", "reduction", "matmul", "random" and "operator"."""
     operators: str
     kernels: int
     scratch_bytes: int
@@ -57,7 +57,7 @@ class Plan:
 
 
 class Fusion:
-    """A graph of pointwise operators, reductions and products. Autocast does not apply to it."""
+    """A graph of standard operators. Autocast does not apply to it."""
 
     def __init__(self) -> None:
         self._graph = _core.FusionGraph()

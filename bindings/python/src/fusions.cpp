@@ -1,10 +1,51 @@
 #include "fusions.hpp"
 
 #include "dtypes.hpp"
+#include "operators.hpp"
 #include "parts.hpp"
 
 namespace tenon::python {
 namespace {
+
+// `list` is where a list is kept.
+tenon_arg attribute_of(const Parameter& parameter, nb::handle value, std::vector<int64_t>& list) {
+  if (nb::isinstance<Symbolic>(value)) {
+    refuse_type(parameter.name, "a constant, as an attribute is part of the fusion", value);
+  }
+  switch (parameter.kind) {
+    case TENON_ARG_INT: return arg::integer(integer_of(parameter.name, value));
+    case TENON_ARG_FLOAT: return arg::real(real_of(parameter.name, value));
+    case TENON_ARG_DTYPE: return arg::dtype(dtype_of(value));
+    case TENON_ARG_INTS:
+      if (value.is_none()) return {TENON_ARG_INTS, TENON_EVERY_AXIS};
+      return arg::integers(list = integers_of(parameter.name, value));
+    default: return arg::none();  // No operator that a fusion takes has another kind.
+  }
+}
+
+// `inputs` are the first of the operator's. `number_of` makes a value's number of each tensor.
+ValueId add_call(PyFusion& fusion, const PyOperator& op, const nb::tuple& inputs,
+                 const nb::callable& number_of) {
+  std::vector<tenon_arg> args;
+  std::vector<std::vector<int64_t>> lists(inputs.size());
+  for (const Parameter& parameter : op.parameters()) {
+    const size_t i = args.size();
+    if (parameter.is_result || i == inputs.size()) continue;
+    const nb::object value =
+        inputs[i].is_none() && parameter.fallback ? parameter.fallback : nb::object(inputs[i]);
+    if (parameter.kind == TENON_ARG_TENSOR) {
+      args.push_back({TENON_FUSION_ARG_VALUE, 0, {.integer = nb::cast<ValueId>(number_of(value))}});
+    } else if (value.is_none() && parameter.has(TENON_PARAM_OPTIONAL)) {
+      args.push_back(arg::none());
+    } else {
+      args.push_back(attribute_of(parameter, value, lists[i]));
+    }
+  }
+  const ValueId result = fusion.define(tenon_fusion_call, op.op().schema().name, args.data(),
+                                       static_cast<uint32_t>(args.size()));
+  fusion.may_fault |= op.may_fault();
+  return result;
+}
 
 void bind_definers(nb::class_<PyFusion>& type) {
   using Shape = const ShapeLike&;
@@ -51,31 +92,7 @@ void bind_definers(nb::class_<PyFusion>& type) {
            })
       .def("cast", [](PyFusion& self, ValueId in,
                       PyDtype dtype) { return self.define(tenon_fusion_cast, in, dtype.code); })
-      .def("pointwise",
-           [](PyFusion& self, const char* op, Shape operands) {
-             const IntList given("operands", operands);
-             const std::vector<ValueId> ids(given.values.begin(), given.values.end());
-             const ValueId value =
-                 self.define(tenon_fusion_pointwise, op, ids.data(), given.size());
-             const std::string_view name = op;
-             self.may_fault |= name == "floor_divide" || name == "remainder";
-             return value;
-           })
-      .def(
-          "reduce",
-          [](PyFusion& self, const char* op, ValueId in, Shape axes, bool keep_dims,
-             const DtypeLike& dtype) {
-            const IntList reduced("axes", axes);
-            return self.define(tenon_fusion_reduce, op, in, reduced.data(), reduced.size(),
-                               uint32_t{keep_dims}, dtype_of(dtype));
-          },
-          "op"_a, "value"_a, "axes"_a, "keep_dims"_a, "dtype"_a.none())
-      .def(
-          "matmul",
-          [](PyFusion& self, ValueId a, ValueId b, ValueId bias, const DtypeLike& dtype) {
-            return self.define(tenon_fusion_matmul, a, b, bias, dtype_of(dtype));
-          },
-          "a"_a, "b"_a, "bias"_a, "dtype"_a.none());
+      .def("call", add_call, "op"_a, "inputs"_a, "number_of"_a);
   for (const auto& [name, function] :
        {std::pair{"unsqueeze", &tenon_fusion_unsqueeze}, {"transpose", &tenon_fusion_transpose}}) {
     type.def(name, [call = function](PyFusion& self, ValueId in, Shape axes) {

@@ -135,6 +135,28 @@ def test_a_tensor_of_rank_0_is_promoted_as_it_is_unfused() -> None:
     assert (fusion.input("f16") * fusion.scalar("f64")).dtype == x.dtype
 
 
+def test_any_operator_can_be_part_of_a_fusion(device: tenon.Device) -> None:
+    def work(table: Any, indices: Any, bias: Any) -> Any:
+        x = ops.layer_norm(ops.gather_rows(table, indices, (0, 3)) * 2, bias=bias, epsilon=0.5)
+        return ops.log1p(ops.softmax(x, 0)), ops.cumprod(indices + 1, dtype="f32"), ops.sum(x)
+
+    inputs = tenon.random.uniform((3, 4)), tenon.tensor([2, 0]), tenon.arange(4.0)
+    for fused, eager in zip(tenon.fuse(work)(*inputs), work(*inputs), strict=True):
+        assert (fused.dtype, fused.shape) == (eager.dtype, eager.shape)
+        assert_allclose(fused, eager, rtol=1e-5)
+    segments = tenon.fuse(lambda x: ops.softmax(x * 2)).plan(inputs[0]).segments
+    assert [(it.kind, it.operators) for it in segments] == [
+        ("pointwise", "mul"),
+        ("operator", "softmax"),
+    ]
+
+
+def test_a_fault_of_an_operator_in_a_fusion_is_raised(device: tenon.Device) -> None:
+    look_up = tenon.fuse(lambda table, indices: ops.gather_rows(table, indices + 1))
+    with pytest.raises(tenon.KernelFaultError, match="an index is out of range"):
+        look_up(tenon.ones((2, 2)), tenon.tensor([1])).tolist()
+
+
 def test_what_cannot_be_fused_is_refused() -> None:
     fusion, other = tenon.Fusion(), tenon.Fusion()
     x: Any = fusion.input("i32", [None])
@@ -144,8 +166,12 @@ def test_what_cannot_be_fused_is_refused() -> None:
         ops.add(tenon.ones(1), x)
     with pytest.raises(TypeError, match="not known until it runs"):
         bool(x)
-    with pytest.raises(tenon.UnsupportedError, match="cumsum"):
-        ops.cumsum(x)
+    with pytest.raises(tenon.UnsupportedError, match="scatter_rows"):
+        ops.scatter_rows(x, x, x)
+    with pytest.raises(tenon.InvalidArgumentError, match="softmax: `in`: expected a float"):
+        ops.softmax(x)
+    with pytest.raises(TypeError, match="`epsilon`: expected a constant"):
+        tenon.fuse(lambda it, small: ops.rms_norm(it, epsilon=small))(tenon.ones(2), 1e-3)
     with pytest.raises(tenon.InvalidArgumentError, match="`shape`"):
         fusion.input("i32", [-2])
     fusion.output(x + fusion.scalar("i32"))

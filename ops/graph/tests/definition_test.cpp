@@ -36,6 +36,15 @@ TEST(Definitions, OutputShapesFollowFromEachRunsSizes) {
   }
 }
 
+TEST(Definitions, AFusionThatHasRunMayGrow) {
+  Fusion f;
+  const Value x = f.input(TENON_F32, 1);
+  for (size_t outputs = 1; outputs < 3; ++outputs) {
+    f.output(x);
+    EXPECT_EQ(f.infer(host().device(), {described({2}, TENON_F32)}).size(), outputs);
+  }
+}
+
 TEST(Definitions, ABadNodeIsRefusedAndChangesNothing) {
   Fusion f;
   Fusion other;
@@ -50,10 +59,12 @@ TEST(Definitions, ABadNodeIsRefusedAndChangesNothing) {
       {[&] { f.input_of(TENON_F32, {-2}); }, "or symbols of this fusion, given -2"},
       {[&] { f.input_of(TENON_F32, {INT64_MIN}); }, "or symbols of this fusion"},
       {[&] { f.full({kAny}, TENON_F32, 1); }, "given TENON_FUSION_ANY"},
-      {[&] { f.full({2}, TENON_F32, x); }, "`scalar`: expected rank 0, given rank 2"},
-      {[&] { f.uniform({2}, TENON_I32); }, "expected a float dtype, given i32"},
-      {[&] { f.uniform({2}, TENON_F32, 1, 0); }, "low <= high"},
-      {[&] { f.normal({2}, TENON_F32, NAN); }, "finite numbers"},
+      {[&] { f.full({2}, TENON_F32, x); }, "fill: `value`: expected rank 0"},
+      {[&] { f.uniform({2}, TENON_I32); },
+       "uniform: `out`: expected dtype f16, bf16, f32 or f64, given i32"},
+      {[&] { f.uniform({2}, TENON_F32, 1, 0); }, "uniform: `high`: expected at least 1, given 0"},
+      {[&] { f.normal({2}, TENON_F32, NAN); },
+       "normal: `mean`: expected a finite number, given nan"},
       {[&] { x.size(2); }, "`axis`: expected a value in [-2, 2), given 2"},
       {[&] { x.cast(TENON_NO_DTYPE); }, "a standard dtype"},
       {[&] { x.broadcast({2}); }, "`rank`: expected at least 2, given 1"},
@@ -64,24 +75,35 @@ TEST(Definitions, ABadNodeIsRefusedAndChangesNothing) {
       {[&] { x.unsqueeze(3); }, "a value in [-3, 3), given 3"},
       {[&] { x.unsqueeze(Dice(1).order(16)); }, "a rank of at most 16"},
       {[&] { pointwise("exp(v0)", {x}); }, "expected a pointwise operator, given \"exp(v0)\""},
-      {[&] { pointwise("add", {x}); }, "`count`: expected 2 for add, given 1"},
-      {[&] { x + Value(); }, "a value of this fusion, given -1"},
+      {[&] { pointwise("add", {x}); }, "add: `b`: expected a value, given none"},
+      {[&] { pointwise("neg", {x, x}); }, "neg: `count`: expected at most 1, given 2"},
+      {[&] { x + Value(); }, "add: `b`: expected a value, given none"},
       {[&] { x + Value(f.get(), 999); }, "a value of this fusion, given 999"},
       {[&] { x + Value(f.get(), size_node); }, "a value of this fusion"},
       {[&] { x + other.input(TENON_F32, 2); }, "given one of another"},
-      {[&] { neg(flag); }, "the operands of neg: expected an integer or float dtype, given bool"},
+      {[&] { neg(flag); }, "neg: `x`: expected an integer or float dtype, given bool"},
       {[&] { bitwise_or(x, x); }, "bool or an integer dtype, given f32"},
-      {[&] { where(x, x, x); }, "the condition of where: expected dtype bool"},
-      {[&] { clamp(x, {}); }, "at least one bound"},
+      {[&] { where(x, x, x); }, "where: `condition`: expected dtype bool"},
+      {[&] { clamp(x, {}); }, "clamp: `low`: expected a tensor, as high is left out"},
       {[&] { reduce("prod", x, {0}); }, "sum, mean, max, min or argmax"},
       {[&] { reduce("argmax", x, {0, 1}); }, "one axis for argmax"},
-      {[&] { reduce("max", x, {0}, false, TENON_F64); }, "expected f32 for max, given f64"},
-      {[&] { mean(flag, {0}); }, "a float dtype for mean"},
-      {[&] { sum(x, {0}, false, TENON_BOOL); }, "an integer or float dtype for sum"},
-      {[&] { matmul(x, row); }, "`b`: expected a rank of 2 or more"},
-      {[&] { matmul(x, half); }, "`b`: expected the dtype of `a`, f32, given f16"},
-      {[&] { matmul(x, x, half); }, "`bias`: expected the dtype of `a`"},
-      {[&] { matmul(half, half, {}, TENON_F64); }, "f16, or f32, given f64"},
+      {[&] { reduce("max", x, {0}, false, TENON_F64); }, "max: `dtype`: expected f32, given f64"},
+      {[&] { mean(flag, {0}); }, "mean: `in`: expected a float dtype"},
+      {[&] { sum(x, {0}, false, TENON_BOOL); },
+       "sum: `dtype`: expected u8, i8, i16, i32, i64, f16, bf16, f32 or f64, given bool"},
+      {[&] { matmul(x, row); }, "matmul: `b`: expected rank at least 2"},
+      {[&] { matmul(x, half); }, "`b`: expected dtype f32 (bound by a), given f16"},
+      {[&] { matmul(x, x, half); }, "`bias`: expected dtype f32 (bound by a), given f16"},
+      {[&] { matmul(half, half, {}, TENON_F64); }, "f16 or f32, given f64"},
+      {[&] { softmax(x, 2); }, "softmax: `axis`: expected an axis in [-2, 2)"},
+      {[&] { layer_norm(x, x); }, "layer_norm: `weight`: expected rank 1"},
+      {[&] { rms_norm(x, row, -1); }, "rms_norm: `epsilon`: expected at least 0, given -1"},
+      {[&] { gather_rows(x, row.cast(TENON_I32), {0, -1}); }, "gather_rows: `range`"},
+      {[&] { call("softmax", {x, x}); }, "softmax: `axis`: expected an integer, given a value"},
+      {[&] { call("softmax", {x, arg::real(1)}); }, "`axis`: expected an integer, given a float"},
+      {[&] { call("softmax", {x, arg::none()}); }, "`axis`: expected an integer, given none"},
+      {[&] { call("add", {x, arg::integer(1)}); }, "add: `b`: expected a value, given an integer"},
+      {[&] { call("add", {x, arg::tensor(Tensor::scalar(1))}); }, "of this fusion, given a tensor"},
       {[&] { f.output({}); }, "output: `value`: expected a value of this fusion"},
   });
   f.output(row);
@@ -136,6 +158,9 @@ TEST(Definitions, ANullPointerIsRefused) {
       {[&] { check(tenon_fusion_constant(f.get(), TENON_F32, nullptr, &value)); }, "`element`"},
       {[&] { check(tenon_fusion_pointwise(f.get(), nullptr, &x, 1, &value)); }, "`op`"},
       {[&] { check(tenon_fusion_pointwise(f.get(), "neg", nullptr, 1, &value)); }, "`operands`"},
+      {[&] { check(tenon_fusion_call(f.get(), nullptr, nullptr, 0, &value)); }, "`op`"},
+      {[&] { check(tenon_fusion_call(f.get(), "neg", nullptr, 1, &value)); }, "`args`"},
+      {[&] { call("sum", {Value(f.get(), x), tenon_arg{TENON_ARG_INTS, 1, {}}}); }, "sum: `axes`"},
       {[&] { check(tenon_fusion_run(f.get(), host().get(), nullptr)); }, "`args`"},
       {[&] { check(tenon_fusion_run(f.get(), host().get(), &unsized)); }, "TENON_SIZED"},
   });
@@ -172,7 +197,8 @@ TEST(Definitions, ARunThatDoesNotSuitTheGraphIsRefusedEvenIfItIsEmpty) {
       {run({out}, {a, b}, {{-1}, state}), "`sizes[0]`: expected 0 or more, given -1"},
       {run({out}, {a, b}, {{INT64_MAX}, state}), "fewer than 2^46 elements"},
       {run({out}, {a, b}, {{3}}), "`state`: expected i64[2] for the random values"},
-      {run({out}, {a, b}, {{3}, one}), "`state`: expected i64[2], given f32[1]"},
+      {run({out}, {a, b}, {{3}, one}),
+       "uniform (value 4): `state`: expected size 2 on axis 0, given 1"},
       {run({out}, {doubles, b}, good), "`inputs[0]`: expected dtype f32, given f64"},
       {run({out}, {out, b}, good), "`inputs[0]`: expected rank 2, given shape [0]"},
       {run({out}, {b, b}, good), "`inputs[0]`: expected size 1 on axis 1, given shape [0, 3]"},
@@ -180,9 +206,9 @@ TEST(Definitions, ARunThatDoesNotSuitTheGraphIsRefusedEvenIfItIsEmpty) {
       {run({out}, {elsewhere, b}, good), "`inputs[0]`: expected a tensor on host:0"},
       {run({one}, {a, b}, good), "`outputs[0]`: expected size 0 on axis 0, given shape [1]"},
       {run({out}, {a, b}, {{2}, state}),
-       "add (value 6): expected shapes that broadcast, given [0, 3] and [2]"},
+       "add (value 6): `b`: expected size 1 or 3 on axis 0 (bound by axis 1 of a), given 2"},
       {run({out}, {a, none}, {{0}, state}),
-       "max (value 7): expected elements on the reduced axes [1]"},
+       "max (value 7): `in`: expected elements on the reduced axis 1"},
       {[] { Fusion().run_out(host(), {}, {}); }, "the graph: expected an output, given none"},
   });
 }
@@ -199,8 +225,8 @@ TEST(Definitions, ProductsAndBroadcastsCheckTheirSizesAtEachRun) {
     };
   };
   EXPECT_EQ(refusal(infer(4, 2, 1)), "accepted");
-  expect_refusals({{infer(4, 3, 1), "expected [..., m, k] and [..., k, n]"},
-                   {infer(4, 2, 4), "a bias that broadcasts to [4, 1]"},
+  expect_refusals({{infer(4, 3, 1), "matmul (value 3): `b`: expected size 2 on axis 0"},
+                   {infer(4, 2, 4), "`bias`: expected size 1 on axis 0 to broadcast to out[4, 1]"},
                    {infer(3, 2, 1), "a shape that broadcasts to [4, 4], given [3, 1]"}});
 }
 

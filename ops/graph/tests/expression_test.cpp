@@ -1,6 +1,7 @@
 // Pointwise chains, the reductions that close them, scalars and halves.
 #include <cmath>
 
+#include "ops/families/catalog.hpp"
 #include "support.hpp"
 
 namespace tenon::fusion {
@@ -26,16 +27,6 @@ TEST_P(Expressions, AChainIsOneKernelAtAnySize) {
   }
 }
 
-struct Listed {
-  const char* name;
-  std::string_view rule;
-  int operands;
-};
-#define TENON_UNARY(name, rule) {#name, #rule, 1},
-#define TENON_BINARY(name, rule) {#name, #rule, 2},
-constexpr Listed kOperators[] = {TENON_UNARY_OPERATORS(TENON_UNARY)
-                                     TENON_BINARY_OPERATORS(TENON_BINARY)};
-
 // Each result is widened in the same kernel, where an integer that had not wrapped would show.
 TEST_P(Expressions, EachOperatorGivesWhatItDoesUnfused) {
   for (const tenon_dtype dtype : {TENON_F32, TENON_I8, TENON_BOOL}) {
@@ -49,11 +40,12 @@ TEST_P(Expressions, EachOperatorGivesWhatItDoesUnfused) {
     Fusion f;
     const Value x = f.input(dtype, 2);
     const Value y = f.input(dtype, 1);
-    std::vector<std::pair<const char*, Tensor>> expected;
-    for (const auto& [name, rule, operands] : kOperators) {
-      if (real ? rule == "INTEGER" : rule == "FLOAT" || (dtype == TENON_BOOL && rule == "NUMBER"))
-        continue;
-      const Value result = operands == 1 ? pointwise(name, {x}) : pointwise(name, {x, y});
+    std::vector<std::pair<std::string, Tensor>> expected;
+    for (const auto& [function, rule, operands] : ops::catalog::kPointwise) {
+      if (operands > 2 || !allows(rule, dtype) || (!real && rule == PointwiseRule::FLOAT)) continue;
+      const std::string name(function);
+      const Value result =
+          operands == 1 ? pointwise(name.c_str(), {x}) : pointwise(name.c_str(), {x, y});
       f.output(result.cast(TENON_F32).broadcast({7, 6}));
       const std::array args = {arg::tensor(exact_a), arg::tensor(exact_b)};
       const Tensor unfused = ops::call_new(ops::find(name), host(), Args(args.data(), operands));

@@ -26,5 +26,15 @@ TEST_P(Faults, AnIntegerDividedByZeroIsReportedOnceAndCountsAsZero) {
   EXPECT_EQ(read(total), Reals{4 * (kCount - 1)});
 }
 
+TEST_P(Faults, AnOperatorThatIsCalledReportsItsOwn) {
+  Fusion f;
+  const Value table = f.input(TENON_F32, 1);
+  f.output(gather_rows(table, f.input(TENON_I32, 1)));
+  const Tensor rows = f.run(stream, {of({2}, TENON_F32, {5, 6}), of({2}, TENON_I32, {1, 2})})[0];
+  EXPECT_THAT(refusal([&] { stream.synchronize(); }, TENON_KERNEL_FAULT),
+              HasSubstr("an index is out of range"));
+  EXPECT_EQ(read(rows), (Reals{6, 0}));
+}
+
 }  // namespace
 }  // namespace tenon::fusion

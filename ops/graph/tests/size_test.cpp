@@ -13,7 +13,7 @@ TEST(Limits, AGraphPastTheLimitIsRefusedAtOnceAndStillWorks) {
   for (int node = 2; node < TENON_FUSION_MAX_NODES - 1; ++node) x = x + one;
   f.output(x);
   EXPECT_EQ(refusal([&] { neg(x); }),
-            "fusion: pointwise: the graph: expected at most 4096 nodes, given one more");
+            "fusion: the graph: expected at most 4096 nodes, given one more");
   const Tensor in = Tensor::from_host(host(), {2}, {0, 7});
   EXPECT_EQ(f.run(host(), {in})[0].to_host<double>(host()), (Reals{4093, 4100}));
 }
@@ -23,6 +23,19 @@ TEST(Limits, SoIsOneWithTooManyAxes) {
   const auto add = [&] { f.input(TENON_F32, TENON_MAX_RANK); };
   for (int i = 0; i < TENON_FUSION_MAX_AXES / TENON_MAX_RANK; ++i) add();
   EXPECT_THAT(refusal(add), ::testing::HasSubstr("at most 32768 sizes and axes"));
+}
+
+TEST(Limits, SoIsOneWithTooManyArguments) {
+  Fusion f;
+  const Value x = f.input(TENON_F32, 4);
+  const Value deep = f.input(TENON_F32, TENON_MAX_RANK);
+  const auto add = [&] {
+    for (int i = 0; i < 2000; ++i) {
+      sum(deep, Dice(1).order(TENON_MAX_RANK), false, TENON_F32);
+      attention(x, x, x, {.scale = 1});
+    }
+  };
+  EXPECT_THAT(refusal(add), ::testing::HasSubstr("at most 65536 words"));
 }
 
 // Written out as a tree it would have 2^1000 leaves, and each transpose gives every value before it

@@ -55,7 +55,7 @@ void DeviceTest::TearDown() {
 }
 
 bool DeviceTest::builds_slowly() const {
-  return (device.info().flags & TENON_DEVICE_CPU) != 0 &&
+  return (device.info().flags & TENON_DEVICE_CPU) != 0 && device != host().device() &&
          device.submodule("compiler") != TENON_SUBMODULE_ABSENT;
 }
 

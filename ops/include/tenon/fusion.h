@@ -11,7 +11,7 @@
 
 // Each call that defines an input, a size, a value or an output adds one node. A node past this
 // many is refused, and so is one that takes the graph's shapes and axes past TENON_FUSION_MAX_AXES
-// entries in all.
+// entries in all. Only calls with many arguments can pass TENON_MAX_LIST words before that.
 #define TENON_FUSION_MAX_NODES 4096
 #define TENON_FUSION_MAX_AXES 32768
 
@@ -93,7 +93,19 @@ TENON_API tenon_status tenon_fusion_transpose(tenon_fusion* fusion, tenon_fusion
 TENON_API tenon_status tenon_fusion_cast(tenon_fusion* fusion, tenon_fusion_value in,
                                          tenon_dtype dtype, tenon_fusion_value* value);
 
-// `op` is a unary or binary operator, "where" or "clamp". `operands` are its arguments after `out`.
+// From ABI 1.1. The kind of an argument of tenon_fusion_call() that is a tensor. `as.integer` is a
+// tenon_fusion_value, of which TENON_FUSION_NONE leaves the tensor out.
+#define TENON_FUSION_ARG_VALUE 65536
+
+// From ABI 1.1. A call of any standard operator that writes only `out`, whose dtype and shape
+// follow from its inputs. Any other `op` is TENON_UNSUPPORTED. `args` are its arguments after
+// `out`, and are read now. Those at the end may be left off if they are optional, or attributes
+// with defaults. The next three functions are short forms of this one.
+TENON_API tenon_status tenon_fusion_call(tenon_fusion* fusion, const char* op,
+                                         const tenon_arg* args, uint32_t count,
+                                         tenon_fusion_value* value);
+
+// `op` is a pointwise operator. `operands` are its arguments after `out`.
 TENON_API tenon_status tenon_fusion_pointwise(tenon_fusion* fusion, const char* op,
                                               const tenon_fusion_value* operands, uint32_t count,
                                               tenon_fusion_value* value);
@@ -156,7 +168,7 @@ typedef struct tenon_fusion_matrix {
 typedef struct tenon_fusion_segment {
   uint32_t size;
   uint32_t kernels;        // More than 1 for a matmul with work before or after the product.
-  const char* kind;        // "pointwise", "reduction", "matmul" or "random". More may come.
+  const char* kind;        // "pointwise", "reduction", "matmul", "random", "operator" or a new one.
   const char* operators;   // For people: "mul, add, relu".
   uint64_t scratch_bytes;  // What it writes that is no output, the host's tiles included.
   // The rest is for a matmul. Each size is the product of the axes that have that role.

@@ -1,0 +1,41 @@
+"""The typed calls of the C++ builder of fusions."""
+
+from collections.abc import Iterator
+
+from calls import argument, declaration
+from definitions import Family, Operator, Param
+
+
+def _can_be_node(op: Operator) -> bool:
+    return op.infers_output and not any(param.written for param in op.params[1:])
+
+
+def _call(op: Operator) -> Iterator[str]:
+    inputs = op.params[1:]
+    split = next((i for i, it in enumerate(inputs) if it.name == op.cpp_options), len(inputs))
+    plain, options = inputs[:split], inputs[split:]
+    # A number belongs to no fusion, so it cannot be the only operand.
+    takes_numbers = sum(param.type == "tensor" for param in inputs) > 1
+
+    def declared(param: Param) -> str:
+        return declaration(param, "Operand" if takes_numbers and "~" in param.marks else "Value")
+
+    def passed(param: Param, owner: str = "") -> str:
+        return owner + param.name if param.type == "tensor" else argument(param, owner)
+
+    params = [*map(declared, plain)]
+    args = [*map(passed, plain), *(passed(param, "options.") for param in options)]
+    if options:
+        struct = op.name.title().replace("_", "") + "Options"
+        yield f"struct {struct} {{ {''.join(f'{declared(param)};' for param in options)} }};"
+        params.append(f"const {struct}& options = {{}}")
+    body = f'return call("{op.name}", {{{", ".join(args)}}});'
+    yield f"inline Value {op.name}({', '.join(params)}) {{ {body} }}"
+
+
+def fusion_calls(families: list[Family]) -> Iterator[str]:
+    for family in families:
+        if ops := [op for group in family.groups for op in group if _can_be_node(op)]:
+            yield from ("", f"// ---- {family.title} ----", "")
+        for op in ops:
+            yield from _call(op)
