@@ -204,7 +204,7 @@ stage_hip() (
 build_bindings() {
   { cmake -S "$bundle/source/bindings/python" -B "$work/bindings" -DTENON_PREFIX="$bundle" &&
     cmake --build "$work/bindings" -j "$jobs"; } >&2 || return
-  export PYTHONPATH=$work/bindings/python:$PWD/testing${PYTHONPATH:+:$PYTHONPATH}
+  export PYTHONPATH=$work/bindings/python:$PWD/tests/support${PYTHONPATH:+:$PYTHONPATH}
   export TENON_BUILD_ROOT=$bundle
   pytest=(python3 -m pytest -q --tb=short -p pytest_tenon -p no:cacheprovider)
 }
