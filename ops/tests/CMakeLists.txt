@@ -5,7 +5,7 @@ file(GLOB of_families CONFIGURE_DEPENDS ../families/*/tests/*.cpp)
 tenon_add_test(operators_test
   SOURCES accuracy_test.cpp fixture.cpp harness_test.cpp replay_test.cpp shapes_test.cpp
           ${of_families}
-  LIBRARIES tenon_op_harness
+  LIBRARIES tenon_cli_parts tenon_op_harness
   NEEDS tenon_cuda tenon_host tenon_minimal tenon_opencl
   COST 240 SHARDS 2
   # PoCL makes machine code for any block size when asked for a binary, and again for the size that

@@ -1,9 +1,11 @@
 // The reference against published values, and proof that the harness can fail.
 #include <gmock/gmock.h>
 
-#include <set>
+#include <optional>
+#include <tuple>
 
 #include "fixture.hpp"
+#include "tools/cli/example_call.hpp"
 
 namespace tenon::optest {
 namespace {
@@ -38,25 +40,66 @@ TEST(Reference, PhiloxGivesItsKnownAnswers) {
             (Block{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
 }
 
-TEST(Reference, CoversEveryRegisteredOperator) {
-  std::set<std::string> covered = {"copy",        "fill",     "arange", "uniform",   "normal",
-                                   "where",       "clamp",    "sum",    "mean",      "cumsum",
-                                   "max",         "min",      "argmax", "softmax",   "log_softmax",
-                                   "layer_norm",  "rms_norm", "matmul", "attention", "gather_rows",
-                                   "scatter_rows"};
-  for (const PointwiseOperator& op : pointwise_operators()) covered.insert(op.name);
-  require(tenon_ops_register());
-  uint32_t count = 0;
-  require(tenon_op_list(nullptr, 0, &count));
-  std::vector<tenon_op*> ops(count);
-  require(tenon_op_list(ops.data(), count, &count));
-  std::set<std::string> registered;
-  for (tenon_op* op : ops) {
-    const tenon_schema* schema = nullptr;
-    require(tenon_op_schema(op, &schema));
-    registered.insert(schema->name);
+// An argument of an example call as the reference takes it. Each element of a tensor is 1.
+Arg reference_arg(const tenon_param& param, const tenon_arg& arg) {
+  switch (arg.kind) {
+    case TENON_ARG_NONE: return {};
+    case TENON_ARG_INT: return arg.as.integer;
+    case TENON_ARG_INTS: return Ints(arg.as.integers, arg.as.integers + arg.count);
+    case TENON_ARG_FLOAT: return arg.as.real;
+    case TENON_ARG_DTYPE: return arg.as.dtype;
+    case TENON_ARG_TENSOR: {
+      const tenon_tensor& tensor = *arg.as.tensor;
+      return Tensor::of(tensor.dtype, {tensor.shape, tensor.shape + tensor.rank}, {1});
+    }
+    default: throw std::logic_error(std::string("the reference cannot take ") + param.name);
   }
-  EXPECT_EQ(registered, covered);
+}
+
+// The reference must give each tensor that the call writes, with the schema's dtype and shape.
+void expect_reference_for(Op op, const tools::ExampleCall& example) {
+  SCOPED_TRACE(example.text());
+  using Result = std::tuple<size_t, Dtype, Ints>;
+  Args args;
+  std::vector<Result> inferred;
+  for (size_t i = 0; i < op.params().size(); ++i) {
+    const tenon_arg& arg = example.args()[i];
+    args.push_back(reference_arg(op.params()[i], arg));
+    if (arg.kind != TENON_ARG_TENSOR || (op.params()[i].flags & TENON_PARAM_OUT) == 0) continue;
+    const tenon_tensor& out = *arg.as.tensor;
+    inferred.emplace_back(i, out.dtype, Ints(out.shape, out.shape + out.rank));
+  }
+  std::vector<Expected> outputs;
+  ASSERT_NO_THROW(outputs = reference(op.schema().name, args));
+  std::vector<Result> given;
+  given.reserve(outputs.size());
+  for (const Expected& out : outputs) given.emplace_back(out.arg, out.dtype, out.shape);
+  EXPECT_THAT(given, ::testing::UnorderedElementsAreArray(inferred));
+}
+
+TEST(Reference, CoversEveryRegisteredOperator) {
+  require(tenon_ops_register());
+  const std::vector<Op> ops = Op::list();
+  ASSERT_FALSE(ops.empty());
+  for (const Op op : ops) {
+    if (std::string_view(op.schema().name).find("::") != std::string_view::npos) continue;
+    int calls = 0;
+    for (const Dtype dtype : kAllDtypes) {
+      std::optional<tools::ExampleCall> example;
+      try {
+        example.emplace(op, tenon::Device("host"), dtype);
+      } catch (const tenon::Error&) {
+        continue;  // The schema refuses this dtype.
+      }
+      expect_reference_for(op, *example);
+      ++calls;
+    }
+    EXPECT_GT(calls, 0) << op.schema().name << " refuses its example in every dtype";
+  }
+}
+
+TEST(Reference, RefusesAnOperatorThatItLacks) {
+  EXPECT_ANY_THROW(reference("unheard_of", {Out{}, Tensor::of(kF32, {2}, {1})}));
 }
 
 TEST(Reference, RefusesATruncatedHalfAndAZeroOfTheWrongSign) {
