@@ -14,7 +14,7 @@ build_packages=(
   g++ make cmake ninja-build ccache patchelf curl ca-certificates python3
   libboost-dev nlohmann-json3-dev libabsl-dev libcli11-dev libpcre2-dev libxxhash-dev
   libhwy-dev libopenblas-serial-dev libgtest-dev libgmock-dev libbenchmark-dev
-  libamdhip64-dev libze-dev opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
+  libamdhip64-dev libze-dev spirv-headers opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
 )
 package_packages=(dpkg-dev file git pkgconf)
 lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)

@@ -34,6 +34,7 @@ nanobind_add_module(tenon_python_core NB_DOMAIN tenon NB_SUPPRESS_WARNINGS NOMIN
   src/module.cpp src/numbers.cpp src/operands.cpp src/operators.cpp src/programs.cpp src/pytorch.cpp
   src/runtime.cpp src/scopes.cpp src/sources.cpp src/streams.cpp src/tensors.cpp src/transfers.cpp
   src/views.cpp)
+target_include_directories(tenon_python_core SYSTEM PRIVATE vendor)
 target_link_libraries(tenon_python_core PRIVATE Tenon::ops)
 target_compile_options(tenon_python_core PRIVATE -O2)
 set_target_properties(tenon_python_core PROPERTIES

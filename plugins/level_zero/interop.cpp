@@ -21,18 +21,18 @@ void export_native(Device& device, tenon_native_kind kind, void* object, void** 
 
 // Before version 1.9 a list cannot be asked, and is trusted.
 template <class T>
-bool may_be(Driver::OnList<T*> ask, ze_command_list_handle_t list, T expected) {
+bool matches_or_is_unknown(Driver::OnList<T*> ask, ze_command_list_handle_t list, T expected) {
   T value{};
   return ask == nullptr || ask(list, &value) != ZE_RESULT_SUCCESS || value == expected;
 }
 
 Stream* wrap_list(Device& device, ze_command_list_handle_t list) {
   if (list == nullptr) throw Error(TENON_UNSUPPORTED, "Level Zero has no default command list");
-  expect(may_be(ze().zeCommandListGetContextHandle, list, device.platform.context),
+  expect(matches_or_is_unknown(ze().zeCommandListGetContextHandle, list, device.platform.context),
          "native: expected a command list in the device's own context, and got one of another");
-  expect(may_be(ze().zeCommandListGetDeviceHandle, list, device.id),
+  expect(matches_or_is_unknown(ze().zeCommandListGetDeviceHandle, list, device.id),
          "native: expected a command list of this device, and got another's");
-  expect(may_be(ze().zeCommandListIsImmediate, list, ze_bool_t{1}),
+  expect(matches_or_is_unknown(ze().zeCommandListIsImmediate, list, ze_bool_t{1}),
          "native: expected an immediate command list, and got a regular one");
   return stream_around(device, list);
 }

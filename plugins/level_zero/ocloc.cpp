@@ -50,7 +50,7 @@ class KeptHandler {
 struct Outputs {
   ~Outputs() { plugin::lazy<OclocLibrary>().oclocFreeOutput(&count, &data, &bytes, &names); }
 
-  std::string ending_in(std::string_view suffix) const {
+  std::string file_with_suffix(std::string_view suffix) const {
     for (uint32_t i = 0; i < count; ++i) {
       if (std::string_view(names[i]).ends_with(suffix)) return {data[i], data[i] + bytes[i]};
     }
@@ -85,7 +85,7 @@ Ocloc::Result Ocloc::invoke(std::vector<const char*> arguments, std::string_view
   const int code = api.oclocInvoke(arguments.size(), arguments.data(), input.empty() ? 0 : 1, &data,
                                    &bytes, &name, 0, nullptr, nullptr, nullptr, &outputs.count,
                                    &outputs.data, &outputs.bytes, &outputs.names);
-  return {code, outputs.ending_in(suffix), trimmed(outputs.ending_in("stdout.log"))};
+  return {code, outputs.file_with_suffix(suffix), trimmed(outputs.file_with_suffix("stdout.log"))};
 }
 
 Ocloc::Ocloc(uint32_t device_id, bool has_f64)

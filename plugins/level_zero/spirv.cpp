@@ -4,6 +4,7 @@
 #include <cstring>
 #include <set>
 #include <span>
+#include <spirv/unified1/spirv.hpp>
 #include <tenon/helpers/guard.hpp>
 
 namespace tenon::level_zero {
@@ -13,24 +14,6 @@ using Words = std::span<const uint32_t>;
 
 constexpr size_t kHeaderWords = 5;
 constexpr uint64_t kLargestValue = uint64_t{1} << 31;  // A larger type has no layout here.
-
-enum Opcode {
-  kOpEntryPoint = 15,
-  kOpTypeInt = 21,
-  kOpTypeFloat = 22,
-  kOpTypeVector = 23,
-  kOpTypeArray = 28,
-  kOpTypeStruct = 30,
-  kOpTypePointer = 32,
-  kOpTypeFunction = 33,
-  kOpTypeForwardPointer = 39,
-  kOpConstant = 43,
-  kOpFunction = 54,
-  kOpFunctionEnd = 56,
-  kOpDecorate = 71,
-};
-enum StorageClass { kUniformConstant = 0, kWorkgroup = 4, kCrossWorkgroup = 5, kFunction = 7 };
-constexpr uint32_t kPackedDecoration = 10;
 
 [[noreturn]] void refuse_module(const char* why) {
   throw Error(TENON_INVALID_ARGUMENT, std::string("the SPIR-V module ") + why);
@@ -61,44 +44,44 @@ class Reader {
       return operands[index];
     };
     switch (opcode) {
-      case kOpEntryPoint:
+      case spv::OpEntryPoint:
         at(2);
         entries_.emplace(text(operands.subspan(2)), at(1));
         break;
-      case kOpDecorate:
-        if (at(1) == kPackedDecoration) packed_.insert(at(0));
+      case spv::OpDecorate:
+        if (at(1) == spv::DecorationCPacked) packed_.insert(at(0));
         break;
-      case kOpConstant:
+      case spv::OpConstant:
         constants_[at(1)] = operands.size() > 3 && at(3) != 0 ? UINT32_MAX : at(2);
         break;
-      case kOpTypeInt:
-      case kOpTypeFloat: types_[at(0)] = value_type(at(1) / 8, at(1) / 8); break;
-      case kOpTypeVector: {
+      case spv::OpTypeInt:
+      case spv::OpTypeFloat: types_[at(0)] = value_type(at(1) / 8, at(1) / 8); break;
+      case spv::OpTypeVector: {
         const uint64_t bytes = types_[at(1)].bytes * (at(2) == 3 ? 4 : at(2));
         types_[at(0)] = value_type(bytes, bytes);
         break;
       }
-      case kOpTypeArray: {
+      case spv::OpTypeArray: {
         const Type element = types_[at(1)];
         types_[at(0)] = value_type(element.bytes * constants_[at(2)], element.alignment);
         break;
       }
-      case kOpTypeStruct: {
+      case spv::OpTypeStruct: {
         const uint32_t id = at(0);
         types_[id] = struct_type(operands.subspan(1), packed_.contains(id));
         break;
       }
-      case kOpTypeForwardPointer: types_[at(0)] = pointer_type(at(1), {}); break;
-      case kOpTypePointer: types_[at(0)] = pointer_type(at(1), types_[at(2)]); break;
-      case kOpTypeFunction:
+      case spv::OpTypeForwardPointer: types_[at(0)] = pointer_type(at(1), {}); break;
+      case spv::OpTypePointer: types_[at(0)] = pointer_type(at(1), types_[at(2)]); break;
+      case spv::OpTypeFunction:
         at(1);
         function_types_[at(0)] = operands.subspan(2);
         break;
-      case kOpFunction:
+      case spv::OpFunction:
         functions_[at(1)] = at(3);
         in_function_ = true;
         break;
-      case kOpFunctionEnd: in_function_ = false; break;
+      case spv::OpFunctionEnd: in_function_ = false; break;
       default: break;
     }
   }
@@ -127,11 +110,11 @@ class Reader {
   // A struct that is passed by value appears as a pointer to the function's own copy.
   static Type pointer_type(uint32_t storage, const Type& target) {
     Type type = {sizeof(void*), alignof(void*)};
-    if (storage == kCrossWorkgroup || storage == kUniformConstant) {
+    if (storage == spv::StorageClassCrossWorkgroup || storage == spv::StorageClassUniformConstant) {
       type.as_parameter = {Parameter::kAddress};
-    } else if (storage == kWorkgroup) {
+    } else if (storage == spv::StorageClassWorkgroup) {
       type.as_parameter = {Parameter::kShared};
-    } else if (storage == kFunction) {
+    } else if (storage == spv::StorageClassFunction) {
       type.as_parameter = value_type(target.bytes, target.alignment).as_parameter;
     }
     return type;
@@ -160,7 +143,10 @@ class Reader {
 
 }  // namespace
 
-bool is_spirv(std::string_view binary) { return binary.starts_with("\x03\x02\x23\x07"); }
+bool is_spirv(std::string_view binary) {
+  return binary.starts_with(
+      {reinterpret_cast<const char*>(&spv::MagicNumber), sizeof(spv::MagicNumber)});
+}
 
 Signatures read_signatures(std::string_view spirv) {
   std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
@@ -170,10 +156,10 @@ Signatures read_signatures(std::string_view spirv) {
   std::memcpy(words.data(), spirv.data(), spirv.size());
   Reader reader;
   for (Words rest = Words(words).subspan(kHeaderWords); !rest.empty();) {
-    const size_t length = rest[0] >> 16;
+    const size_t length = rest[0] >> spv::WordCountShift;
     if (length == 0) refuse_module("has an instruction of no length");
     if (length > rest.size()) refuse_module("is cut short");
-    reader.read(rest[0] & 0xffff, rest.subspan(1, length - 1));
+    reader.read(rest[0] & spv::OpCodeMask, rest.subspan(1, length - 1));
     rest = rest.subspan(length);
   }
   return reader.finish();

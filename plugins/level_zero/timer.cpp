@@ -32,7 +32,7 @@ double nanoseconds_in(Timer::Clock::duration time) {
 }
 
 // Narrows the two times, and says whether the record has fired or never will.
-bool look_at(Timer::Reading& reading) {
+bool poll_reading(Timer::Reading& reading) {
   const auto before = Timer::Clock::now();
   if (ze().zeEventQueryStatus(reading.signal->event) == ZE_RESULT_NOT_READY) {
     reading.earliest = before;
@@ -78,7 +78,7 @@ void Timer::watch() {
     std::this_thread::sleep_for(pause);
     const std::lock_guard lock(timers_mutex);
     if (exiting) return;
-    std::erase_if(pending_, [](Reading* reading) { return look_at(*reading); });
+    std::erase_if(pending_, [](Reading* reading) { return poll_reading(*reading); });
     watched_ = !pending_.empty();
     if (!watched_) return;
   }

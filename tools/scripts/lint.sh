@@ -7,10 +7,10 @@ shift
 cd "$(dirname "$0")/../.." || exit
 git rev-parse --git-dir >/dev/null || exit
 
-# The files that match and that git does not ignore, each ended by a zero byte. The frozen copies
-# of released files are left out.
+# The files that match and that git does not ignore, each ended by a zero byte. Copies of
+# released files, Tenon's or another project's, are left out.
 files() {
-  git ls-files -z --cached --others --exclude-standard -- "$@" ':!tests/abi/*/vendor/*' |
+  git ls-files -z --cached --others --exclude-standard -- "$@" ':!*/vendor/*' |
     while IFS= read -r -d '' file; do [[ ! -f $file ]] || printf '%s\0' "$file"; done
 }
 

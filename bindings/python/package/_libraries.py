@@ -46,7 +46,7 @@ def _libraries_on(index: int) -> list[_Library]:
     return found
 
 
-def may_die(stream: object, handle: int) -> bool:
+def may_be_destroyed(stream: object, handle: int) -> bool:
     """Whether the driver's stream can be destroyed while this object of Python's lives."""
     if handle == 0:
         return False
@@ -60,8 +60,8 @@ class LibraryStream:
 
     def __init__(self, library: _Library, handle: int) -> None:
         self._library, self._handle, self._stream = library, handle, library.current_stream()
-        self._may_die = may_die(self._stream, handle)
-        self.lasts = hasattr(self._stream, "stream_id") and not self._may_die
+        self._may_be_destroyed = may_be_destroyed(self._stream, handle)
+        self.lasts = hasattr(self._stream, "stream_id") and not self._may_be_destroyed
         """As long as the process, as those of PyTorch's pool do."""
 
     def release(self, tensor: object, follow: Callable[[], None]) -> None:
@@ -71,13 +71,13 @@ class LibraryStream:
         """
         _given_back.append((self, tensor, follow))
         for _ in range(len(_given_back)):
-            if _given_back and not (entry := _given_back.popleft())[0]._settle(entry[2]):
+            if _given_back and not (entry := _given_back.popleft())[0]._try_order_release(entry[2]):
                 _given_back.append(entry)
 
-    def _settle(self, follow: Callable[[], None]) -> bool:
+    def _try_order_release(self, follow: Callable[[], None]) -> bool:
         if self._library.is_capturing():
             return False
-        is_alive = not self._may_die or self._library.current_handle() == self._handle
+        is_alive = not self._may_be_destroyed or self._library.current_handle() == self._handle
         if is_alive and self._handle != _PER_THREAD:
             follow()
         else:

@@ -38,8 +38,9 @@ class BinaryOperator {
     const PyTensor* b = PyTensor::in(right);
     const PyTensor* model = a != nullptr ? a : b;
     if (out || model == nullptr ||
-        !(a != nullptr && b != nullptr ? alike(a->get(), b->get())
-                                       : gives_way(a != nullptr ? right : left, model->get()))) {
+        !(a != nullptr && b != nullptr
+              ? same_type_and_device(a->get(), b->get())
+              : fits_without_promotion(a != nullptr ? right : left, model->get()))) {
       return general_({left, right}, out);
     }
     if (model->get().dtype() == operand_dtype_) return run(*model, left, right);
@@ -52,11 +53,11 @@ class BinaryOperator {
   }
 
  private:
-  static bool alike(const Tensor& a, const Tensor& b) {
+  static bool same_type_and_device(const Tensor& a, const Tensor& b) {
     return a.device() == b.device() && a.dtype() == b.dtype() && a.shape() == b.shape();
   }
 
-  static bool gives_way(nb::handle number, const Tensor& tensor) {
+  static bool fits_without_promotion(nb::handle number, const Tensor& tensor) {
     if (!PyFloat_CheckExact(number.ptr()) || !is_float(tensor.dtype()) || tensor.rank() == 0) {
       return false;
     }

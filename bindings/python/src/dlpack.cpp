@@ -14,13 +14,22 @@ using Flag = Hinted<"bool">;
 
 constexpr int64_t kNoWait = -1;
 
-dl::Device device_in(const char* argument, nb::handle pair) {
+// A capsule holds a tensor of one of two kinds, and its consumer renames it.
+template <class Kind>
+constexpr bool kIsVersioned = std::is_same_v<Kind, DLManagedTensorVersioned>;
+template <class Kind>
+constexpr const char* kCapsuleName = kIsVersioned<Kind> ? "dltensor_versioned" : "dltensor";
+template <class Kind>
+constexpr const char* kUsedCapsuleName =
+    kIsVersioned<Kind> ? "used_dltensor_versioned" : "used_dltensor";
+
+DLDevice device_in(const char* argument, nb::handle pair) {
   const std::vector<int64_t> numbers = integers_of(argument, pair);
   if (numbers.size() != 2 || !std::in_range<int32_t>(numbers[0]) ||
       !std::in_range<int32_t>(numbers[1])) {
     detail::refuse(argument, "a device type and an index", list_text(numbers));
   }
-  return {static_cast<int32_t>(numbers[0]), static_cast<int32_t>(numbers[1])};
+  return {static_cast<DLDeviceType>(numbers[0]), static_cast<int32_t>(numbers[1])};
 }
 
 // The `device` and `copy` that both directions take.
@@ -44,26 +53,28 @@ struct Imported {
 // A capsule that is refused stays unused, and so releases its tensor itself.
 template <class Kind>
 Imported consume(nb::handle capsule) {
-  auto* managed = static_cast<Kind*>(PyCapsule_GetPointer(capsule.ptr(), Kind::kName));
+  auto* managed = static_cast<Kind*>(PyCapsule_GetPointer(capsule.ptr(), kCapsuleName<Kind>));
   tenon_tensor view;
   uint64_t flags = 0;
-  if constexpr (std::is_same_v<Kind, dl::Managed>) {
+  if constexpr (kIsVersioned<Kind>) {
     view = view_from(*managed);
     flags = managed->flags;
   } else {
-    view = view_from(managed->tensor);
+    view = view_from(managed->dl_tensor);
   }
-  PyCapsule_SetName(capsule.ptr(), Kind::kUsedName);
-  auto loan = std::make_shared<Loan>(Loan::Receipt(managed, dl::release<Kind>),
-                                     (flags & dl::kReadOnly) != 0);
-  return {PyTensor::lent(view, std::move(loan)).to_python(), (flags & dl::kCopied) != 0};
+  PyCapsule_SetName(capsule.ptr(), kUsedCapsuleName<Kind>);
+  auto loan = std::make_shared<Loan>(Loan::Receipt(managed, call_deleter<Kind>),
+                                     (flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0);
+  return {PyTensor::lent(view, std::move(loan)).to_python(),
+          (flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0};
 }
 
 Imported consume_any(nb::handle capsule) {
-  if (PyCapsule_IsValid(capsule.ptr(), dl::Managed::kName) != 0) {
-    return consume<dl::Managed>(capsule);
+  if (PyCapsule_IsValid(capsule.ptr(), kCapsuleName<DLManagedTensorVersioned>) != 0) {
+    return consume<DLManagedTensorVersioned>(capsule);
   }
-  if (PyCapsule_IsValid(capsule.ptr(), dl::Legacy::kName) != 0) return consume<dl::Legacy>(capsule);
+  if (PyCapsule_IsValid(capsule.ptr(), kCapsuleName<DLManagedTensor>) != 0)
+    return consume<DLManagedTensor>(capsule);
   throw_python(PyExc_BufferError, std::string("expected a DLPack capsule that is unused, given ") +
                                       nb::repr(capsule).c_str());
 }
@@ -76,7 +87,7 @@ nb::dict request_for(Device device) {
     const auto native = reinterpret_cast<int64_t>(stream_on(device).native());
     request["stream"] = native != 0 ? native : default_stream_number(device);
   }
-  request["max_version"] = nb::make_tuple(dl::Version().major, dl::Version().minor);
+  request["max_version"] = nb::make_tuple(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION);
   return request;
 }
 
@@ -101,11 +112,11 @@ nb::object ask_for_capsule(nb::handle array, Device wanted, const Flag& copy) {
   }
   const PyTorch* pytorch = PyTorch::of(array);
   if (pytorch != nullptr) PyTorch::require_resolved("x", array, true);
-  const dl::Device theirs = device_in("__dlpack_device__", array.attr("__dlpack_device__")());
+  const DLDevice theirs = device_in("__dlpack_device__", array.attr("__dlpack_device__")());
   // The host is the one other device that the standard has producers reach.
   if (wanted != Device() && (is_host(wanted) || !can_reach(theirs))) {
-    nb::dict request = request_for(device_from({dl::kCpu, 0}));
-    request["dl_device"] = nb::make_tuple(int32_t{dl::kCpu}, 0);
+    nb::dict request = request_for(device_from({kDLCPU, 0}));
+    request["dl_device"] = nb::make_tuple(int32_t{kDLCPU}, 0);
     request["copy"] = copy;
     if (nb::object capsule = try_request(array, request)) return capsule;
   }
@@ -186,19 +197,19 @@ template <class Kind>
 nb::object capsule_of(const nb::object& tensor, Consumer consumer, Kind managed) {
   auto owned =
       std::make_unique<Exported<Kind>>(Exported<Kind>{managed, tensor, std::move(consumer)});
-  owned->managed.tensor = to_dlpack(PyTensor::in(tensor)->get().get());
-  owned->managed.context = owned.get();
+  owned->managed.dl_tensor = to_dlpack(PyTensor::in(tensor)->get().get());
+  owned->managed.manager_ctx = owned.get();
   owned->managed.deleter = [](Kind* self) {
     with_gil(
         [](void* context) {
           const std::unique_ptr<Exported<Kind>> ended(static_cast<Exported<Kind>*>(context));
           ended->consumer.release(ended->tensor);
         },
-        self->context);
+        self->manager_ctx);
   };
-  nb::object capsule = take(PyCapsule_New(&owned->managed, Kind::kName, [](PyObject* self) {
-    if (PyCapsule_IsValid(self, Kind::kName) == 0) return;  // A consumer has taken it.
-    dl::release<Kind>(PyCapsule_GetPointer(self, Kind::kName));
+  nb::object capsule = take(PyCapsule_New(&owned->managed, kCapsuleName<Kind>, [](PyObject* self) {
+    if (PyCapsule_IsValid(self, kCapsuleName<Kind>) == 0) return;  // A consumer has taken it.
+    call_deleter<Kind>(PyCapsule_GetPointer(self, kCapsuleName<Kind>));
   }));
   std::ignore = owned.release();
   return capsule;
@@ -206,9 +217,9 @@ nb::object capsule_of(const nb::object& tensor, Consumer consumer, Kind managed)
 
 // Tenon's tensors are never in pinned or managed memory, so a request for those is refused.
 Device requested_device(nb::handle dl_device) {
-  const dl::Device asked = device_in("dl_device", dl_device);
+  const DLDevice asked = device_in("dl_device", dl_device);
   const Device device = device_from(asked);
-  const dl::Device given = to_dlpack(device);
+  const DLDevice given = to_dlpack(device);
   if (given.device_type == asked.device_type && given.device_id == asked.device_id) return device;
   throw_python(PyExc_BufferError, std::string("Tenon cannot place a tensor on DLPack's device ") +
                                       nb::repr(dl_device).c_str());
@@ -224,14 +235,16 @@ Anything export_tensor(Self self, const Hinted<"int">& stream, const Pair& max_v
   Consumer consumer =
       hand_over(tensor, device != self.p->get().device() && is_host(device) ? nb::none() : stream);
   if (!max_version.is_none() && integer_of("max_version", nb::object(max_version[0])) >= 1) {
-    const uint64_t flags = (tensor.read_only() ? dl::kReadOnly : uint64_t{0}) |
-                           (shared.is(self.h) ? uint64_t{0} : dl::kCopied);
-    return capsule_of(shared, std::move(consumer), dl::Managed{.flags = flags});
+    const uint64_t flags = (tensor.read_only() ? DLPACK_FLAG_BITMASK_READ_ONLY : uint64_t{0}) |
+                           (shared.is(self.h) ? uint64_t{0} : DLPACK_FLAG_BITMASK_IS_COPIED);
+    return capsule_of(shared, std::move(consumer),
+                      DLManagedTensorVersioned{
+                          .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION}, .flags = flags});
   }
   if (tensor.read_only()) {
     throw_python(PyExc_BufferError, "a read-only tensor can be shared only through DLPack 1");
   }
-  return capsule_of(shared, std::move(consumer), dl::Legacy{});
+  return capsule_of(shared, std::move(consumer), DLManagedTensor{});
 }
 
 }  // namespace
@@ -245,8 +258,8 @@ void bind_dlpack(nb::module_& module, TensorClass& type) {
            "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none(),
            "Shares the memory, and makes `stream` wait for the current stream.")
       .def("__dlpack_device__", [](const PyTensor& self) -> Pair {
-        const dl::Device device = to_dlpack(self->device());
-        return nb::object(nb::make_tuple(device.device_type, device.device_id));
+        const DLDevice device = to_dlpack(self->device());
+        return nb::object(nb::make_tuple(int32_t{device.device_type}, device.device_id));
       });
   module.def(
       "from_dlpack",

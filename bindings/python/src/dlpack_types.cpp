@@ -9,15 +9,15 @@ namespace {
 
 struct Platform {
   std::string_view plugin;
-  int32_t type;
+  DLDeviceType type;
 };
 
 // The first of a plugin is what it exports as. DLPack's OpenCL and oneAPI types mean buffers and
 // contexts that are not Tenon's. The simulator has a number of its own, which other libraries
 // refuse.
 constexpr Platform kPlatforms[] = {
-    {"host", dl::kCpu}, {"host", dl::kCudaHost},    {"host", dl::kRocmHost}, {"cuda", dl::kCuda},
-    {"hip", dl::kRocm}, {"cuda", dl::kCudaManaged}, {"sim", 0x7300},
+    {"host", kDLCPU}, {"host", kDLCUDAHost},    {"host", kDLROCMHost},         {"cuda", kDLCUDA},
+    {"hip", kDLROCM}, {"cuda", kDLCUDAManaged}, {"sim", DLDeviceType{0x7300}},
 };
 
 // CuPy divides its strides in bytes as if they were unsigned, so a negative one arrives just below
@@ -30,7 +30,7 @@ int64_t signed_stride(int64_t stride, int64_t element) {
 
 }  // namespace
 
-dl::Device to_dlpack(Device device) {
+DLDevice to_dlpack(Device device) {
   for (const auto& [plugin, type] : kPlatforms) {
     if (plugin == plugin_of(device)) return {type, index_of(device)};
   }
@@ -38,8 +38,8 @@ dl::Device to_dlpack(Device device) {
                                       ": copy the tensor with .to(\"host\") first");
 }
 
-Device device_from(dl::Device device) {
-  static auto& known = *new std::vector<std::pair<dl::Device, Device>>;
+Device device_from(DLDevice device) {
+  static auto& known = *new std::vector<std::pair<DLDevice, Device>>;
   for (const auto& [theirs, ours] : known) {
     if (theirs.device_type == device.device_type && theirs.device_id == device.device_id) {
       return ours;
@@ -62,7 +62,7 @@ Device device_from(dl::Device device) {
                                       std::to_string(device.device_type));
 }
 
-bool can_reach(dl::Device device) {
+bool can_reach(DLDevice device) {
   try {
     device_from(device);
     return true;
@@ -72,16 +72,16 @@ bool can_reach(dl::Device device) {
   }
 }
 
-dl::Tensor to_dlpack(const tenon_tensor& view) {
+DLTensor to_dlpack(const tenon_tensor& view) {
   return {.data = view.address,
           .device = to_dlpack(Device(view.device)),
           .ndim = static_cast<int32_t>(view.rank),
-          .dtype = std::bit_cast<nb::dlpack::dtype>(view.dtype),
+          .dtype = std::bit_cast<DLDataType>(view.dtype),
           .shape = const_cast<int64_t*>(view.shape),
           .strides = const_cast<int64_t*>(view.strides)};
 }
 
-tenon_tensor view_from(const dl::Tensor& tensor) {
+tenon_tensor view_from(const DLTensor& tensor) {
   if (tensor.ndim < 0 || tensor.ndim > TENON_MAX_RANK) {
     throw_python(PyExc_BufferError, "a tensor has at most " + std::to_string(TENON_MAX_RANK) +
                                         " axes, and this one has " + std::to_string(tensor.ndim));
@@ -103,15 +103,15 @@ tenon_tensor view_from(const dl::Tensor& tensor) {
   return view;
 }
 
-tenon_tensor view_from(const dl::Managed& managed) {
-  if (managed.version.major != dl::Version().major) {
+tenon_tensor view_from(const DLManagedTensorVersioned& managed) {
+  if (managed.version.major != DLPACK_MAJOR_VERSION) {
     throw_python(PyExc_BufferError, "expected a tensor of DLPack 1, given one of DLPack " +
                                         std::to_string(managed.version.major));
   }
-  if ((managed.flags & dl::kPadded) != 0) {
+  if ((managed.flags & DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED) != 0) {
     throw_python(PyExc_BufferError, "elements of less than a byte must be packed, not padded");
   }
-  return view_from(managed.tensor);
+  return view_from(managed.dl_tensor);
 }
 
 int64_t default_stream_number(Device device) { return plugin_of(device) == "cuda" ? 1 : 0; }

@@ -2,20 +2,28 @@
 // BufferError.
 #pragma once
 
+#include <dlpack/dlpack.h>
+
 #include "common.hpp"
-#include "dlpack_abi.hpp"
 
 namespace tenon::python {
 
-dl::Device to_dlpack(Device device);
-Device device_from(dl::Device device);
+// Gives a managed tensor, of either kind, back to its owner.
+template <class Kind>
+void call_deleter(void* pointer) {
+  auto* managed = static_cast<Kind*>(pointer);
+  if (managed->deleter != nullptr) managed->deleter(managed);
+}
+
+DLDevice to_dlpack(Device device);
+Device device_from(DLDevice device);
 // Whether device_from() has an answer.
-bool can_reach(dl::Device device);
+bool can_reach(DLDevice device);
 
 // It points into `view`.
-dl::Tensor to_dlpack(const tenon_tensor& view);
-tenon_tensor view_from(const dl::Tensor& tensor);
-tenon_tensor view_from(const dl::Managed& managed);
+DLTensor to_dlpack(const tenon_tensor& view);
+tenon_tensor view_from(const DLTensor& tensor);
+tenon_tensor view_from(const DLManagedTensorVersioned& managed);
 
 // How `__dlpack__(stream=...)` spells the device's default stream, whose handle is null.
 int64_t default_stream_number(Device device);

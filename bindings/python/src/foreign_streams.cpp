@@ -15,7 +15,7 @@ constexpr int64_t kMaxMortalWrappers = 64;
 
 constexpr int64_t kPerThreadStream = 2;
 
-using Wrappers = std::map<std::tuple<tenon_device*, void*, const dl::Exchange*>, nb::object>;
+using Wrappers = std::map<std::tuple<tenon_device*, void*, const DLPackExchangeAPI*>, nb::object>;
 
 nb::object library_stream(Device device, void* native) {
   return python_function("tenon._libraries", "library_stream")(index_of(device),
@@ -44,7 +44,7 @@ void make_room(Wrappers& wrappers) {
 
 }  // namespace
 
-const PyStream& wrapper_of(Device device, void* native, const dl::Exchange* table) {
+const PyStream& wrapper_of(Device device, void* native, const DLPackExchangeAPI* table) {
   static auto& wrappers = *new Wrappers;
   const Wrappers::key_type key{device.get(), native, table};
   auto found = wrappers.find(key);

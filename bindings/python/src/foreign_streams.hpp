@@ -2,14 +2,14 @@
 // DLPack.
 #pragma once
 
-#include "dlpack_abi.hpp"
+#include "dlpack_types.hpp"
 #include "streams.hpp"
 
 namespace tenon::python {
 
 // Wraps a stream that is alive now. With a table, scratch memory is the framework's. The wrapper of
 // one that may be destroyed is dropped in time, unless the caller keeps its Python object.
-const PyStream& wrapper_of(Device device, void* native, const dl::Exchange* table = nullptr);
+const PyStream& wrapper_of(Device device, void* native, const DLPackExchangeAPI* table = nullptr);
 
 // The stream on which the receiver of a tensor will use it.
 class Consumer {

@@ -11,7 +11,8 @@ namespace {
 // Scratch memory from a framework's allocator. Kernels call it without the GIL.
 class FrameworkScratch {
  public:
-  FrameworkScratch(const dl::Exchange& table, dl::Device device) : table_(table), device_(device) {}
+  FrameworkScratch(const DLPackExchangeAPI& table, DLDevice device)
+      : table_(table), device_(device) {}
 
   tenon_scratch_allocator allocator() {
     return {TENON_SIZED(tenon_scratch_allocator), .self = this, .allocate = allocate, .free = free};
@@ -24,8 +25,8 @@ class FrameworkScratch {
       auto size = static_cast<int64_t>(bytes);
       FrameworkTensor block = allocate_in(
           self.table_,
-          {.device = self.device_, .ndim = 1, .dtype = nb::dtype<uint8_t>(), .shape = &size});
-      *address = static_cast<char*>(block->tensor.data) + block->tensor.byte_offset;
+          {.device = self.device_, .ndim = 1, .dtype = {kDLUInt, 8, 1}, .shape = &size});
+      *address = static_cast<char*>(block->dl_tensor.data) + block->dl_tensor.byte_offset;
       const std::lock_guard lock(self.mutex_);
       self.blocks_.emplace(*address, std::move(block));
     });
@@ -38,33 +39,34 @@ class FrameworkScratch {
     lock.unlock();  // The framework's deleter may want the GIL.
   }
 
-  const dl::Exchange& table_;
-  dl::Device device_;
+  const DLPackExchangeAPI& table_;
+  DLDevice device_;
   std::mutex mutex_;
   std::map<void*, FrameworkTensor> blocks_;
 };
 
 }  // namespace
 
-FrameworkTensor allocate_in(const dl::Exchange& table, dl::Tensor prototype) {
+FrameworkTensor allocate_in(const DLPackExchangeAPI& table, DLTensor prototype) {
   struct Failure {
     tenon_status status = TENON_FAILED;
     std::string message;
   } failure;
-  const dl::Exchange::Fail fail = [](void* context, const char* kind, const char* message) {
+  const auto fail = [](void* context, const char* kind, const char* message) {
     const bool is_memory = std::string_view(kind) == "MemoryError";
     *static_cast<Failure*>(context) = {is_memory ? TENON_OUT_OF_MEMORY : TENON_FAILED, message};
   };
-  dl::Managed* tensor = nullptr;
-  if (table.allocate(&prototype, &tensor, &failure, fail) != 0 || tensor == nullptr) {
+  DLManagedTensorVersioned* tensor = nullptr;
+  if (table.managed_tensor_allocator(&prototype, &tensor, &failure, fail) != 0 ||
+      tensor == nullptr) {
     throw Error(failure.status, "the framework could not allocate a tensor: " + failure.message);
   }
   return FrameworkTensor(tensor);
 }
 
-tenon_scratch_allocator scratch_allocator_of(const dl::Exchange& table, Device device) {
+tenon_scratch_allocator scratch_allocator_of(const DLPackExchangeAPI& table, Device device) {
   static auto& known =
-      *new std::map<std::pair<const dl::Exchange*, tenon_device*>, FrameworkScratch>;
+      *new std::map<std::pair<const DLPackExchangeAPI*, tenon_device*>, FrameworkScratch>;
   return known.try_emplace({&table, device.get()}, table, to_dlpack(device))
       .first->second.allocator();
 }

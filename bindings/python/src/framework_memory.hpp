@@ -2,16 +2,17 @@
 #pragma once
 
 #include "common.hpp"
-#include "dlpack_abi.hpp"
+#include "dlpack_types.hpp"
 
 namespace tenon::python {
 
-using FrameworkTensor = detail::Owned<dl::Managed, dl::release<dl::Managed>>;
+using FrameworkTensor =
+    detail::Owned<DLManagedTensorVersioned, call_deleter<DLManagedTensorVersioned>>;
 
 // It needs no GIL.
-FrameworkTensor allocate_in(const dl::Exchange& table, dl::Tensor prototype);
+FrameworkTensor allocate_in(const DLPackExchangeAPI& table, DLTensor prototype);
 
 // It lasts as long as the process, and serves every stream of the device.
-tenon_scratch_allocator scratch_allocator_of(const dl::Exchange& table, Device device);
+tenon_scratch_allocator scratch_allocator_of(const DLPackExchangeAPI& table, Device device);
 
 }  // namespace tenon::python

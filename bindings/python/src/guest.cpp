@@ -12,10 +12,12 @@ std::optional<Framework> Framework::of(nb::handle value) {
   constexpr const char* kCapsule = "dlpack_exchange_api";
   const nb::object capsule = nb::getattr(value.type(), name, nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), kCapsule) == 0) return std::nullopt;
-  const auto* table = static_cast<dl::Exchange*>(PyCapsule_GetPointer(capsule.ptr(), kCapsule));
-  while (table != nullptr && table->version.major != dl::Version().major) table = table->older;
-  if (table == nullptr) return std::nullopt;
-  return Framework(table, PyTorch::of(value));
+  const auto* header =
+      static_cast<DLPackExchangeAPIHeader*>(PyCapsule_GetPointer(capsule.ptr(), kCapsule));
+  while (header != nullptr && header->version.major != DLPACK_MAJOR_VERSION)
+    header = header->prev_api;
+  if (header == nullptr) return std::nullopt;
+  return Framework(reinterpret_cast<const DLPackExchangeAPI*>(header), PyTorch::of(value));
 }
 
 tenon_tensor Framework::admit(std::string_view argument, nb::handle tensor, bool is_first) const {
@@ -28,13 +30,15 @@ tenon_tensor Framework::admit(std::string_view argument, nb::handle tensor, bool
 }
 
 tenon_tensor Framework::view(nb::handle tensor) const {
-  if (table_->view != nullptr) {
-    dl::Tensor borrowed;
-    if (table_->view(tensor.ptr(), &borrowed) != 0) throw nb::python_error();
+  if (table_->dltensor_from_py_object_no_sync != nullptr) {
+    DLTensor borrowed;
+    if (table_->dltensor_from_py_object_no_sync(tensor.ptr(), &borrowed) != 0)
+      throw nb::python_error();
     return view_from(borrowed);
   }
-  dl::Managed* shared = nullptr;
-  if (table_->share(tensor.ptr(), &shared) != 0) throw nb::python_error();
+  DLManagedTensorVersioned* shared = nullptr;
+  if (table_->managed_tensor_from_py_object_no_sync(tensor.ptr(), &shared) != 0)
+    throw nb::python_error();
   return view_from(*FrameworkTensor(shared));
 }
 
@@ -47,15 +51,16 @@ nb::object Framework::empty(tenon_tensor& view) const {
   FrameworkTensor tensor = allocate_in(*table_, to_dlpack(view));
   view = view_from(*tensor);
   void* object = nullptr;
-  if (table_->adopt(tensor.release(), &object) != 0) throw nb::python_error();
+  if (table_->managed_tensor_to_py_object_no_sync(tensor.release(), &object) != 0)
+    throw nb::python_error();
   return take(static_cast<PyObject*>(object));
 }
 
 const PyStream& Framework::current_stream(Device device) const {
   if (is_host(device)) return stream_on(device);
-  const dl::Device theirs = to_dlpack(device);
+  const DLDevice theirs = to_dlpack(device);
   void* native = nullptr;
-  if (table_->current_stream(theirs.device_type, theirs.device_id, &native) != 0) {
+  if (table_->current_work_stream(theirs.device_type, theirs.device_id, &native) != 0) {
     throw nb::python_error();
   }
   return wrapper_of(device, native, table_);

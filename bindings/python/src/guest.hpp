@@ -3,7 +3,7 @@
 // wait, and can be part of the framework's own graphs.
 #pragma once
 
-#include "dlpack_abi.hpp"
+#include "dlpack_types.hpp"
 #include "pytorch.hpp"
 #include "streams.hpp"
 
@@ -31,10 +31,11 @@ class Framework {
   const PyStream& current_stream(Device device) const;
 
  private:
-  Framework(const dl::Exchange* table, const PyTorch* pytorch) : table_(table), pytorch_(pytorch) {}
+  Framework(const DLPackExchangeAPI* table, const PyTorch* pytorch)
+      : table_(table), pytorch_(pytorch) {}
   tenon_tensor view(nb::handle tensor) const;
 
-  const dl::Exchange* table_;
+  const DLPackExchangeAPI* table_;
   const PyTorch* pytorch_;  // Null for any other framework.
 };
 

@@ -12,8 +12,7 @@ namespace {
 // An array of a library that cannot say which stream it is on, so that only host memory is safe.
 nb::object host_array(std::string_view argument, nb::handle value) {
   if (!offers_dlpack(value)) refuse_type(argument, "a tensor", value);
-  if (integer_of("__dlpack_device__", nb::object(value.attr("__dlpack_device__")()[0])) !=
-      dl::kCpu) {
+  if (integer_of("__dlpack_device__", nb::object(value.attr("__dlpack_device__")()[0])) != kDLCPU) {
     refuse_type(argument, "a tensor, which tenon.from_dlpack() makes of an array on a device",
                 value);
   }

@@ -169,7 +169,7 @@ void bind_streams(nb::module_& module) {
           "wrap",
           [](const nb::object& stream, const DeviceLike& device) -> StreamLike {
             void* native = native_handle(stream);
-            const nb::object mortal = python_function("tenon._libraries", "may_die")(
+            const nb::object mortal = python_function("tenon._libraries", "may_be_destroyed")(
                 stream, reinterpret_cast<uintptr_t>(native));
             return PyStream::make(device_of(device), native, stream, mortal.is(Py_True));
           },
