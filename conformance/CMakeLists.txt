@@ -1,5 +1,8 @@
+find_package(absl REQUIRED)
+
 add_library(tenon_conform_protocol INTERFACE)
 target_include_directories(tenon_conform_protocol INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tenon_conform_protocol INTERFACE absl::strings)
 
 add_subdirectory(reference)
 

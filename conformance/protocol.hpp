@@ -15,8 +15,10 @@
 // and has none. Exit status 0 is normal, and 2 is wrong use, with an `error` record.
 #pragma once
 
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace tenon::conform::protocol {
@@ -68,33 +70,18 @@ inline constexpr size_t kMaxLineBytes = 262144;
 
 // Fields are any bytes, and need not be UTF-8. Tabs part them.
 inline std::string encode(const Record& record) {
-  std::string line;
-  for (const std::string& field : record) {
-    if (&field != record.data()) line += '\t';
-    for (const char c : std::string_view(field).substr(0, kMaxFieldBytes)) {
-      switch (c) {
-        case '\t': line += "\\t"; break;
-        case '\n': line += "\\n"; break;
-        case '\\': line += "\\\\"; break;
-        default: line += c;
-      }
-    }
-  }
-  return line + '\n';
+  const auto escape = [](std::string* line, const std::string& field) {
+    *line += absl::StrReplaceAll(field.substr(0, kMaxFieldBytes),
+                                 {{"\t", "\\t"}, {"\n", "\\n"}, {"\\", "\\\\"}});
+  };
+  return absl::StrJoin(record, "\t", escape) + '\n';
 }
 
 // `line` is without its end. The record has at least one field.
-inline Record decode(std::string_view line) {
-  Record record(1);
-  for (size_t i = 0; i < line.size(); ++i) {
-    if (line[i] == '\t') {
-      record.emplace_back();
-    } else if (line[i] == '\\' && i + 1 < line.size()) {
-      const char c = line[++i];
-      record.back() += c == 't' ? '\t' : c == 'n' ? '\n' : c;
-    } else {
-      record.back() += line[i];
-    }
+inline Record decode(const std::string& line) {
+  Record record = absl::StrSplit(line, '\t');
+  for (std::string& field : record) {
+    absl::StrReplaceAll({{"\\t", "\t"}, {"\\n", "\n"}, {"\\\\", "\\"}}, &field);
   }
   return record;
 }

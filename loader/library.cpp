@@ -1,5 +1,7 @@
 #include "loader/library.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <dlfcn.h>
 
 #include <bit>
@@ -47,9 +49,9 @@ tenon_plugin read_descriptor(const tenon_plugin* given) {
 
 tenon_device_table read_device_table(const tenon_device_table* given) {
   const tenon_device_table table = read_checked(given, 0, "tenon_device_table");
-  std::string missing;
+  std::vector<std::string> missing;
   const auto need = [&](auto slot, const char* name) {
-    if (slot == nullptr) missing.append(missing.empty() ? "" : ", ").append(name);
+    if (slot == nullptr) missing.emplace_back(name);
   };
   need(table.count, "count");
   need(table.describe, "describe");
@@ -58,7 +60,7 @@ tenon_device_table read_device_table(const tenon_device_table* given) {
   need(table.free, "free");
   need(table.copy, "copy");
   require(missing.empty(), "tenon_device_table: expected all six functions, but it lacks ",
-          missing);
+          absl::StrJoin(missing, ", "));
   return table;
 }
 

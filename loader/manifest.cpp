@@ -48,7 +48,7 @@ class Reader {
 
   Manifest read() {
     const auto watch = [this](int depth, Event event, const Json& value) {
-      see(depth, event, value);
+      on_parse_event(depth, event, value);
       return depth == 0;
     };
     try {
@@ -66,7 +66,7 @@ class Reader {
  private:
   using Event = Json::parse_event_t;
 
-  void see(size_t depth, Event event, const Json& value) {
+  void on_parse_event(size_t depth, Event event, const Json& value) {
     if (event == Event::object_end || event == Event::array_end) return;
     const bool opens = event == Event::object_start || event == Event::array_start;
     if (opens && depth == kMaxManifestDepth) {

@@ -47,7 +47,7 @@ std::vector<Plugin*> still_loaded(std::span<Plugin* const> plugins) {
 }
 
 // "acme was killed by SIGILL (Illegal instruction) while starting its driver"
-std::string what_happened(const Moves& moves, const Outcome& outcome) {
+std::string describe_failure(const Moves& moves, const Outcome& outcome) {
   if (outcome.kind == Outcome::kRejected) return outcome.reason;
   const char* doing = outcome.action == Action::kOpen    ? "being opened"
                       : outcome.action == Action::kStart ? "starting its driver"
@@ -65,8 +65,7 @@ State state_for(const Outcome& outcome) {
   return outcome.kind == Outcome::kTimedOut ? State::kTimedOut : State::kCrashed;
 }
 
-// For a plugin that fails with no help from another.
-void blame(Plugin& plugin, const Moves& moves, const Outcome& outcome) {
+void blame_alone(Plugin& plugin, const Moves& moves, const Outcome& outcome) {
   std::string advice = outcome.advice;
   if (outcome.kind != Outcome::kRejected) {
     advice = outcome.kind == Outcome::kTimedOut
@@ -76,7 +75,7 @@ void blame(Plugin& plugin, const Moves& moves, const Outcome& outcome) {
                   ? "It is tried at every start until you take it out of TENON_PLUGIN_PATH."
                   : "It is tried at every start unless you set TENON_DISABLE=" + plugin.name + ".";
   }
-  plugin.set(state_for(outcome), what_happened(moves, outcome), advice);
+  plugin.set(state_for(outcome), describe_failure(moves, outcome), advice);
 }
 
 }  // namespace
@@ -164,7 +163,7 @@ std::vector<std::string> Prober::open_apart(std::span<Plugin* const> plugins) {
   const std::vector<Outcome> outcomes = run(plans);
   std::vector<std::string> names;
   for (size_t i = 0; i < plugins.size(); ++i) {
-    if (outcomes[i].failed()) blame(*plugins[i], plans[i], outcomes[i]);
+    if (outcomes[i].failed()) blame_alone(*plugins[i], plans[i], outcomes[i]);
     names.push_back(outcomes[i].name);
   }
   return names;
@@ -193,7 +192,7 @@ void Prober::start(std::span<Plugin* const> plugins) {
         its_step && outcomes[i].kind == Outcome::kTimedOut && outcomes[i].actor == outcomes[i].step;
     if (its_hang || (its_step && history_.size() == 1)) {
       // To try a hang again would cost a second deadline, so the reason names who else was there.
-      blame(plugin, plans[i], outcomes[i]);
+      blame_alone(plugin, plans[i], outcomes[i]);
       if (const auto running = others_in(history_, plugin, true); !running.empty()) {
         plugin.reason += ". Drivers that were running: " + labels(running);
       }
@@ -208,14 +207,14 @@ void Prober::start(std::span<Plugin* const> plugins) {
     const Failure& failure = failures[i];
     Plugin& plugin = *failure.moves.back().plugin;
     if (by_itself[i].failed()) {
-      blame(plugin, alone[i], by_itself[i]);
+      blame_alone(plugin, alone[i], by_itself[i]);
     } else if (failure.outcome.step == history_.size()) {
       blame_clash(failure);
     } else {
       // A driver that this process holds may refuse to start in a second one.
       history_repeats = false;
       note_unprobed(plugin,
-                    "it passed alone, but " + what_happened(failure.moves, failure.outcome));
+                    "it passed alone, but " + describe_failure(failure.moves, failure.outcome));
     }
   }
   const std::vector<Plugin*> passed = still_loaded(plugins);
@@ -234,7 +233,7 @@ void Prober::try_together(Action action, std::span<Plugin* const> plugins) {
     failure.outcome = run({failure.moves}).front();
     if (!failure.outcome.failed()) return;
     if (failure.outcome.step < history_.size()) {
-      const std::string why = what_happened(failure.moves, failure.outcome);
+      const std::string why = describe_failure(failure.moves, failure.outcome);
       for (Plugin* plugin : left) note_unprobed(*plugin, "it passed alone, but " + why);
       return;
     }
@@ -247,7 +246,7 @@ void Prober::try_together(Action action, std::span<Plugin* const> plugins) {
 void Prober::blame_clash(const Failure& failure) {
   Plugin& culprit = failure.culprit();
   std::vector<Plugin*> others = others_in(failure.moves, culprit, false);
-  if (others.empty()) return blame(culprit, failure.moves, failure.outcome);
+  if (others.empty()) return blame_alone(culprit, failure.moves, failure.outcome);
   if (others.size() > 1) {
     std::vector<Moves> pairs;
     pairs.reserve(others.size());
@@ -259,7 +258,7 @@ void Prober::blame_clash(const Failure& failure) {
   culprit.set(state_for(failure.outcome),
               label(culprit) + " clashes with " + labels(others) +
                   (others.size() > 1 ? " together" : "") +
-                  ", though it works alone: " + what_happened(failure.moves, failure.outcome),
+                  ", though it works alone: " + describe_failure(failure.moves, failure.outcome),
               "They cannot share a process, most often because they need different builds of one "
               "library. Install matching builds, or choose " +
                   label(culprit) + " with TENON_DISABLE=" + label(*others.front()) + ".");

@@ -107,7 +107,7 @@ class Helper {
     if (error_ != 0) return;
     if (!answered_) {
       // Killed at once, it would leave behind what its worker has started.
-      const Clock::time_point limit = dismiss() + kTimeToLeave;
+      const Clock::time_point limit = ask_to_stop() + kTimeToLeave;
       while (running() && Clock::now() < limit) std::this_thread::sleep_for(milliseconds(1));
     }
     if (!running()) return;
@@ -117,7 +117,7 @@ class Helper {
   }
 
   // Tells it to give up. Gives the time when it was first told.
-  Clock::time_point dismiss() {
+  Clock::time_point ask_to_stop() {
     shutdown(socket_.get(), SHUT_RDWR);
     return dismissed_ = std::min(dismissed_, Clock::now());
   }
@@ -220,7 +220,7 @@ std::vector<Outcome> run_trials(const std::filesystem::path& helper, std::span<c
     try {
       outcomes.push_back(running.front().outcome());
     } catch (...) {
-      for (Helper& each : running) each.dismiss();  // So that they leave side by side.
+      for (Helper& each : running) each.ask_to_stop();  // So that they leave side by side.
       throw;
     }
   }

@@ -1,5 +1,7 @@
 #include "conformance/reports/details.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <span>
 
@@ -8,12 +10,9 @@
 namespace tenon::conform {
 namespace {
 
-std::string joined(std::initializer_list<std::string> parts, const char* between = ", ") {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (!part.empty()) text += (text.empty() ? "" : between) + part;
-  }
-  return text;
+std::string join_nonblank(std::vector<std::string> parts, const char* between = ", ") {
+  std::erase(parts, "");
+  return absl::StrJoin(parts, between);
 }
 
 Details without_blanks(Details details) {
@@ -43,11 +42,11 @@ Details failure_details(const Report& report, const Case& failed, size_t most) {
 Details run_details(const Report& report) {
   const auto& [id, name, architecture, driver] = report.device;
   return without_blanks({
-      {"plugin", joined({report.plugin.name, report.plugin.version}, " ")},
+      {"plugin", join_nonblank({report.plugin.name, report.plugin.version}, " ")},
       {"file", report.plugin.path},
-      {"device", joined({id, name, architecture, driver.empty() ? "" : "driver " + driver})},
-      {"run", joined({"Tenon " + report.tenon_version, "seed " + std::to_string(report.seed),
-                      report.started, decimal(report.seconds, 1) + " s"})},
+      {"device", join_nonblank({id, name, architecture, driver.empty() ? "" : "driver " + driver})},
+      {"run", join_nonblank({"Tenon " + report.tenon_version, "seed " + std::to_string(report.seed),
+                             report.started, decimal(report.seconds, 1) + " s"})},
   });
 }
 

@@ -1,5 +1,6 @@
 // The report as one page, with no script and nothing to fetch. Words and letters carry all that
 // colour does.
+#include <absl/strings/str_join.h>
 #include <algorithm>
 #include <tenon/helpers/dtype.hpp>
 
@@ -144,10 +145,9 @@ std::vector<std::string> grid_dtypes(const Report& report) {
 }
 
 std::string grid_cell(const Cell& cell) {
-  std::string letters;
-  for (auto worker = cell.workers.rbegin(); worker != cell.workers.rend(); ++worker) {
-    letters += (letters.empty() ? "" : "+") + letter_for(*worker);
-  }
+  const std::string letters = absl::StrJoin(
+      cell.workers.rbegin(), cell.workers.rend(), "+",
+      [](std::string* text, const std::string& worker) { *text += letter_for(worker); });
   return cell.failed ? classed("td", "failed", "✗ " + letters)
                      : classed("td", cell.worker(), letters);
 }

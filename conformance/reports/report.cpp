@@ -1,5 +1,7 @@
 #include "conformance/reports/report.hpp"
 
+#include <absl/strings/str_cat.h>
+
 #include <algorithm>
 #include <array>
 
@@ -88,11 +90,8 @@ std::vector<std::pair<std::string_view, size_t>> Report::cells_by() const {
 }
 
 std::string Report::tally() const {
-  std::string text;
-  for (const Result result : {Result::kPassed, Result::kFailed, Result::kSkipped}) {
-    text += (text.empty() ? "" : ", ") + std::to_string(count(result)) + " ";
-    text += name_of(result);
-  }
+  std::string text = absl::StrCat(count(Result::kPassed), " passed, ", count(Result::kFailed),
+                                  " failed, ", count(Result::kSkipped), " skipped");
   if (const size_t expected = count(Outcome::kExpectedFailure); expected > 0) {
     text += " (" + std::to_string(expected) + " of them failed as expected)";
   }

@@ -1,4 +1,5 @@
 // The report for a terminal or a log. It ends with the verdict, which is what stays on the screen.
+#include <absl/strings/str_join.h>
 #include <iostream>
 
 #include "conformance/reports/details.hpp"
@@ -21,11 +22,11 @@ void print_section(const char* title, const std::vector<text::Row>& rows) {
 std::vector<text::Row> submodule_rows(const Report& report) {
   std::vector<text::Row> rows;
   for (const char* wanted : {"native", "patched", "emulated", "absent"}) {
-    std::string names;
+    std::vector<std::string> names;
     for (const auto& [name, state] : report.submodules) {
-      if (state == wanted) names += (names.empty() ? "" : ", ") + name;
+      if (state == wanted) names.push_back(name);
     }
-    if (!names.empty()) rows.push_back({wanted, names});
+    if (!names.empty()) rows.push_back({wanted, absl::StrJoin(names, ", ")});
   }
   return rows;
 }

@@ -32,7 +32,7 @@ std::string field(const protocol::Record& record, size_t index) {
   return text.size() > kMaxTextBytes ? text.substr(0, kMaxTextBytes) + "..." : text;
 }
 
-std::string fate_of(const Process& process, Clock::duration deadline) {
+std::string describe_ending(const Process& process, Clock::duration deadline) {
   if (const auto& end = process.end()) return loader::describe_end(*end);
   return "hung, and was stopped after " +
          decimal(std::chrono::duration<double>(deadline).count(), 1) + " s";
@@ -52,7 +52,7 @@ bool Batch::advance() {
   for (const protocol::Record& record : process_.read()) take(record);
   if (!process_.end() && Clock::now() < limit()) return true;
   if (stage_ == Stage::kBefore) waiting_.erase(waiting_.begin());
-  if (stage_ != Stage::kAfter || !process_.ended_well()) blame();
+  if (stage_ != Stage::kAfter || !process_.ended_well()) record_crash_or_hang();
   finish();
   return false;
 }
@@ -98,13 +98,13 @@ void Batch::start(const std::string& name) {
   listener_.started(found_);
 }
 
-void Batch::blame() {
+void Batch::record_crash_or_hang() {
   std::string when = step_.empty() ? "during the case" : step_;
   if (stage_ == Stage::kBefore) when = "before the case began";
   if (stage_ == Stage::kAfter) when = "after the case, as the process was to exit";
   found_.outcome = process_.end() ? Outcome::kCrashed : Outcome::kTimedOut;
   const Breach breach = {when, stage_ == Stage::kAfter ? "exit code 0" : "the case runs to its end",
-                         "the plugin " + fate_of(process_, current_.deadline)};
+                         "the plugin " + describe_ending(process_, current_.deadline)};
   found_.breaches.insert(found_.breaches.begin(), breach);
 }
 

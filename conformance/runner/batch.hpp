@@ -19,7 +19,7 @@ struct Task {
 std::string field(const protocol::Record& record, size_t index);
 
 // "was killed by SIGSEGV (Segmentation fault)", or that it passed its deadline if it has not ended.
-std::string fate_of(const Process& process, Clock::duration deadline);
+std::string describe_ending(const Process& process, Clock::duration deadline);
 
 class Batch {
  public:
@@ -43,7 +43,7 @@ class Batch {
  private:
   void take(const protocol::Record& record);
   void start(const std::string& name);
-  void blame();
+  void record_crash_or_hang();
   void finish();
 
   Report& report_;

@@ -1,5 +1,8 @@
 #include "conformance/runner/patterns.hpp"
 
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -15,14 +18,6 @@ namespace {
 using text::trimmed;
 
 constexpr size_t kMaxPatternBytes = 256;
-
-// Removes the text up to the first of `ends`, and that too.
-std::string_view take_until(std::string_view& text, std::string_view ends) {
-  const std::string_view taken = text.substr(0, text.find_first_of(ends));
-  const size_t end_bytes = text.substr(taken.size()).starts_with("\r\n") ? 2 : 1;
-  text.remove_prefix(std::min(taken.size() + end_bytes, text.size()));
-  return taken;
-}
 
 bool is_pattern(std::string_view text) {
   const auto fits = [](unsigned char c) {
@@ -74,10 +69,13 @@ std::vector<ExpectedFailure> parse_expected_failures(std::string_view text,
     throw Error(TENON_INVALID_ARGUMENT,
                 file + ": expected UTF-8 text, given UTF-16 or binary data. Save it as UTF-8");
   }
+  const std::vector<std::string> lines = absl::StrSplit(
+      absl::StrReplaceAll(std::string(text), {{"\r\n", "\n"}}), absl::ByAnyChar("\r\n"));
   std::vector<ExpectedFailure> entries;
-  for (size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = take_until(text, "\r\n");
-    const std::string_view pattern = trimmed(take_until(line, "#"));
+  for (size_t number = 1; number <= lines.size(); ++number) {
+    const std::pair<std::string, std::string> halves =
+        absl::StrSplit(lines[number - 1], absl::MaxSplits('#', 1));
+    const std::string_view pattern = trimmed(halves.first);
     if (pattern.empty()) continue;
     const std::string place = file + ":" + std::to_string(number);
     if (!is_pattern(pattern)) {
@@ -85,7 +83,7 @@ std::vector<ExpectedFailure> parse_expected_failures(std::string_view text,
                   place + ": expected one case or rule, and \"#\" before a comment; given " +
                       excerpt(pattern));
     }
-    entries.push_back({std::string(pattern), std::string(trimmed(line)), place});
+    entries.push_back({std::string(pattern), std::string(trimmed(halves.second)), place});
   }
   return entries;
 }

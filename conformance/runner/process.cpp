@@ -1,5 +1,7 @@
 #include "conformance/runner/process.hpp"
 
+#include <absl/strings/str_split.h>
+
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -120,16 +122,14 @@ std::vector<protocol::Record> Process::read() {
   // In this order, all that it wrote before it ended is read.
   siginfo_t end{};
   if (waitid(P_PID, id_, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid != 0) end_ = end;
-  const std::string text = unfinished_line_ + drain(records_);
+  std::vector<std::string> lines = absl::StrSplit(unfinished_line_ + drain(records_), '\n');
   output_ += drain(printing_);
   output_.erase(0, output_.size() - std::min(output_.size(), kOutputBytes + 1));
 
-  std::vector<protocol::Record> records;
-  size_t begin = 0;
-  for (size_t at = 0; (at = text.find('\n', begin)) != std::string::npos; begin = at + 1) {
-    records.push_back(protocol::decode(std::string_view(text).substr(begin, at - begin)));
-  }
-  unfinished_line_ = text.substr(begin, protocol::kMaxLineBytes);
+  unfinished_line_ = lines.back().substr(0, protocol::kMaxLineBytes);
+  lines.pop_back();
+  std::vector<protocol::Record> records(lines.size());
+  std::ranges::transform(lines, records.begin(), protocol::decode);
   return records;
 }
 

@@ -68,8 +68,8 @@ class Runner {
       std::ranges::copy_if(tasks_, std::back_inserter(overlapping), &Task::may_overlap);
       std::erase_if(tasks_, [](const Task& task) { return task.may_overlap; });
     }
-    work_through(tasks_, 1, progress);
-    work_through(overlapping, options_.jobs, progress);
+    run_tasks(tasks_, 1, progress);
+    run_tasks(overlapping, options_.jobs, progress);
     progress.end();
     conclude();
     return {report_, supervision_.interruption()};
@@ -108,7 +108,7 @@ class Runner {
     if (process.ended_well()) return answer;
     answer.hung = !process.end();
     answer.trouble =
-        supervision_.interruption() != 0 ? "was interrupted" : fate_of(process, deadline);
+        supervision_.interruption() != 0 ? "was interrupted" : describe_ending(process, deadline);
     if (!process.output().empty()) answer.trouble += ". It printed:\n" + process.output();
     return answer;
   }
@@ -176,7 +176,7 @@ class Runner {
     }
   }
 
-  void work_through(std::vector<Task> waiting, size_t jobs, Progress& progress) {
+  void run_tasks(std::vector<Task> waiting, size_t jobs, Progress& progress) {
     const Batch::Listener listener = {.started = [&](const Case& c) { progress.started(c); },
                                       .finished =
                                           [&](Case& c) {

@@ -1,5 +1,7 @@
 #include "conformance/suite/checks.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -194,22 +196,22 @@ void expect_no_leak(const std::string& what, int rounds, const std::function<voi
   };
   repeat();
   std::array<double, 3> least_growth = {1e300, 1e300, 1e300};
-  std::string leak;
+  std::vector<std::string> leaks;
   for (int window = 0; window < kMostWindows; ++window) {
     const auto before = holdings(least_bytes);
     repeat();
     const auto after = holdings(least_bytes);
-    leak.clear();
+    leaks.clear();
     for (size_t i = 0; i < after.size(); ++i) {
       const double growth = static_cast<double>(after[i].amount - before[i].amount) / rounds;
       least_growth[i] = std::min(least_growth[i], growth);
       if (least_growth[i] < after[i].least_leak) continue;
-      absl::StrAppend(&leak, leak.empty() ? "" : " and ", least_growth[i], " ", after[i].unit);
+      leaks.push_back(absl::StrCat(least_growth[i], " ", after[i].unit));
     }
-    if (leak.empty()) return;
+    if (leaks.empty()) return;
   }
   breach(absl::StrCat(what, ", ", (kMostWindows + 1) * rounds, " times"),
-         "a process that stops growing", leak + " more each time");
+         "a process that stops growing", absl::StrJoin(leaks, " and ") + " more each time");
 }
 
 Buffer huge_buffer(Device& device) {

@@ -30,14 +30,14 @@ struct Listing {
   std::vector<Kernel>& kernels;
   std::string failure;
 
-  static tenon_status judged(tenon_status status) {
+  static tenon_status note_refusal(tenon_status status) {
     if (status == TENON_OK || status == TENON_ALREADY_EXISTS) return TENON_OK;
     if (current->failure.empty()) current->failure = tenon_last_error();
     return host_table()->fail(status, tenon_last_error());
   }
 
   static tenon_status add_kernel(tenon_registrar* /*registrar*/, const tenon_kernel* given) {
-    if (const tenon_status status = judged(tenon_kernel_register(given))) return status;
+    if (const tenon_status status = note_refusal(tenon_kernel_register(given))) return status;
     const tenon_kernel abi = loader::read_sized(given, "the kernel");
     const std::string_view type = abi.device_type != nullptr ? abi.device_type : "";
     if (current->any_type || type.empty() || type == current->device.plugin) {
@@ -47,7 +47,7 @@ struct Listing {
   }
 
   static tenon_status add_schema(tenon_registrar* /*registrar*/, const tenon_schema* schema) {
-    return judged(guard(tenon_fail, [&] {
+    return note_refusal(guard(tenon_fail, [&] {
       const char* name = loader::read_sized(schema, "`schema`").name;
       if (name != nullptr) loader::require_prefix(name);
       return tenon_schema_register(schema, nullptr);

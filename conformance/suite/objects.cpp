@@ -1,5 +1,7 @@
 #include "conformance/suite/objects.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 
 #include "conformance/suite/flight.hpp"
@@ -8,11 +10,9 @@ namespace tenon::conform {
 namespace {
 
 std::string hex_text(ByteSpan bytes) {
-  std::string text;
-  for (const uint8_t byte : bytes) {
-    absl::StrAppend(&text, text.empty() ? "" : " ", absl::Hex(byte, absl::kZeroPad2));
-  }
-  return text;
+  return absl::StrJoin(bytes, " ", [](std::string* text, uint8_t byte) {
+    absl::StrAppend(text, absl::Hex(byte, absl::kZeroPad2));
+  });
 }
 
 void* allocated(Device& device, uint64_t bytes) {

@@ -1,8 +1,9 @@
 #include "conformance/suite/settings.hpp"
 
+#include <absl/strings/numbers.h>
+
 #include <absl/strings/str_split.h>
 
-#include <charconv>
 #include <cstdlib>
 #include <stdexcept>
 
@@ -18,8 +19,7 @@ Settings& settings() {
 
 uint64_t parse_number(const std::string& option, const std::string& text, uint64_t most) {
   uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || number > most) {
+  if (!absl::SimpleAtoi(text, &number) || number > most) {
     throw std::invalid_argument(option + ": expected a whole number up to " + std::to_string(most) +
                                 ", given \"" + text + "\"");
   }

@@ -1,3 +1,4 @@
+find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
@@ -7,7 +8,7 @@ add_library(tenon_gpt2 STATIC checkpoint.cpp command.cpp config.cpp files.cpp ge
                               safetensors.cpp tokenizer.cpp tokenizer_files.cpp weights.cpp words.cpp)
 target_include_directories(tenon_gpt2 PUBLIC . PRIVATE ${PCRE2_INCLUDE_DIR} ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_gpt2 PUBLIC Tenon::ops nlohmann_json::nlohmann_json
-                      PRIVATE CLI11::CLI11 ${PCRE2_LIBRARY})
+                      PRIVATE absl::strings CLI11::CLI11 ${PCRE2_LIBRARY})
 # The time goes to the kernels. Optimizing the parsers further would only slow the build.
 target_compile_options(tenon_gpt2 PRIVATE $<$<CONFIG:Release>:-Og>)
 

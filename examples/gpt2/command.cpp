@@ -1,5 +1,9 @@
 #include "command.hpp"
 
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
@@ -45,8 +49,7 @@ std::string printable(std::string_view text) {
     const bool high_control = point == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
     if (high_control) point = static_cast<unsigned char>(text[++i]);
     if (high_control || point == 0x7f || (point < 0x20 && point != '\n' && point != '\t')) {
-      constexpr std::string_view kDigits = "0123456789abcdef";
-      result += {'\\', 'x', kDigits[point >> 4], kDigits[point & 15]};
+      absl::StrAppend(&result, "\\x", absl::Hex(point, absl::kZeroPad2));
     } else {
       result += text[i];
     }
@@ -70,10 +73,9 @@ Ids parse_ids(std::string_view list) {
   // As Python prints them.
   if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
   Ids ids;
-  for (size_t start = 0; !list.empty() && start <= list.size();) {
-    const size_t end = std::min(list.find(',', start), list.size());
-    ids.push_back(parse_integer("--ids", list.substr(start, end - start)));
-    start = end + 1;
+  if (list.empty()) return ids;
+  for (const auto id : absl::StrSplit(std::string(list), ',')) {
+    ids.push_back(parse_integer("--ids", {id.data(), id.size()}));
   }
   return ids;
 }
@@ -96,12 +98,6 @@ std::vector<Ids> read_prompts(const Options& options, int64_t count, const Confi
   }
   for (const std::string& list : options.id_lists) add([&] { return parse_ids(list); });
   return prompts;
-}
-
-std::string comma_separated(const Ids& ids) {
-  std::string text;
-  for (const int64_t id : ids) text += (text.empty() ? "" : ",") + std::to_string(id);
-  return text;
 }
 
 void generate(const Options& options, std::ostream& out, std::ostream& err) {
@@ -143,7 +139,7 @@ void generate(const Options& options, std::ostream& out, std::ostream& err) {
       continue;
     }
     out << (tokenizer ? printable(tokenizer->decode(prompt) + tokenizer->decode(ids))
-                      : comma_separated(ids))
+                      : absl::StrJoin(ids, ","))
         << '\n'
         << std::flush;
     err << '[' << printable(device.id()) << ", " << options.dtype << ", ";

@@ -1,8 +1,9 @@
 #include "safetensors.hpp"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <bit>
-#include <cctype>
 #include <cstring>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -21,9 +22,8 @@ static_assert(std::endian::native == std::endian::little, "safetensors data is l
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
 
 // The format's names are Tenon's in capitals.
-tenon_dtype dtype_named(std::string name) {
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return parse_dtype(name);
+tenon_dtype dtype_named(const std::string& name) {
+  return parse_dtype(absl::AsciiStrToLower(name));
 }
 
 StoredTensor read_entry(const fs::path& file, const std::string& name, json entry,

@@ -37,15 +37,15 @@ constexpr tenon_host kHost = {
                      uint32_t*) { return fail(TENON_INVALID_STATE, "no kernel is running"); },
 };
 
-// Runs no exit handler, a sanitizer's included.
-[[noreturn]] void vanish() {
+// Not even a sanitizer's.
+[[noreturn]] void exit_without_handlers() {
   for (;;) syscall(SYS_exit_group, 0);
 }
 
 // The question is only whether the process survives. A plugin that fails and says so will say it
 // again in the user's process, where the core reports it.
 template <class Body>
-void survive(const Body& body) {
+void ignore_failure(const Body& body) {
   guard(fail, body);
 }
 
@@ -83,7 +83,7 @@ class Worker {
 
   // A plugin that forks may come back twice.
   void leave_if_forked() const {
-    if (getpid() != process_) vanish();
+    if (getpid() != process_) exit_without_handlers();
   }
 
   void begin(size_t step, size_t actor, Action action) {
@@ -98,7 +98,7 @@ class Worker {
     leave_if_forked();
     const std::string bytes = encode(outcome);
     progress_.outcome_bytes = bytes.copy(progress_.outcome.data(), progress_.outcome.size());
-    vanish();
+    exit_without_handlers();
   }
 
   void open(Plugin& plugin, size_t step) {
@@ -115,7 +115,7 @@ class Worker {
     if (descriptor.get_plugin_table == nullptr) return;
     for (const char* name : {"patches", TENON_KERNELS_TABLE}) {
       const void* table = nullptr;
-      survive([&] { descriptor.get_plugin_table(descriptor.self, name, 1, &table); });
+      ignore_failure([&] { descriptor.get_plugin_table(descriptor.self, name, 1, &table); });
     }
   }
 
@@ -123,7 +123,7 @@ class Worker {
     start_driver(plugin);
     leave_if_forked();
     if (plugin.devices.empty()) return;
-    survive([&] {
+    ignore_failure([&] {
       const tenon_plugin& descriptor = plugin.descriptor;
       void* device = nullptr;
       const void* given = nullptr;
@@ -142,7 +142,7 @@ class Worker {
   }
 
   static void compile(const Compiler& compiler) {
-    survive([&] {
+    ignore_failure([&] {
       const std::string source = std::string(compiler.table.prelude) + kKernel;
       std::string binary;
       compiler.table.compile(compiler.device, source.c_str(), nullptr, 0, append_to_string,

@@ -38,7 +38,7 @@ inline bool is_control(uint32_t code) {
          code == 0x200f || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
-inline std::string spelled(uint32_t code, bool is_byte) {
+inline std::string escape_sequence(uint32_t code, bool is_byte) {
   if (code == '\n') return "\\n";
   if (code == '\t') return "\\t";
   std::array<char, 16> text{};
@@ -56,9 +56,9 @@ inline std::string printable(std::string_view text) {
   while (!text.empty()) {
     const auto [code, bytes] = detail::first_character(text);
     if (bytes == 0) {
-      result += detail::spelled(static_cast<uint8_t>(text[0]), true);
+      result += detail::escape_sequence(static_cast<uint8_t>(text[0]), true);
     } else if (detail::is_control(code)) {
-      result += detail::spelled(code, bytes == 1);
+      result += detail::escape_sequence(code, bytes == 1);
     } else {
       result += text.substr(0, bytes);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <charconv>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,10 +11,8 @@ namespace tenon::opencl {
 
 inline std::vector<std::string_view> lines_of(std::string_view text) {
   std::vector<std::string_view> lines;
-  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
-    end = text.find('\n');
-    lines.push_back(text.substr(0, end));
-  }
+  for (const auto line : std::views::split(text, '\n'))
+    lines.emplace_back(line.begin(), line.end());
   return lines;
 }
 

@@ -23,7 +23,7 @@ def text(x: int, y: int, words: str, anchor: str = "start") -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
 
 
-def upright(x: int, top: int, bottom: int, color: str, width: int = 1) -> str:
+def vertical_line(x: int, top: int, bottom: int, color: str, width: int = 1) -> str:
     return f'<path d="M{x} {top}V{bottom}" stroke="{color}" stroke-width="{width}"/>'
 
 
@@ -33,7 +33,10 @@ def svg(results: Results) -> str:
     parts = [text(10, 20, "Tenon's speed over its peer's. The black mark is the target.")]
     for power in range(int(math.log2(SLOWEST)), int(math.log2(FASTEST)) + 1):
         x = place(2**power)
-        parts += [upright(x, TOP - 4, bottom, "#ddd"), text(x, TOP - 9, f"{2**power:g}x", "middle")]
+        parts += [
+            vertical_line(x, TOP - 4, bottom, "#ddd"),
+            text(x, TOP - 9, f"{2**power:g}x", "middle"),
+        ]
     for index, (id, target) in enumerate(targets.items()):
         row, y = ROWS[id], TOP + LINE * index
         case = worst(row, results[id])
@@ -44,7 +47,7 @@ def svg(results: Results) -> str:
             text(10, y + 13, id),
             text(44, y + 13, row.work),
             f'<path d="M{left} {y + 3}H{right + 1}v12H{left}z" fill="{COLORS[met]}"/>',
-            upright(place(wanted), y + 1, y + 17, "#000", 2),
+            vertical_line(place(wanted), y + 1, y + 17, "#000", 2),
             text(max(right, place(wanted)) + 6, y + 13, f"{speed:.2f}x{'' if met else ', missed'}"),
         ]
     size = f'width="{WIDTH}" height="{bottom + 10}"'

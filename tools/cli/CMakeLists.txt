@@ -1,3 +1,4 @@
+find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 
@@ -7,7 +8,7 @@ add_compile_options(-O0)
 # What the tests also call directly.
 add_library(tenon_cli_parts STATIC example_call.cpp)
 target_include_directories(tenon_cli_parts PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(tenon_cli_parts PUBLIC Tenon::ops nlohmann_json::nlohmann_json)
+target_link_libraries(tenon_cli_parts PUBLIC Tenon::ops absl::strings nlohmann_json::nlohmann_json)
 
 add_executable(tenon_cli main.cpp conform.cpp demo.cpp devices.cpp doctor.cpp explain.cpp new.cpp)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)

@@ -1,4 +1,5 @@
 // `tenon conform`: runs the conformance suite on a plugin, and writes the reports.
+#include <absl/strings/str_join.h>
 #include <dlfcn.h>
 #include <tenon/tenon.h>
 
@@ -24,14 +25,14 @@ std::string suite_program() {
 }
 
 // The suite finds a plugin by its name without the runtime, which would load it.
-void spell_out_plugin_path() {
+void expand_plugin_path() {
   const char* given = std::getenv("TENON_PLUGIN_PATH");
   if (given == nullptr) return;
-  std::string plain;
+  std::vector<std::string> paths;
   for (const std::string_view entry : text::typed_search_path(given)) {
-    plain.append(plain.empty() ? "" : ":").append(text::typed_path(entry).value_or(entry));
+    paths.push_back(text::typed_path(entry).value_or(entry));
   }
-  setenv("TENON_PLUGIN_PATH", plain.c_str(), 1);
+  setenv("TENON_PLUGIN_PATH", absl::StrJoin(paths, ":").c_str(), 1);
 }
 
 ExitCode run_suite(const conform::Options& options, const ConformOptions& asked, bool json) {
@@ -61,7 +62,7 @@ ExitCode run_suite(const conform::Options& options, const ConformOptions& asked,
 ExitCode check_conformance(const ConformOptions& asked, bool json) try {
   conform::Options options = asked.run;
   options.suite = suite_program();
-  spell_out_plugin_path();
+  expand_plugin_path();
   if (asked.list) {
     const conform::Report report = conform::list(options);
     json ? conform::print_list_json(report) : conform::print_list_text(report);

@@ -1,5 +1,8 @@
 #include "tools/cli/example_call.hpp"
 
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
 #include <nlohmann/json.hpp>
 
 namespace tenon::tools {
@@ -65,16 +68,17 @@ tenon_arg ExampleCall::parse(size_t index, const std::string& example) {
 }
 
 std::string ExampleCall::text() const {
-  std::string list;
+  std::vector<std::string> given;
   for (size_t i = 0; i < args_.size(); ++i) {
     if (args_[i].kind == TENON_ARG_NONE) continue;
     const tenon_param& param = op_.params()[i];
     const bool is_tensor = param.kind == TENON_ARG_TENSOR || param.kind == TENON_ARG_TENSORS;
-    list += std::string(list.empty() ? "" : ", ") + param.name + ": ";
-    list += is_tensor ? dtype_name(tensors_[i].dtype) + list_text(shape_of(tensors_[i]))
-                      : param.example;
+    given.push_back(
+        absl::StrCat(param.name, ": ",
+                     is_tensor ? dtype_name(tensors_[i].dtype) + list_text(shape_of(tensors_[i]))
+                               : param.example));
   }
-  return op_.schema().name + ("(" + list + ")");
+  return absl::StrCat(op_.schema().name, "(", absl::StrJoin(given, ", "), ")");
 }
 
 }  // namespace tenon::tools

@@ -20,17 +20,17 @@ void start_runtime() {
 
 // CLI11 would read "010" as 8, and refuse "08" as out of range.
 CLI::Validator decimal() {
-  const auto respell = [](std::string& given) {
+  const auto normalize = [](std::string& given) {
     const auto number = text::typed_number(given);
     if (!number) return "expected decimal digits, given \"" + given + "\"";
     given = std::to_string(*number);
     return std::string();
   };
-  return {respell, ""};
+  return {normalize, ""};
 }
 
 CLI::Validator seconds() {
-  const auto respell = [](std::string& given) {
+  const auto normalize = [](std::string& given) {
     const std::string word = text::typed_word(given);
     char* end = nullptr;
     const double plain = std::strtod(word.c_str(), &end);
@@ -43,34 +43,34 @@ CLI::Validator seconds() {
     given = std::to_string(value);
     return std::string();
   };
-  return {respell, ""};
+  return {normalize, ""};
 }
 
 // A shell leaves the "~" of --html=~/page.html.
-std::string respell_path(std::string& given) {
+std::string normalize_path(std::string& given) {
   const auto path = text::typed_path(given);
   if (!path) return std::string("expected ") + text::kExpectedPath + ", given \"" + given + "\"";
   given = *path;
   return given.empty() ? "is empty" : "";
 }
 
-std::string respell_name(std::string& given) {
+std::string normalize_name(std::string& given) {
   given = text::typed_name(given);
   return given.empty() ? "is empty" : "";
 }
 
-std::string respell_file_or_name(std::string& given) {
-  const std::string problem = respell_path(given);
+std::string normalize_file_or_name(std::string& given) {
+  const std::string problem = normalize_path(given);
   std::error_code ignored;
   const bool is_file =
       given.find_first_of("./") != given.npos || std::filesystem::is_regular_file(given, ignored);
-  return is_file || !problem.empty() ? problem : respell_name(given);
+  return is_file || !problem.empty() ? problem : normalize_name(given);
 }
 
-std::string respell_device(std::string& given) {
+std::string normalize_device(std::string& given) {
   const std::string_view id = text::bare(given);
   const size_t colon = id.find(':');
-  if (colon == id.npos) return respell_name(given);
+  if (colon == id.npos) return normalize_name(given);
   given = text::typed_name(id.substr(0, colon)) + ":" + text::typed_word(id.substr(colon + 1));
   return "";
 }
@@ -78,13 +78,15 @@ std::string respell_device(std::string& given) {
 void add_conform_options(CLI::App& command, ConformOptions& asked) {
   conform::Options& run = asked.run;
   const auto text = [&](const char* name, const char* kind, std::string& value, const char* help,
-                        std::string (*respell)(std::string&) = respell_path) {
-    command.add_option(name, value, help)->type_name(kind)->transform(CLI::Validator(respell, ""));
+                        std::string (*normalize)(std::string&) = normalize_path) {
+    command.add_option(name, value, help)
+        ->type_name(kind)
+        ->transform(CLI::Validator(normalize, ""));
   };
   text("FILE_OR_NAME", "", run.plugin, "A library, a manifest, or an installed plugin's name",
-       respell_file_or_name);
+       normalize_file_or_name);
   text("--device", "D", run.device, "An index or an id, such as acme:1 (default: the first)",
-       respell_device);
+       normalize_device);
   command.add_option("--filter", run.filters, "Cases, rules or groups, such as 'MEM,EVT-4,-*.add'")
       ->type_name("PATTERNS")
       ->allow_extra_args(false);

@@ -1,4 +1,5 @@
 // `tenon new`: writes the files of tools/cli/template, under the plugin's own name.
+#include <absl/strings/str_replace.h>
 #include <array>
 #include <cstring>
 #include <filesystem>
@@ -16,7 +17,7 @@ struct TemplateFile {
   const char* text;  // In which the plugin is called kTemplateName.
 };
 
-constexpr std::string_view kTemplateName = "acme";
+constexpr const char* kTemplateName = "acme";
 
 // clang-format off
 constexpr std::array kTemplate = {
@@ -37,21 +38,15 @@ constexpr std::array kTemplate = {
     }};
 // clang-format on
 
-std::string renamed(std::string text, const std::string& name) {
-  for (size_t at = 0; (at = text.find(kTemplateName, at)) != std::string::npos; at += name.size()) {
-    text.replace(at, kTemplateName.size(), name);
-  }
-  return text;
+std::string renamed(const char* text, const std::string& name) {
+  return absl::StrReplaceAll(text, {{kTemplateName, name}});
 }
 
 // Lets CMake find the Tenon that this command belongs to, unless its user names another.
 std::string location_file() {
   const std::string prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
-  std::string quoted;
-  for (const char c : prefix) {
-    if (c == '\\' || c == '"' || c == '$') quoted += '\\';
-    quoted += c;
-  }
+  const std::string quoted =
+      absl::StrReplaceAll(prefix, {{"\\", "\\\\"}, {"\"", "\\\""}, {"$", "\\$"}});
   return "# The Tenon that made this project.\nlist(APPEND CMAKE_PREFIX_PATH \"" + quoted + "\")\n";
 }
 

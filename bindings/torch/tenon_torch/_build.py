@@ -43,7 +43,7 @@ def _cached_or_compiled(folder: Path) -> bytes:
                 code = _compile(folder)
                 entry.write(code)
     except OSError as error:
-        _say(f"the bridge cannot be cached, so each run compiles it: {error}")
+        _print_notice(f"the bridge cannot be cached, so each run compiles it: {error}")
     return code or _compile()
 
 
@@ -58,7 +58,7 @@ def _load(code: bytes) -> None:
     ctypes.CDLL(f"/proc/self/fd/{file}")
 
 
-def _say(message: str) -> None:
+def _print_notice(message: str) -> None:
     print(f"tenon.torch: {message}", file=sys.stderr, flush=True)
 
 
@@ -85,7 +85,9 @@ def _key() -> str:
 
 def _compile(*spare_folders: Path) -> bytes:
     """It works in the first folder that has room."""
-    _say(f"compiling the bridge for PyTorch {torch.__version__}, once. It takes up to a minute.")
+    _print_notice(
+        f"compiling the bridge for PyTorch {torch.__version__}, once. It takes up to a minute."
+    )
     failures = []
     for parent in map(
         str, (os.environ.get("TMPDIR") or "/tmp", *spare_folders, "/tmp", "/dev/shm")

@@ -94,7 +94,9 @@ def _through_host(op: Any, args: tuple[Any, ...]) -> Any:
     future = torch.futures.Future()
     if name == "recv_":
         # The matching send may come only after this call has returned.
-        threading.Thread(target=_settle, args=(future, finish, outputs), daemon=True).start()
+        threading.Thread(
+            target=_complete_future, args=(future, finish, outputs), daemon=True
+        ).start()
     else:
         finish()
         future.set_result(outputs)
@@ -104,7 +106,7 @@ def _through_host(op: Any, args: tuple[Any, ...]) -> Any:
     return (args[0], work) if isinstance(result, tuple) else work
 
 
-def _settle(future: Any, finish: Callable[[], None], outputs: list[torch.Tensor]) -> None:
+def _complete_future(future: Any, finish: Callable[[], None], outputs: list[torch.Tensor]) -> None:
     try:
         finish()
     except Exception as error:

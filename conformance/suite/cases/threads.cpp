@@ -40,7 +40,7 @@ void on_threads_at_once(const char* what, const std::function<void(int)>& act) {
 }
 
 // Repeats a round so often, and for so long, that threads meet inside it even on one core.
-void for_a_while(const std::function<void()>& round) {
+void repeat_until_threads_meet(const std::function<void()>& round) {
   const auto end = Clock::now() + milliseconds(settings().quick ? 100 : 250);
   for (int rounds = 0; rounds < 8 || Clock::now() < end; ++rounds) round();
 }
@@ -135,7 +135,7 @@ TENON_CASE(Thread, SeveralMayMoveDataAtOnce, .rule = "THR-2", .core_rule = "THR-
     const Bytes content = noise(bytes);
     const Buffer buffer(device, bytes);
     Bytes back(bytes);
-    for_a_while([&] {
+    repeat_until_threads_meet([&] {
       buffer.write(content);
       copy_now(device, back.data(), buffer.at(), bytes, TENON_DEVICE_TO_HOST);
       expect_bytes(what, content, back);
@@ -143,15 +143,16 @@ TENON_CASE(Thread, SeveralMayMoveDataAtOnce, .rule = "THR-2", .core_rule = "THR-
   });
   on_threads_at_once("device.allocate and device.free", [&](int index) {
     const Bytes mark(64, static_cast<uint8_t>(index));
-    for_a_while([&] {
+    repeat_until_threads_meet([&] {
       const std::array<Buffer, 3> buffers = {Buffer(device, mark), Buffer(device, mark),
                                              Buffer(device, mark)};
       for (const Buffer& buffer : buffers) expect_bytes(what, mark, buffer.read());
     });
   });
   if (!device.has_queues(kThreads)) return;
-  on_threads_at_once("streams, events and graphs",
-                     [&](int) { for_a_while([&] { use_the_tables(device, what); }); });
+  on_threads_at_once("streams, events and graphs", [&](int) {
+    repeat_until_threads_meet([&] { use_the_tables(device, what); });
+  });
 }
 
 TENON_CASE(Thread, SeveralMayShareAStream, .rule = "THR-2", .core_rule = "THR-4") {
@@ -178,7 +179,7 @@ TENON_CASE(Thread, SeveralMayLaunchOneFunction, .rule = "THR-2") {
   on_threads_at_once("launches of one function", [&](int index) {
     std::optional<Stream> stream;
     if (device.has_queues(kThreads)) stream.emplace(device);
-    for_a_while([&] {
+    repeat_until_threads_meet([&] {
       const Bytes content = noise(256);
       const Buffer buffer(device, content);
       for (uint32_t i = 0; i < kLaunches; ++i)

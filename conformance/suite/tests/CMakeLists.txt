@@ -1,4 +1,4 @@
-tenon_add_test(plugin_contract_test SOURCES contract_test.cpp LIBRARIES Tenon::ops
+tenon_add_test(plugin_contract_test SOURCES contract_test.cpp LIBRARIES Tenon::ops tenon_conform_protocol
                NEEDS tenon_conform_suite)
 
 # conforms(NAME PLUGIN [ENVIRONMENT name=value...] [ARGS option...])

@@ -26,7 +26,7 @@ def _memory(self: Tensor) -> Tensor:
     return self.as_strided((_span(self, range(self.dim())),), (1,))
 
 
-def _touches_little(self: Tensor, elements: int) -> bool:
+def _is_worth_picking(self: Tensor, elements: int) -> bool:
     return self.nbytes >= _WORTH_PICKING_BYTES and 0 < 8 * elements <= self.numel()
 
 
@@ -44,7 +44,7 @@ def _names_slices(self: Tensor, dim: int, index: Tensor) -> bool:
 
 @composes("index_add_")
 def index_add_(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Any:
-    if not _names_slices(self, dim, index) or not _touches_little(self, source.numel()):
+    if not _names_slices(self, dim, index) or not _is_worth_picking(self, source.numel()):
         return NotImplemented
     _add_to_rows(self, dim, index, source, alpha)
     return self
@@ -119,7 +119,9 @@ def scatter_(self: Tensor, dim: int, index: Tensor, source: Any) -> Any:
 
 @composes("scatter_add_")
 def scatter_add_(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Any:
-    values = _scattered(self, dim, index, source) if _touches_little(self, index.numel()) else None
+    values = (
+        _scattered(self, dim, index, source) if _is_worth_picking(self, index.numel()) else None
+    )
     if values is None:
         return NotImplemented
     _add_to_rows(_memory(self), 0, _offsets(self, dim, index), values)
@@ -130,7 +132,7 @@ class _Rows:
     """self[indices] for integer indices, as the `rows` of a `table` that is a view of `self`."""
 
     @staticmethod
-    def suit(self: Tensor, indices: list[Tensor | None]) -> bool:
+    def applies_to(self: Tensor, indices: list[Tensor | None]) -> bool:
         given = [index for index in indices if index is not None]
         if not given or len(indices) > self.dim() or self.numel() == 0:
             return False
@@ -194,7 +196,7 @@ def _with_positions_for_masks(self: Tensor, indices: list[Tensor | None]) -> lis
             changed.append(each)
             continue
         sizes = self.shape[len(changed) :][: each.dim()]
-        if not sizes or each.shape != sizes or not _touches_little(self, each.numel()):
+        if not sizes or each.shape != sizes or not _is_worth_picking(self, each.numel()):
             return indices
         changed.extend(each.nonzero().unbind(1))
     return changed
@@ -203,7 +205,7 @@ def _with_positions_for_masks(self: Tensor, indices: list[Tensor | None]) -> lis
 @composes("index.Tensor")
 def index(self: Tensor, indices: list[Tensor | None]) -> Any:
     indices = _with_positions_for_masks(self, indices)
-    if not _Rows.suit(self, indices):
+    if not _Rows.applies_to(self, indices):
         return NotImplemented
     picked = _Rows(self, indices)
     rows = picked.table.index_select(0, picked.rows).view(picked.shape)
@@ -234,7 +236,9 @@ def index_put(
         mask = mask.to(self.device)[(..., *[None] * (self.dim() - mask.dim()))]
         return self.masked_fill_(mask, values)
     indices = _with_positions_for_masks(self, indices)
-    if not _Rows.suit(self, indices) or (accumulate and not _touches_little(self, values.numel())):
+    if not _Rows.applies_to(self, indices) or (
+        accumulate and not _is_worth_picking(self, values.numel())
+    ):
         return NotImplemented
     picked = _Rows(self, indices)
     if values.dim() > len(picked.shape):

@@ -21,7 +21,9 @@ class _Targets:
     """The classes that a likelihood loss picks and their weights, with an axis for the classes."""
 
     @staticmethod
-    def suit(self: Tensor, target: Tensor, weight: Tensor | None, ranks: tuple[int, ...]) -> bool:
+    def applies_to(
+        self: Tensor, target: Tensor, weight: Tensor | None, ranks: tuple[int, ...]
+    ) -> bool:
         if self.dim() not in ranks or self.numel() == 0 or not same_floats(self, weight):
             return False
         axis = min(1, self.dim() - 1)
@@ -49,7 +51,7 @@ def _define_nll_loss(name: str, ranks: tuple[int, ...]) -> None:
     def forward(
         self: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignored: int
     ) -> Any:
-        if not _Targets.suit(self, target, weight, ranks):
+        if not _Targets.applies_to(self, target, weight, ranks):
             return NotImplemented
         targets = _Targets(self, target, weight, ignored)
         picked = self.gather(targets.axis, targets.classes)
@@ -71,7 +73,7 @@ def _define_nll_loss(name: str, ranks: tuple[int, ...]) -> None:
         total_weight: Tensor,
     ) -> Any:
         shape = target.shape if reduction == _NONE else ()
-        if not _Targets.suit(self, target, weight, ranks) or d_loss.shape != shape:
+        if not _Targets.applies_to(self, target, weight, ranks) or d_loss.shape != shape:
             return NotImplemented
         targets = _Targets(self, target, weight, ignored)
         d_picked = -targets.weights * (d_loss.unsqueeze(targets.axis) if shape else d_loss)

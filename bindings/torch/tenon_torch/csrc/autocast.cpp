@@ -51,7 +51,7 @@ void promote(const c10::FunctionSchema& /*schema*/, std::span<IValue> args) {
   cast_all(args, widest);
 }
 
-void banned(const c10::FunctionSchema& schema, std::span<IValue> /*args*/) {
+void refuse_under_autocast(const c10::FunctionSchema& schema, std::span<IValue> /*args*/) {
   TORCH_CHECK(false, schema.name(), " is unsafe to autocast. Use its form that takes logits.");
 }
 
@@ -71,8 +71,11 @@ class Autocast final : public c10::OperatorKernel {
 
 Policy policy_named(const std::string& name) {
   constexpr std::pair<std::string_view, Policy> kPolicies[] = {
-      {"lower", lower},     {"fp32", fp32},     {"fp32_unless_dtype", fp32_unless_dtype},
-      {"promote", promote}, {"banned", banned},
+      {"lower", lower},
+      {"fp32", fp32},
+      {"fp32_unless_dtype", fp32_unless_dtype},
+      {"promote", promote},
+      {"banned", refuse_under_autocast},
   };
   for (const auto& [known, policy] : kPolicies) {
     if (known == name) return policy;

@@ -78,7 +78,7 @@ Geometry geometry_of(const Operands& operands) {
 
 // Tenon promotes as PyTorch does, but knows neither Python's numbers nor the default dtype. Both
 // come to `type` once a tensor of that dtype has an axis, so this sees to it that one has.
-void anchor(std::span<IValue> operands, ScalarType type) {
+void force_promotion_to(std::span<IValue> operands, ScalarType type) {
   const auto anchors = [&](const IValue& operand) {
     return on_device(operand) && operand.toTensor().scalar_type() == type &&
            operand.toTensor().dim() > 0;
@@ -98,7 +98,7 @@ Tensor map(Call* call, tenon_op* op, Operands operands, ScalarType type, ScalarT
     require(!operand.isTensor() || on_device(operand) || operand.toTensor().dim() == 0);
   }
   const Geometry geometry = geometry_of(operands);
-  anchor(std::span(operands).subspan(first_promoted), type);
+  force_promotion_to(std::span(operands).subspan(first_promoted), type);
   if (call != nullptr) call->allow_casting();
   Tensor out = call != nullptr ? call->result(geometry.sizes, result_type, geometry.strides)
                                : new_tensor(geometry.sizes, result_type, geometry.strides);

@@ -65,7 +65,7 @@ Tensor extreme(Call& call) {
 
 // `any` is the maximum of bools, and `all` the minimum.
 template <Name kOp>
-Tensor truth(Call& call) {
+Tensor reduce_bools(Call& call) {
   const Tensor& self = call.tensor(0);
   // For these an empty list means no axis, and bytes give bytes.
   require(call.inputs().size() == 1 || !call[1].isList() || !call[1].toListRef().empty());
@@ -113,12 +113,12 @@ constexpr Mapping kReductions[] = {
     {"amin", extreme<"min">},
     {"max", extreme<"max">},
     {"min", extreme<"min">},
-    {"any", truth<"max">},
-    {"any.dim", truth<"max">},
-    {"any.dims", truth<"max">},
-    {"all", truth<"min">},
-    {"all.dim", truth<"min">},
-    {"all.dims", truth<"min">},
+    {"any", reduce_bools<"max">},
+    {"any.dim", reduce_bools<"max">},
+    {"any.dims", reduce_bools<"max">},
+    {"all", reduce_bools<"min">},
+    {"all.dim", reduce_bools<"min">},
+    {"all.dims", reduce_bools<"min">},
     {"argmax", argmax},
     {"cumsum", cumsum},
     {"_softmax", softmax<"softmax">},

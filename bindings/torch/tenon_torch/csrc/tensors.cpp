@@ -75,8 +75,8 @@ Tensor empty_strided(IntArrayRef sizes, IntArrayRef strides, std::optional<Scala
 }
 
 // Makes room for a view. With no strides it is contiguous.
-void grow(const c10::Storage& storage, IntArrayRef sizes, IntArrayRef strides, size_t item,
-          int64_t offset) {
+void grow_to_fit_view(const c10::Storage& storage, IntArrayRef sizes, IntArrayRef strides,
+                      size_t item, int64_t offset) {
   at::detail::check_size_nonnegative(sizes);
   TORCH_CHECK(offset >= 0, "Tensor: invalid storage offset ", offset);
   if (std::ranges::count(sizes, 0) != 0) return;
@@ -91,7 +91,7 @@ const Tensor& resize(const Tensor& self, IntArrayRef sizes,
   TORCH_CHECK(format != c10::MemoryFormat::Preserve, "Unsupported memory format Preserve");
   if (self.sizes() != sizes || format) {
     const size_t kept = self.storage().nbytes();
-    grow(self.storage(), sizes, {}, self.itemsize(), self.storage_offset());
+    grow_to_fit_view(self.storage(), sizes, {}, self.itemsize(), self.storage_offset());
     mark_unset(self, kept);
     self.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
   }
@@ -109,7 +109,8 @@ void set_storage(const c10::OperatorHandle& op, c10::Stack* stack) {
   const auto args = torch::jit::last(*stack, 5);
   const Tensor& self = args[0].toTensor();
   if (const c10::Storage storage = args[1].toStorage(); storage.device() == self.device()) {
-    grow(storage, args[3].toDimVector(), args[4].toDimVector(), self.itemsize(), args[2].toInt());
+    grow_to_fit_view(storage, args[3].toDimVector(), args[4].toDimVector(), self.itemsize(),
+                     args[2].toInt());
   }
   as_on_cpu(op, stack);
 }
