@@ -33,6 +33,7 @@ add_library(tenon SHARED
   src/stream/stream_set.cpp
   src/stream/transfer.cpp
   src/registry/arguments.cpp
+  src/registry/defaults.cpp
   src/registry/patching.cpp
   src/registry/registry.cpp
   src/program/headers.cpp

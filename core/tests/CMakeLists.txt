@@ -12,7 +12,8 @@ target_compile_options(tenon_core_tests PRIVATE -O0)
 
 tenon_add_test(core_test
   SOURCES on_simulator.cpp address_map_in_c.c autocast_test.cpp bad_input_test.cpp cache_test.cpp
-          call_test.cpp fast_path_test.cpp fault_test.cpp graph_test.cpp interop_test.cpp
+          call_options_test.cpp call_test.cpp defaults_test.cpp
+          fast_path_test.cpp fault_test.cpp graph_test.cpp interop_test.cpp
           interrupt_test.cpp lock_order_test.cpp memory_test.cpp overlap_test.cpp
           program_test.cpp random_test.cpp registry_test.cpp runtime_test.cpp sim_test.cpp
           stream_test.cpp warm_test.cpp workload_test.cpp

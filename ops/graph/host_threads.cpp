@@ -1,5 +1,6 @@
 #include "ops/graph/host_threads.hpp"
 
+#include <tenon/cpp/call_options.hpp>
 #include <tenon/cpp/op.hpp>
 
 #include <atomic>
@@ -13,6 +14,7 @@ struct Job {
   tenon_stream* stream;
   void (*task)(const void* context, int32_t part);
   const void* context;
+  uint32_t options = call_options();  // The caller's, for the other threads.
   mutable std::atomic<bool> failed{false};
   mutable std::exception_ptr failure;
 };
@@ -45,6 +47,7 @@ tenon_op* part_operator() {
 void run_part(const void* context, int32_t part) {
   const Job& job = *static_cast<const Job*>(context);
   try {
+    const CallOptionsScope scope(job.options);
     pending_part = {&job, part};
     const tenon_status status = tenon_op_call(job.op, job.stream, nullptr, 0);
     pending_part = {};

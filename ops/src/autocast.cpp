@@ -127,7 +127,9 @@ class CastCall {
   bool lacks_memory() const {
     for (size_t i = 0; i < params_.size(); ++i) {
       const tenon_arg& arg = args_[i];
-      if (arg.kind == TENON_ARG_NONE && (params_[i].flags & TENON_PARAM_OPTIONAL) == 0) return true;
+      const bool is_needed_output =
+          (params_[i].flags & (TENON_PARAM_OUT | TENON_PARAM_OPTIONAL)) == TENON_PARAM_OUT;
+      if (arg.kind == TENON_ARG_NONE && is_needed_output) return true;
       for (size_t item = 0; item < tensor_count(arg); ++item) {
         const tenon_tensor& tensor = arg.as.tensor[item];
         if (tensor.address == nullptr && element_count(tensor) != 0) return true;

@@ -1,11 +1,11 @@
-// Prints what callers and kernels rely on in each standard operator's schema, one to a line.
+// Prints what callers and kernels rely on in each standard operator's schema, as pins.
 #include <inttypes.h>
 #include <stdio.h>
 #include <tenon/ops.h>
 
 enum { kCapacity = 4096 };
 
-static void print(const tenon_schema* schema) {
+static void print_signature(const tenon_schema* schema) {
   printf("%s %" PRIu32 " = flags %" PRIu32 ", autocast %" PRIu32 ",", schema->name, schema->version,
          schema->flags, schema->autocast);
   for (uint32_t i = 0; i < schema->param_count; ++i) {
@@ -13,6 +13,35 @@ static void print(const tenon_schema* schema) {
     printf(" %s(kind %" PRIu32 ", flags %" PRIu32 ")", param->name, param->kind, param->flags);
   }
   printf("\n");
+}
+
+// On lines of their own, so that an operator may gain a default.
+static void print_default(const tenon_schema* schema, uint32_t index) {
+  const tenon_arg* value = &schema->defaults[index];
+  if (value->kind == TENON_ARG_NONE) return;
+  printf("%s %" PRIu32 " default of %s = kind %" PRIu32 ",", schema->name, schema->version,
+         schema->params[index].name, value->kind);
+  if (value->kind == TENON_ARG_INT) {
+    printf(" %" PRId64, value->as.integer);
+  } else if (value->kind == TENON_ARG_FLOAT) {
+    printf(" %.17g", value->as.real);
+  } else if (value->kind == TENON_ARG_DTYPE) {
+    printf(" %" PRIu32, value->as.dtype);
+  } else if (value->kind == TENON_ARG_TEXT) {
+    printf(" \"%.*s\"", (int)value->count, value->as.text);
+  } else if (value->count == TENON_EVERY_AXIS) {
+    printf(" every axis");
+  } else {
+    for (uint32_t i = 0; i < value->count; ++i) printf(" %" PRId64, value->as.integers[i]);
+  }
+  printf("\n");
+}
+
+static void print(const tenon_schema* schema) {
+  print_signature(schema);
+  for (uint32_t i = 0; schema->defaults != NULL && i < schema->param_count; ++i) {
+    print_default(schema, i);
+  }
 }
 
 int main(void) {

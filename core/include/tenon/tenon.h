@@ -20,6 +20,7 @@
 #define TENON_TENON_H_
 
 #include <tenon/core/autocast.h>
+#include <tenon/core/call_options.h>
 #include <tenon/core/device.h>
 #include <tenon/core/event.h>
 #include <tenon/core/graph.h>

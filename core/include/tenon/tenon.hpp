@@ -10,6 +10,7 @@
 
 #include <tenon/cpp/autocast.hpp>
 #include <tenon/cpp/buffer.hpp>
+#include <tenon/cpp/call_options.hpp>
 #include <tenon/cpp/check.hpp>
 #include <tenon/cpp/device.hpp>
 #include <tenon/cpp/event.hpp>

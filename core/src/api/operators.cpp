@@ -1,4 +1,4 @@
-// The entry points of tenon/core/registry.h and tenon/core/autocast.h.
+// The entry points of tenon/core/registry.h, autocast.h and call_options.h.
 #include <cstring>
 
 #include "core/src/api/entry.hpp"
@@ -88,7 +88,8 @@ tenon_status tenon_op_accepts(tenon_op* op, tenon_device* device, const tenon_ar
   return api([&] {
     const CallScope scope;
     const Request request = request_for(op, device, Purpose::kExplain);
-    const Kernel* chosen = own_kernel(request, PaddedArgs(request.op, args, count).get());
+    const DefaultedArgs all(request.op, PaddedArgs(request.op, args, count).get());
+    const Kernel* chosen = own_kernel(request, all.get());
     if (kernel != nullptr) *kernel = chosen != nullptr ? &chosen->abi : nullptr;
   });
 }
@@ -99,7 +100,8 @@ tenon_status tenon_op_explain(tenon_op* op, tenon_device* device, const tenon_ar
     const CallScope scope;
     non_null(write, "write");
     const Request request = request_for(op, device, Purpose::kExplain);
-    const Explanation explanation = explain(request, PaddedArgs(request.op, args, count).get());
+    const DefaultedArgs all(request.op, PaddedArgs(request.op, args, count).get());
+    const Explanation explanation = explain(request, all.get());
     write_text(explanation_json(request.op, request.device, explanation), write, context);
   });
 }
@@ -136,6 +138,14 @@ tenon_status tenon_autocast_get_upcast(tenon_device* device, uint32_t* enabled) 
     const uint32_t flags = call_flags(device_of(device));
     result(enabled, "enabled") = (flags & TENON_CALL_COMPUTE_IN_HALF) == 0 ? 1 : 0;
   });
+}
+
+tenon_status tenon_call_options_push(uint32_t on, uint32_t off) {
+  return api([&] { push_options(on, off); });
+}
+
+tenon_status tenon_call_options_get(uint32_t* options) {
+  return api([&] { result(options, "options") = current_options(); });
 }
 
 tenon_status tenon_autocast_snapshot_create(tenon_autocast_snapshot** snapshot) {

@@ -10,6 +10,9 @@
 namespace tenon::core {
 namespace {
 
+constexpr uint32_t kOptions =
+    TENON_CALL_DETERMINISTIC | TENON_CALL_ALLOW_TF32 | TENON_CALL_NO_FALLBACK;
+
 struct Scopes {
   std::vector<AutocastState> open;
 };
@@ -19,11 +22,16 @@ const AutocastState* innermost() {
   return scopes == nullptr || scopes->open.empty() ? nullptr : &scopes->open.back();
 }
 
-// Spares every call a look at its thread's scopes, in a process that keeps the devices' defaults.
-std::atomic<bool> upcast_was_overridden{false};
+// Spares every call a look at its thread's scopes, until some scope changes the flags of a call.
+std::atomic<bool> flags_were_overridden{false};
 
-AutocastSetting setting_for(const Driver& type) {
-  if (const AutocastState* state = innermost()) {
+// Only the first time writes, as every thread's calls read it.
+void note_overridden_flags() {
+  if (!flags_were_overridden.load(std::memory_order_relaxed)) flags_were_overridden = true;
+}
+
+AutocastSetting setting_in(const AutocastState* state, const Driver& type) {
+  if (state != nullptr) {
     for (const AutocastSetting& setting : state->settings) {
       if (setting.type == &type) return setting;
     }
@@ -31,11 +39,28 @@ AutocastSetting setting_for(const Driver& type) {
   return {&type};
 }
 
-void push_setting(const AutocastSetting& setting) {
+AutocastSetting setting_for(const Driver& type) { return setting_in(innermost(), type); }
+
+AutocastState state_with(const AutocastSetting& setting) {
   AutocastState state = current_autocast();
   const auto old = std::ranges::find(state.settings, setting.type, &AutocastSetting::type);
   (old != state.settings.end() ? *old : state.settings.emplace_back()) = setting;
-  push_autocast(state);
+  return state;
+}
+
+AutocastState state_with_upcast(const Device& device, tenon_upcast upcast) {
+  AutocastSetting setting = setting_for(device.driver());
+  setting.upcast = upcast;
+  note_overridden_flags();
+  return state_with(setting);
+}
+
+uint32_t scoped_flags(const Device& device, uint32_t usual) {
+  const AutocastState* state = innermost();
+  if (state == nullptr) return usual;
+  const tenon_upcast upcast = setting_in(state, device.driver()).upcast;
+  if (upcast == TENON_UPCAST_DEFAULT) return state->options | usual;
+  return state->options | (upcast == TENON_UPCAST_OFF ? TENON_CALL_COMPUTE_IN_HALF : 0);
 }
 
 bool castable(const tenon_tensor& tensor) {
@@ -85,22 +110,31 @@ AutocastSetting autocast_of(const Device& device) {
   return setting;
 }
 
+uint32_t current_options() {
+  const AutocastState* state = innermost();
+  return state != nullptr ? state->options : 0;
+}
+
 uint32_t call_flags(const Device& device) {
-  bool in_half = (device.tables().autocast.abi.flags & TENON_AUTOCAST_TABLE_COMPUTE_IN_HALF) != 0;
-  if (upcast_was_overridden.load(std::memory_order_relaxed)) [[unlikely]] {
-    const tenon_upcast upcast = setting_for(device.driver()).upcast;
-    if (upcast != TENON_UPCAST_DEFAULT) in_half = upcast == TENON_UPCAST_OFF;
-  }
-  return in_half ? TENON_CALL_COMPUTE_IN_HALF : 0;
+  const uint32_t table = device.tables().autocast.abi.flags;
+  const uint32_t usual =
+      (table & TENON_AUTOCAST_TABLE_COMPUTE_IN_HALF) != 0 ? TENON_CALL_COMPUTE_IN_HALF : 0;
+  if (flags_were_overridden.load(std::memory_order_relaxed)) [[unlikely]]
+    return scoped_flags(device, usual);
+  return usual;
 }
 
-InheritedUpcast::InheritedUpcast(const Device& device, uint32_t flags)
-    : pushed_(((call_flags(device) ^ flags) & TENON_CALL_COMPUTE_IN_HALF) != 0) {
+InheritedFlags::InheritedFlags(const Device& device, uint32_t flags) {
+  const uint32_t differing = (call_flags(device) ^ flags) & ~TENON_CALL_FALLBACK;
+  if (differing == 0) return;
   const bool in_half = (flags & TENON_CALL_COMPUTE_IN_HALF) != 0;
-  if (pushed_) push_upcast(device, in_half ? TENON_UPCAST_OFF : TENON_UPCAST_ON);
+  AutocastState state = state_with_upcast(device, in_half ? TENON_UPCAST_OFF : TENON_UPCAST_ON);
+  state.options = flags & kOptions;
+  push_autocast(state);
+  pushed_ = true;
 }
 
-InheritedUpcast::~InheritedUpcast() {
+InheritedFlags::~InheritedFlags() {
   if (pushed_ && innermost() != nullptr) PerThread<Scopes>::get().open.pop_back();
 }
 
@@ -127,15 +161,28 @@ void push_autocast(const Device& device, bool enabled, tenon_dtype dtype) {
     for (const tenon_dtype one : offered) names += (names.empty() ? "" : " or ") + dtype_name(one);
     refuse("dtype", names + " on " + device.id(), dtype_name(dtype));
   }
-  push_setting({&device.driver(), enabled, dtype, setting_for(device.driver()).upcast});
+  push_autocast(
+      state_with({&device.driver(), enabled, dtype, setting_for(device.driver()).upcast}));
 }
 
 void push_upcast(const Device& device, tenon_upcast upcast) {
   if (upcast > TENON_UPCAST_OFF) refuse("upcast", "a TENON_UPCAST_* value", upcast);
-  AutocastSetting setting = setting_for(device.driver());
-  setting.upcast = upcast;
-  upcast_was_overridden.store(true, std::memory_order_relaxed);
-  push_setting(setting);
+  push_autocast(state_with_upcast(device, upcast));
+}
+
+void push_options(uint32_t on, uint32_t off) {
+  for (const auto& [argument, given] : {std::pair("on", on), std::pair("off", off)}) {
+    if ((given & ~kOptions) == 0) continue;
+    refuse(argument, "TENON_CALL_DETERMINISTIC, _ALLOW_TF32 or _NO_FALLBACK",
+           absl::StrCat("the bits 0x", absl::Hex(given & ~kOptions)));
+  }
+  if ((on & off) != 0) {
+    refuse("off", "no option that `on` has", absl::StrCat("0x", absl::Hex(on & off), " in both"));
+  }
+  AutocastState state = current_autocast();
+  state.options = (state.options | on) & ~off;
+  if (on != 0) note_overridden_flags();
+  push_autocast(state);
 }
 
 void pop_autocast() {

@@ -1,4 +1,5 @@
-// Each thread's autocast scopes, and what a schema's policy makes of them.
+// Each thread's scopes, of autocast and of its calls' options, and what a schema's policy makes of
+// them.
 #pragma once
 
 #include <absl/container/inlined_vector.h>
@@ -17,28 +18,31 @@ struct AutocastSetting {
 // The state of all device types within one scope.
 struct AutocastState {
   absl::InlinedVector<AutocastSetting, 4> settings;
+  uint32_t options = 0;  // TENON_CALL_*
 };
 
 void push_autocast(const Device& device, bool enabled, tenon_dtype dtype);
 void push_autocast(const AutocastState& state);
 void push_upcast(const Device& device, tenon_upcast upcast);
+void push_options(uint32_t on, uint32_t off);
 void pop_autocast();
 AutocastState current_autocast();
 AutocastSetting autocast_of(const Device& device);
+uint32_t current_options();
 
 // The TENON_CALL_* flags of this thread's calls on `device`.
 uint32_t call_flags(const Device& device);
 
-// Gives the calls that a kernel makes the precision of its own call, whose `flags` may be from
-// another time, thread or device.
-class InheritedUpcast {
+// Gives the calls that a kernel makes the precision and options of its own call, whose `flags` may
+// be from another time, thread or device.
+class InheritedFlags {
  public:
-  InheritedUpcast(const Device& device, uint32_t flags);
-  ~InheritedUpcast();
-  InheritedUpcast(const InheritedUpcast&) = delete;
+  InheritedFlags(const Device& device, uint32_t flags);
+  ~InheritedFlags();
+  InheritedFlags(const InheritedFlags&) = delete;
 
  private:
-  bool pushed_;
+  bool pushed_ = false;
 };
 
 // tenon_autocast_resolve(). It passes over arguments that the call itself will refuse.

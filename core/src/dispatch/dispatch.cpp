@@ -17,7 +17,7 @@ namespace {
 void execute(const Plan& plan, Stream& stream, Args args);
 
 void call_derived(Op& op, Stream& stream, Args args, uint32_t flags) {
-  const InheritedUpcast upcast(stream.device(), flags);
+  const InheritedFlags inherited(stream.device(), flags);
   execute(*HeldPlan({op, stream.device(), flags, Purpose::kDerived}, args), stream, args);
 }
 
@@ -104,7 +104,7 @@ void record(const Plan& plan, Capture& capture, Args args) {
   for (const Operand& operand : plan.operands) capture.keep_alive(operand.in(args).address);
   capture.add(plan.capturable, [kept = plan.shared_from_this(), frozen](Stream& stream) {
     const CallScope scope;
-    const InheritedUpcast upcast(stream.device(), kept->request.flags);
+    const InheritedFlags inherited(stream.device(), kept->request.flags);
     execute(*kept, stream, frozen->get());
   });
 }
@@ -119,16 +119,25 @@ void record(const Plan& plan, Capture& capture, Args args) {
       });
 }
 
+void call_planned(const Plan& plan, Stream& stream, Args args) {
+  if (plan.direct && stream.is_plain() && plan.overlap.apart(args)) [[likely]] {
+    return run_kernel(plan, stream, args);
+  }
+  call_slow_path(plan, stream, args);
+}
+
+[[gnu::noinline, gnu::flatten]] void call_with_defaults(const Plan& plan, Stream& stream,
+                                                        Args args) {
+  call_planned(plan, stream, DefaultedArgs(plan.request.op, args).get());
+}
+
 }  // namespace
 
 void call(Op& op, Stream& stream, Args args) {
   const HeldPlan held({op, stream.device(), call_flags(stream.device())}, args);
-  const Plan& plan = *held;
-  if (plan.capturable && !plan.misaligned && stream.is_plain() && plan.overlap.apart(args))
-      [[likely]] {
-    return run_kernel(plan, stream, args);
-  }
-  call_slow_path(plan, stream, args);
+  if (held->takes_defaults) [[unlikely]]
+    return call_with_defaults(*held, stream, args);
+  call_planned(*held, stream, args);
 }
 
 }  // namespace tenon::core

@@ -38,6 +38,7 @@ struct Plan : std::enable_shared_from_this<Plan> {
   QuickOverlap overlap;
   bool no_work = false;
   bool misaligned = false;
+  bool takes_defaults = false;  // The signature leaves out an argument that has one.
 
   // For Purpose::kInfer, by argument.
   std::vector<std::pair<uint32_t, tenon_tensor>> outputs;
@@ -46,6 +47,7 @@ struct Plan : std::enable_shared_from_this<Plan> {
   const Kernel* kernel = nullptr;
   void* state = nullptr;
   bool capturable = false;  // It has a kernel, and a driver may capture that.
+  bool direct = false;      // It is capturable, and no operand is misaligned.
   std::vector<Verdict> declined;
   std::atomic<uint64_t>* fallbacks = nullptr;
 };

@@ -86,6 +86,12 @@ template <class Take>
          visit_signature(request, args, [&](uint64_t word) { return word == *next++; });
 }
 
+// The check says what is wrong.
+[[gnu::cold, gnu::noinline]] void refuse_unreadable(const Request& request, Args args) {
+  check_arguments(request.op, request.device, DefaultedArgs(request.op, args).get(),
+                  request.purpose);
+}
+
 }  // namespace
 
 class PlanCache {
@@ -109,8 +115,7 @@ class PlanCache {
       hash = std::rotl(hash, 7) + word * 0x9e3779b97f4a7c15;
       return true;
     });
-    // This says what is wrong.
-    if (!readable) check_arguments(request.op, request.device, args, request.purpose);
+    if (!readable) refuse_unreadable(request, args);
     const auto found = plans_.find(hash);
     if (found != plans_.end() && serves(*found->second, request, args)) return *found->second;
     return add(request, args, hash);

@@ -18,6 +18,12 @@ void choose_among(Plan& plan, Args args, const Kernel*& trying) {
   const Frame frame(request.op, request.device, nullptr, args, request.flags);
   for (const Kernel* kernel : patched_kernels(request.op, request.device)) {
     if (std::ranges::count(plan.declined, kernel, &Verdict::kernel) != 0) continue;
+    if ((request.flags & TENON_CALL_DETERMINISTIC) != 0 &&
+        (kernel->abi.flags & TENON_KERNEL_NONDETERMINISTIC) != 0) {
+      plan.declined.push_back({kernel, &request.device, "declined",
+                               "its bits may vary, and the call is to be deterministic"});
+      continue;
+    }
     trying = kernel;
     void* state = nullptr;
     tenon_status status = TENON_OK;
@@ -30,6 +36,7 @@ void choose_among(Plan& plan, Args args, const Kernel*& trying) {
       plan.kernel = kernel;
       plan.state = state;
       plan.capturable = (kernel->abi.flags & TENON_KERNEL_NO_CAPTURE) == 0;
+      plan.direct = plan.capturable && !plan.misaligned;
       return;
     }
     if (status != TENON_DECLINED) throw_kernel_failure(request, *kernel, status);
@@ -64,6 +71,9 @@ Device& host_for(const Plan& plan) {
          " (", reasons, ")", why);
   };
   if (plan.request.device.is_host()) refuse_call("");
+  if ((plan.request.flags & TENON_CALL_NO_FALLBACK) != 0) {
+    refuse_call(", and the call's options forbid running it on the host");
+  }
   if (settings().fallback == FallbackPolicy::kError) {
     refuse_call(", and TENON_FALLBACK=error forbids running it on the host");
   }
@@ -114,8 +124,11 @@ const Device& find_runner(Plan& plan, Args args, std::vector<Verdict>& verdicts)
 
 }  // namespace
 
-std::shared_ptr<Plan> make_plan(const Request& request, Args args, std::vector<Verdict> declined) {
+std::shared_ptr<Plan> make_plan(const Request& request, Args given, std::vector<Verdict> declined) {
+  const DefaultedArgs defaulted(request.op, given);
+  const Args args = defaulted.get();
   auto plan = std::make_shared<Plan>(request);
+  plan->takes_defaults = request.op.defaults().apply_to(given);
   plan->declined = std::move(declined);
   if (request.purpose == Purpose::kInfer) {
     infer_outputs(*plan, args);

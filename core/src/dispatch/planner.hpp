@@ -5,9 +5,9 @@
 
 namespace tenon::core {
 
-// Checks a call and chooses its kernel, passing over those that have `declined` it. Throws if
-// nothing may run it.
-std::shared_ptr<Plan> make_plan(const Request& request, Args args,
+// Checks a call with its defaults, and chooses its kernel, passing over those that have `declined`
+// it. Throws if nothing may run it.
+std::shared_ptr<Plan> make_plan(const Request& request, Args given,
                                 std::vector<Verdict> declined = {});
 
 struct Explanation {

@@ -8,13 +8,6 @@
 namespace tenon::core {
 namespace {
 
-std::string kind_name(tenon_arg_kind kind) {
-  static constexpr std::array kNames = {
-      "nothing", "a tensor", "a list of tensors", "an integer", "a list of integers", "a float",
-      "a dtype", "text"};
-  return kind < kNames.size() ? kNames[kind] : absl::StrCat("the unknown kind ", kind);
-}
-
 std::string layout_text(const tenon_tensor& tensor) {
   return absl::StrCat("shape ", list_text(shape_of(tensor)), " with strides ",
                       list_text({tensor.strides, tensor.rank}));
@@ -87,6 +80,11 @@ void PaddedArgs::pad(const Op& op) {
   args_ = {padded_.data(), params};
 }
 
+DefaultedArgs::DefaultedArgs(const Op& op, Args padded) : count_(padded.size()) {
+  std::ranges::copy(padded, args_.begin());
+  op.defaults().supply({args_.data(), count_});
+}
+
 std::vector<Operand> check_arguments(const Op& op, const Device& device, Args args,
                                      Purpose purpose) {
   std::vector<Operand> operands;
@@ -99,11 +97,8 @@ std::vector<Operand> check_arguments(const Op& op, const Device& device, Args ar
       refuse_argument(op, index, UINT32_MAX, kind_name(param.kind), kind_name(arg.kind));
     }
     if (!is_readable(arg)) {
-      const bool too_long = arg.kind != TENON_ARG_TENSOR && arg.count > TENON_MAX_LIST;
-      refuse_argument(
-          op, index, UINT32_MAX,
-          too_long ? absl::StrCat("a length of at most ", TENON_MAX_LIST) : kind_name(param.kind),
-          too_long ? absl::StrCat(arg.count) : "null");
+      const auto [expected, given] = why_unreadable(arg);
+      refuse_argument(op, index, UINT32_MAX, expected, given);
     }
     uint32_t item = 0;
     for (const tenon_tensor& tensor : tensors_of(arg)) {

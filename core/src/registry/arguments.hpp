@@ -10,27 +10,12 @@
 #include <vector>
 
 #include "core/src/memory/footprint.hpp"
+#include "core/src/registry/arg_kinds.hpp"
 #include "core/src/registry/registry.hpp"
 
 namespace tenon::core {
 
 using Args = std::span<const tenon_arg>;
-
-// The tensors of an argument whose pointer and count have been checked.
-inline std::span<const tenon_tensor> tensors_of(const tenon_arg& arg) {
-  if (arg.kind == TENON_ARG_TENSOR) return {arg.as.tensor, 1};
-  if (arg.kind == TENON_ARG_TENSORS) return {arg.as.tensor, arg.count};
-  return {};
-}
-
-// Whether a list, text or tensor can be read at all.
-inline bool is_readable(const tenon_arg& arg) {
-  if (arg.kind == TENON_ARG_TENSOR) return arg.as.tensor != nullptr;
-  if (arg.kind != TENON_ARG_TENSORS && arg.kind != TENON_ARG_INTS && arg.kind != TENON_ARG_TEXT) {
-    return true;
-  }
-  return arg.count <= TENON_MAX_LIST && (arg.count == 0 || arg.as.tensor != nullptr);
-}
 
 // The caller's arguments, with TENON_ARG_NONE for those left off the end.
 class PaddedArgs {
@@ -48,6 +33,19 @@ class PaddedArgs {
 
   Args args_;
   std::array<tenon_arg, TENON_MAX_ARGS> padded_;  // Left unset until it is needed.
+};
+
+// Padded arguments, with the schema's default for each that is left out and has one.
+class DefaultedArgs {
+ public:
+  DefaultedArgs(const Op& op, Args padded);
+  DefaultedArgs(const DefaultedArgs&) = delete;
+
+  Args get() const { return {args_.data(), count_}; }
+
+ private:
+  size_t count_;
+  std::array<tenon_arg, TENON_MAX_ARGS> args_;
 };
 
 // Where a tensor is among the arguments.

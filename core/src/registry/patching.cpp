@@ -72,6 +72,7 @@ const Kernel& DevicePatches::patch(const Driver& patcher, const Kernel& kernel) 
   if (given->name != nullptr) patched->name = given->name;
   patched->source += ", patched by " + patcher.plugin.name;
   patched->abi.name = patched->name.c_str();
+  patched->abi.source = patched->source.c_str();
   patched->abi.flags = given->flags;
   patched->abi.self = given->self;
   patched->abi.prepare = given->prepare;

@@ -74,6 +74,8 @@ std::unique_ptr<Schema> copy_schema(const tenon_schema* given) {
     check_param(param, argument);
   }
   abi.params = schema->params.data();
+  schema->defaults = std::make_unique<Defaults>(schema->params, abi.defaults);
+  abi.defaults = schema->defaults->stated();
   return schema;
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/src/device/device.hpp"
+#include "core/src/registry/defaults.hpp"
 
 namespace tenon::core {
 
@@ -23,11 +24,12 @@ struct Kernel {
   const Device* only;       // Set for a kernel from a device's own table.
 };
 
-// A schema that owns its strings and parameters.
+// A schema that owns its strings, parameters and defaults.
 struct Schema {
   tenon_schema abi;
   std::vector<tenon_param> params;
   std::deque<std::string> strings;
+  std::unique_ptr<const Defaults> defaults;
 };
 
 // Exists from the first mention of its name and version, and has a handle once it has a schema.
@@ -41,6 +43,7 @@ class Op {
   // What its kernels store in a fault word.
   uint32_t fault_code() const { return code_; }
   const tenon_schema& schema() const { return schema_->abi; }
+  const Defaults& defaults() const { return *schema_->defaults; }
   tenon_op* handle() const { return handle_; }
 
   // Changes whenever a kernel is added, so that remembered choices can be dropped.

@@ -324,6 +324,17 @@ STARTUP_TEST(Patches, NoReferenceTakenEarlyEscapesAPatch) {
   refused(tenon_device_vendor_table(device, "stream", 1, &table, &self), {"`name`"});
 }
 
+STARTUP_TEST(Patches, AskingWhetherADeviceTakesACallGivesThePatchedKernel) {
+  hook("first");
+  start_patched(*this, "first");
+  define_kernel({.op = "test::late", .flags = TENON_KERNEL_NONDETERMINISTIC});
+  const tenon_kernel* kernel = nullptr;
+  ok(tenon_op_accepts(define_op("test::late", {}), device, nullptr, 0, &kernel));
+  EXPECT_STREQ(kernel->source, "application, patched by first");
+  EXPECT_EQ(kernel->flags, TENON_KERNEL_NONDETERMINISTIC);
+  EXPECT_EQ(passed, "");
+}
+
 STARTUP_TEST(Patches, AHookThatFailsOnALateKernelIsRejectedAndTheKernelRuns) {
   hook("first").on_kernel = [](const tenon_kernel& kernel) -> tenon_status {
     return std::string_view(kernel.op) == "test::late" ? TENON_FAILED : TENON_OK;

@@ -11,7 +11,7 @@
 
 typedef uint32_t tenon_arg_kind;
 enum {
-  TENON_ARG_NONE = 0,  // An optional argument that is left out.
+  TENON_ARG_NONE = 0,  // Left out: the parameter is optional, or has a default.
   TENON_ARG_TENSOR = 1,
   TENON_ARG_TENSORS = 2,
   TENON_ARG_INT = 3,  // Booleans too, as 0 and 1.
@@ -41,6 +41,17 @@ enum {
   TENON_CALL_COMPUTE_IN_HALF = 1 << 16,
   // A host kernel is running on a copy of another device's tensors.
   TENON_CALL_FALLBACK = 1 << 17,
+
+  // From ABI 1.1: the caller's options, from tenon_call_options_push(). A kernel may ignore them,
+  // as the core enforces the first and the last.
+  //
+  // The same inputs must give the same bits on this device. The core passes over a kernel with
+  // TENON_KERNEL_NONDETERMINISTIC. One that varies only for some calls declines those itself.
+  TENON_CALL_DETERMINISTIC = 1 << 18,
+  // A matrix product may round its f32 inputs to TF32, which has 10 bits of fraction.
+  TENON_CALL_ALLOW_TF32 = 1 << 19,
+  // If the device has no kernel for the call, it is TENON_UNSUPPORTED and does not run on the host.
+  TENON_CALL_NO_FALLBACK = 1 << 20,
 };
 
 // One call of an operator, valid until the function that was given it returns.
@@ -137,9 +148,10 @@ typedef struct tenon_schema {
   // may be here at once.
   tenon_status (*check)(void* self, const tenon_call* call, tenon_inference* inference);
 
-  // From ABI 1.1. Optional, and one for each parameter: what it is when a caller leaves it off the
-  // end, or TENON_ARG_NONE if it has no default. Only an attribute that is not optional may have
-  // one, or an input that may be a host scalar, whose default is an INT or a FLOAT.
+  // From ABI 1.1. Optional, and one for each parameter: what it is when a caller leaves it out, or
+  // TENON_ARG_NONE if it has no default. Only a parameter that is not optional may have one: an
+  // attribute, or an input that may be a host scalar, whose INT becomes an i64 and whose FLOAT an
+  // f64. `check` and kernels see the default as if the caller had given it.
   const tenon_arg* defaults;
 } tenon_schema;
 
@@ -153,6 +165,9 @@ enum {
   TENON_KERNEL_NO_CAPTURE = 1 << 0,
   // From ABI 1.1. It only calls other operators, and declines unless the device takes them all.
   TENON_KERNEL_DECOMPOSITION = 1 << 16,
+  // From ABI 1.1. The same inputs may give other bits, as when floats are added atomically. A
+  // kernel without it is taken to give the same bits each time.
+  TENON_KERNEL_NONDETERMINISTIC = 1 << 17,
 };
 
 // A kernel sees only calls that its schema accepted and that have work to do. The core also sees to

@@ -38,7 +38,8 @@ TENON_API tenon_status tenon_autocast_push_upcast(tenon_device* device, tenon_up
 // 1 if this thread's calls on `device` compute halves in f32, and otherwise 0.
 TENON_API tenon_status tenon_autocast_get_upcast(tenon_device* device, uint32_t* enabled);
 
-// This thread's state for all device types, to be carried to another thread or a later time.
+// This thread's state for all device types, and the options of its calls, to be carried to another
+// thread or a later time.
 typedef struct tenon_autocast_snapshot tenon_autocast_snapshot;
 TENON_API tenon_status tenon_autocast_snapshot_create(tenon_autocast_snapshot** snapshot);
 TENON_API tenon_status tenon_autocast_snapshot_release(tenon_autocast_snapshot* snapshot);

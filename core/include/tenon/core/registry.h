@@ -28,12 +28,14 @@ TENON_API tenon_status tenon_op_list(tenon_op** ops, uint32_t capacity, uint32_t
 // The core's copy of the schema. Its size is the core's, which may be older than the caller.
 TENON_API tenon_status tenon_op_schema(tenon_op* op, const tenon_schema** schema);
 
-// Checks a call, and queues it on `stream`. Arguments at the end may be left off if they are
-// optional or have defaults. It applies no autocast: tenon_op_call_autocast() does.
+// Checks a call, and queues it on `stream`. An argument that is optional or has a default may be
+// left out: as TENON_ARG_NONE, or off the end. It applies no autocast: tenon_op_call_autocast()
+// does.
 //
 // Kernels are tried by priority until one does not decline. If the device has none, the call runs
-// on the host, as TENON_FALLBACK allows. Addresses need no alignment, and an output may overlap an
-// input: the result is as if all inputs had been read first. Outputs must not overlap each other.
+// on the host, as TENON_FALLBACK and the call's options allow. Addresses need no alignment, and an
+// output may overlap an input: the result is as if all inputs had been read first. Outputs must not
+// overlap each other.
 //
 // A call whose signature this thread has used before takes no global lock and allocates nothing.
 TENON_API tenon_status tenon_op_call(tenon_op* op, tenon_stream* stream, const tenon_arg* args,

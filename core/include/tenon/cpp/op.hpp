@@ -90,6 +90,15 @@ class Op {
     return outputs;
   }
 
+  // Whether `device` itself takes the call. If not, tenon_last_error() has each kernel's reason. A
+  // wrong call throws.
+  bool accepts(Device device, Args args) const {
+    const tenon_status status =
+        tenon_op_accepts(handle_, device.get(), args.data(), args.count(), nullptr);
+    if (status != TENON_DECLINED) check(status);
+    return status == TENON_OK;
+  }
+
   // As JSON: which kernel would run the call, and why no other.
   std::string explain(Device device, Args args) const {
     std::string json;
