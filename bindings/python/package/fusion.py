@@ -12,18 +12,9 @@ from tenon import _core, random
 from tenon._core import Device, DType, Tensor
 from tenon._dtypes import float32
 from tenon._numbers import is_array_of_one
-from tenon._values import (
-    Number,
-    Numbers,
-    Scalar,
-    Size,
-    Sizes,
-    Value,
-    as_stored,
-    dtype_of,
-    number_in,
-    sizes_in,
-)
+from tenon._recording import as_stored
+from tenon._traced import Number, Numbers
+from tenon._values import Scalar, Size, Sizes, Value, dtype_of, number_in, sizes_in
 from tenon.typing import DTypeLike, Operand, SupportsDLPack
 
 __all__ = ["Fused", "Fusion", "Plan", "Segment", "Size", "Value", "fuse"]

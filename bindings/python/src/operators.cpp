@@ -127,7 +127,7 @@ nb::object PyOperator::call(const nb::args& args, const nb::kwargs& kwargs) cons
     return value && PyTensor::in(value) == nullptr && nb::isinstance<Symbolic>(value);
   };
   if (std::ranges::any_of(values, is_symbolic)) {
-    return python_function("tenon._values", "record")(of(op_), args, kwargs);
+    return python_function("tenon._recording", "record")(of(op_), args, kwargs);
   }
   return Call(*this, values).run();
 }
