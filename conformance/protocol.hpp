@@ -61,6 +61,7 @@ inline constexpr const char* kNotInFlight = "not_in_flight";
 // Workers. Where several had a part in a case, its result names the last in this list.
 inline constexpr const char* kVendor = "vendor";
 inline constexpr const char* kPortable = "portable";  // Tenon's kernels, on the vendor's compiler.
+inline constexpr const char* kDecomposed = "decomposed";  // Tenon's, in other operators.
 inline constexpr const char* kEmulated = "emulated";
 inline constexpr const char* kFallback = "fallback";  // The host, in place of the device.
 

@@ -67,6 +67,7 @@ std::string badge(Outcome outcome) {
 std::string letter_for(std::string_view worker) {
   if (worker == protocol::kVendor) return "V";
   if (worker == protocol::kPortable) return "P";
+  if (worker == protocol::kDecomposed) return "D";
   return worker == protocol::kEmulated ? "E" : "H";
 }
 
@@ -174,6 +175,7 @@ std::string operator_grid(const Report& report) {
   }
   return element("p",
                  "V: the plugin's own kernel. P: a portable kernel, built by its compiler. "
+                 "D: a decomposition into other operators. "
                  "H: the host, as a fallback. ✗: a wrong result. A dot: not called.") +
          classed("div", "wide",
                  classed("table", "grid", element("thead", element("tr", head)) + rows));

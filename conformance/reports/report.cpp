@@ -10,8 +10,9 @@
 namespace tenon::conform {
 namespace {
 
-constexpr std::array<std::string_view, 4> kWorkers = {protocol::kVendor, protocol::kPortable,
-                                                      protocol::kEmulated, protocol::kFallback};
+constexpr std::array<std::string_view, 5> kWorkers = {protocol::kVendor, protocol::kPortable,
+                                                      protocol::kDecomposed, protocol::kEmulated,
+                                                      protocol::kFallback};
 
 template <class Count>
 std::vector<std::pair<std::string_view, size_t>> for_each_worker(const Count& count) {
@@ -48,6 +49,7 @@ std::string words_for(Outcome outcome) {
 std::string_view words_for_worker(std::string_view worker) {
   if (worker == protocol::kVendor) return "by the plugin's own code";
   if (worker == protocol::kPortable) return "by portable kernels on its compiler";
+  if (worker == protocol::kDecomposed) return "by decompositions into other operators";
   if (worker == protocol::kEmulated) return "by the core's emulation";
   return worker == protocol::kFallback ? "by the host, as a fallback" : worker;
 }

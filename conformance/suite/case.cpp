@@ -19,8 +19,8 @@ namespace {
 constexpr int kBreachesShown = 4;
 // With this a child says that it has sent the result of the case.
 constexpr int kConcluded = 117;
-constexpr std::array kWorkerNames = {protocol::kVendor, protocol::kPortable, protocol::kEmulated,
-                                     protocol::kFallback};
+constexpr std::array kWorkerNames = {protocol::kVendor, protocol::kPortable, protocol::kDecomposed,
+                                     protocol::kEmulated, protocol::kFallback};
 
 // Thrown to end a case that has neither passed nor failed.
 struct Undecided {

@@ -78,7 +78,7 @@ inline void expect(bool holds, const std::string& what, const std::string& expec
 [[noreturn]] void abandon(const std::string& reason);
 
 // In the protocol's order.
-enum class Worker { kVendor, kPortable, kEmulated, kFallback };
+enum class Worker { kVendor, kPortable, kDecomposed, kEmulated, kFallback };
 void credit(Worker worker);
 // For the grid, whose cells say who does an operator's plain calls, and whether any call failed.
 void fill_cell(const std::string& op, optest::Dtype dtype, Worker worker, bool passed);

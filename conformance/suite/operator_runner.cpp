@@ -1,6 +1,8 @@
 #include "conformance/suite/operator_runner.hpp"
 
-#include <nlohmann/json.hpp>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
 #include <set>
 
 #include "conformance/suite/core.hpp"
@@ -9,27 +11,40 @@
 namespace tenon::conform {
 namespace {
 
-// A kernel that declines everything, between the vendor's and the portable one. The core's own
-// explanation cannot foresee a kernel that declines only once it runs, and this sees it.
-struct Tripwire {
-  static inline thread_local const char* crossed_by = nullptr;
+// Two kernels that decline everything, one on either side of the vendor's. The core cannot foresee
+// a kernel that declines only once it runs, nor name the parts of a decomposition, and these see
+// both.
+struct Tripwires {
+  using Ops = std::multiset<std::string>;
+  static inline thread_local Ops offered;  // The calls that the vendor's kernels were asked about,
+  static inline thread_local Ops passed_on;  // and those that they did not take.
 
-  static tenon_status prepare(void* /*self*/, const tenon_call* call, void** /*state*/) {
-    if (crossed_by == nullptr) crossed_by = call->op;
-    return tenon_fail(TENON_DECLINED, "it only watches");
+  static void reset() {
+    offered.clear();
+    passed_on.clear();
+  }
+
+  template <bool kBefore>
+  static void lay(const std::string& op) {
+    const tenon_kernel kernel = {
+        TENON_SIZED(tenon_kernel),
+        .op = op.c_str(),
+        .op_version = TENON_OPERATORS_VERSION,
+        .priority = kBefore ? INT32_MAX : TENON_PRIORITY_PORTABLE + 1,
+        .name = "conformance suite",
+        .prepare =
+            [](void*, const tenon_call* call, void**) {
+              (kBefore ? offered : passed_on).insert(call->op);
+              return tenon_fail(TENON_DECLINED, "it only watches");
+            },
+        .run = [](void*, void*, const tenon_call*) -> tenon_status { return TENON_DECLINED; }};
+    optest::require(tenon_kernel_register(&kernel));
   }
 
   static void lay() {
     for (const Recipe& recipe : all_recipes()) {
-      const tenon_kernel kernel = {
-          TENON_SIZED(tenon_kernel),
-          .op = recipe.op.c_str(),
-          .op_version = TENON_OPERATORS_VERSION,
-          .priority = TENON_PRIORITY_PORTABLE + 1,
-          .name = "conformance suite",
-          .prepare = prepare,
-          .run = [](void*, void*, const tenon_call*) -> tenon_status { return TENON_DECLINED; }};
-      optest::require(tenon_kernel_register(&kernel));
+      lay<true>(recipe.op);
+      lay<false>(recipe.op);
     }
   }
 };
@@ -48,8 +63,7 @@ uint32_t call_flags_of(tenon_device* device) {
     optest::require(tenon_schema_register(&schema, &registered));
     return registered;
   }();
-  std::string explanation;
-  tenon_op_explain(op, device, nullptr, 0, append_to_string, &explanation);
+  tenon_op_accepts(op, device, nullptr, 0, nullptr);
   return flags;
 }
 
@@ -72,17 +86,21 @@ uint64_t bytes_needed(const optest::Call& call) {
   return 2 * bytes;
 }
 
+bool compiles(tenon_device* device) {
+  static const bool builds = builds_portable_source(device);
+  return builds;
+}
+
 Depth depth_for(tenon_device* device) {
   if (!settings().quick) return Depth::kFull;
-  static const bool compiles = builds_portable_source(device);
-  return compiles ? Depth::kSlice : Depth::kQuick;
+  return compiles(device) ? Depth::kSlice : Depth::kQuick;
 }
 
 }  // namespace
 
 OperatorRunner::OperatorRunner(Device& device)
     : device_(device), rig_(core_handle(device)), depth_(depth_for(rig_.device())) {
-  [[maybe_unused]] static const bool laid = (Tripwire::lay(), true);
+  [[maybe_unused]] static const bool laid = (Tripwires::lay(), true);
   rig_.latitude = {
       .flushes_subnormals = true,
       .computes_in_half = (call_flags_of(rig_.device()) & TENON_CALL_COMPUTE_IN_HALF) != 0};
@@ -96,20 +114,26 @@ uint64_t OperatorRunner::fallbacks() const {
 
 Worker OperatorRunner::worker_by_plan(const optest::Call& call) const {
   const optest::Boxed boxed = call.box();
-  std::string text;
-  optest::require(tenon_op_explain(optest::find_operator(call.op()), rig_.device(),
-                                   boxed.args.data(), static_cast<uint32_t>(boxed.args.size()),
-                                   append_to_string, &text));
-  const nlohmann::json explanation = nlohmann::json::parse(text);
-  for (const nlohmann::json& candidate : explanation.at("candidates")) {
-    if (candidate.at("verdict") != "chosen") continue;
-    const std::string source = candidate.at("source");
-    if (candidate.at("device") != device_.id) break;
-    // A borrowed device's own kernel does the work, even inside a patch.
-    if (source.substr(0, source.find(',')) == identity().name) return Worker::kVendor;
-    if (candidate.at("priority") == int{TENON_PRIORITY_PORTABLE}) return Worker::kPortable;
-  }
-  return Worker::kFallback;
+  const tenon_kernel* kernel = nullptr;
+  const tenon_status status =
+      tenon_op_accepts(optest::find_operator(call.op()), rig_.device(), boxed.args.data(),
+                       static_cast<uint32_t>(boxed.args.size()), &kernel);
+  if (status != TENON_DECLINED) optest::require(status);
+  if (kernel == nullptr) return Worker::kFallback;
+  // A borrowed device's own kernel does the work, even inside a patch.
+  if (kernel->source == identity().name) return Worker::kVendor;
+  if ((kernel->flags & TENON_KERNEL_DECOMPOSITION) != 0) return Worker::kDecomposed;
+  return kernel->priority == TENON_PRIORITY_PORTABLE ? Worker::kPortable : Worker::kFallback;
+}
+
+// A decomposition is right if its parts are, so a failure points to those that are the plugin's.
+std::string OperatorRunner::title_of_decomposed(const optest::Call& call) const {
+  Tripwires::reset();
+  worker_by_plan(call);
+  std::set<std::string> parts;
+  std::ranges::set_difference(Tripwires::offered, Tripwires::passed_on,
+                              std::inserter(parts, parts.end()));
+  return absl::StrCat(call.op(), ", decomposed into the plugin's ", absl::StrJoin(parts, ", "));
 }
 
 OperatorRunner::Result OperatorRunner::check(
@@ -124,9 +148,9 @@ OperatorRunner::Result OperatorRunner::check(
   Worker worker = Worker::kVendor;
   try {
     call.load();
-    Tripwire::crossed_by = nullptr;
+    Tripwires::reset();
     issue(call);
-    const bool crossed = Tripwire::crossed_by != nullptr && Tripwire::crossed_by == op;
+    const bool crossed = Tripwires::passed_on.contains(op);
     differences = call.inspect();
     // A call with no work to do has nobody to credit.
     if (differences.empty() && std::ranges::any_of(call.args(), [](const optest::Arg& arg) {
@@ -136,15 +160,17 @@ OperatorRunner::Result OperatorRunner::check(
     }
     worker = fallbacks() != fallbacks_before ? Worker::kFallback : worker_by_plan(call);
     if (worker == Worker::kVendor && crossed) declined_late.emplace(op, dtype);
-    if (worker == Worker::kVendor && declined_late.contains({op, dtype}))
-      worker = Worker::kPortable;
+    if (worker == Worker::kVendor && declined_late.contains({op, dtype})) {
+      worker = compiles(rig_.device()) ? Worker::kPortable : Worker::kDecomposed;
+    }
   } catch (const std::runtime_error& error) {
     if (std::string_view(error.what()).starts_with(tenon_status_name(TENON_OUT_OF_MEMORY))) {
       excuse_a_small_device(device_, bytes_needed(call));
     }
     differences.push_back({optest::Difference::kFault, "the call", "ok", error.what()});
   }
-  note_differences(op, call, differences);
+  const bool blames_parts = worker == Worker::kDecomposed && !differences.empty();
+  note_differences(blames_parts ? title_of_decomposed(call) : op, call, differences);
   credit(worker);
   if (!differences.empty()) fill_cell(op, dtype, worker, false);
   return {worker, differences.empty()};

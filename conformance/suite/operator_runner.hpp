@@ -26,6 +26,7 @@ class OperatorRunner {
  private:
   uint64_t fallbacks() const;
   Worker worker_by_plan(const optest::Call& call) const;
+  std::string title_of_decomposed(const optest::Call& call) const;
 
   Device& device_;
   optest::Rig rig_;

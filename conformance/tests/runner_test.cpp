@@ -204,8 +204,9 @@ TEST_F(ScriptedRun, WorkThatWasEmulatedOrFellBackIsNotTheVendors) {
   add("A.core", "A-1", "worker=emulated");
   const Report report = go().report;
   using ::testing::Pair;
-  EXPECT_THAT(report.passed_by(), ElementsAre(Pair("vendor", 1), Pair("portable", 0),
-                                              Pair("emulated", 1), Pair("fallback", 1)));
+  EXPECT_THAT(report.passed_by(),
+              ElementsAre(Pair("vendor", 1), Pair("portable", 0), Pair("decomposed", 0),
+                          Pair("emulated", 1), Pair("fallback", 1)));
   EXPECT_EQ(report.grid.at("add").at("f32").worker(), "vendor");
   EXPECT_EQ(report.grid.at("add").at("f16").worker(), "fallback");
 }

@@ -23,6 +23,14 @@ PlanFunction plan_attention, plan_copy, plan_gather, plan_layer_norm, plan_log_s
     plan_normal, plan_rms_norm, plan_scatter, plan_softmax, plan_uniform;
 }
 
+namespace decompositions {
+Decompose decompose_abs, decompose_attention, decompose_ceil, decompose_clamp, decompose_fill,
+    decompose_ge, decompose_gelu, decompose_gelu_tanh, decompose_gt, decompose_layer_norm,
+    decompose_le, decompose_log_softmax, decompose_matmul, decompose_mean, decompose_min,
+    decompose_minimum, decompose_ne, decompose_relu, decompose_rms_norm, decompose_rsqrt,
+    decompose_sigmoid, decompose_silu, decompose_softmax;
+}
+
 namespace catalog {
 
 inline constexpr tenon_param attention_params[] = {
@@ -600,6 +608,32 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"scatter_rows", portable::plan_scatter},
     {"cumsum", portable::plan_described<kernels::describe_cumsum>},
     {"cumprod", portable::plan_described<kernels::describe_cumprod>},
+};
+
+inline constexpr Entry<decompositions::Decompose> kDecomposition[] = {
+    {"attention", decompositions::decompose_attention},
+    {"fill", decompositions::decompose_fill},
+    {"matmul", decompositions::decompose_matmul},
+    {"softmax", decompositions::decompose_softmax},
+    {"log_softmax", decompositions::decompose_log_softmax},
+    {"layer_norm", decompositions::decompose_layer_norm},
+    {"rms_norm", decompositions::decompose_rms_norm},
+    {"abs", decompositions::decompose_abs},
+    {"ceil", decompositions::decompose_ceil},
+    {"relu", decompositions::decompose_relu},
+    {"rsqrt", decompositions::decompose_rsqrt},
+    {"sigmoid", decompositions::decompose_sigmoid},
+    {"gelu", decompositions::decompose_gelu},
+    {"gelu_tanh", decompositions::decompose_gelu_tanh},
+    {"silu", decompositions::decompose_silu},
+    {"minimum", decompositions::decompose_minimum},
+    {"ne", decompositions::decompose_ne},
+    {"le", decompositions::decompose_le},
+    {"gt", decompositions::decompose_gt},
+    {"ge", decompositions::decompose_ge},
+    {"clamp", decompositions::decompose_clamp},
+    {"mean", decompositions::decompose_mean},
+    {"min", decompositions::decompose_min},
 };
 
 // Null unless `name` is a pointwise operator.

@@ -31,6 +31,12 @@ void plan_described(Plan& plan) {
 }
 }  // namespace portable
 
+namespace decompositions {
+class Composer;
+// Computes the outputs of a call with other operators. It declines by throwing an Error.
+using Decompose = void(Composer&);
+}  // namespace decompositions
+
 namespace catalog {
 
 struct Schema {

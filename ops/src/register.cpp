@@ -7,6 +7,7 @@
 #include "ops/codegen/register.hpp"
 #include "ops/families/catalog.hpp"
 #include "ops/families/check.hpp"
+#include "ops/families/decomposition_kernel.hpp"
 #include "ops/families/rows/row_copies.hpp"
 
 namespace tenon::ops {
@@ -38,6 +39,8 @@ std::exception_ptr register_all() {
     for (const catalog::Schema& schema : catalog::kSchemas) register_schema(schema);
     for (const auto& [op, plan] : catalog::kPortable) register_portable_kernel(op, plan);
     register_row_copies();
+    for (const auto& [op, decompose] : catalog::kDecomposition)
+      register_decomposition(op, decompose);
     return nullptr;
   } catch (...) {
     return std::current_exception();

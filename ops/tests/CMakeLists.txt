@@ -1,5 +1,6 @@
 add_subdirectory(calls)
 add_subdirectory(contracts)
+add_subdirectory(decompositions)
 
 file(GLOB of_families CONFIGURE_DEPENDS ../families/*/tests/*.cpp)
 tenon_add_test(operators_test

@@ -56,7 +56,9 @@ void print(const Json& explanation) {
   };
   std::cout << text(explanation, "call") << "\n\n";
   std::vector<Row> rows = {{"KERNEL", "FROM", "PRIORITY", "DEVICE", "VERDICT"}};
+  bool decomposed = false;
   for (const Json& kernel : explanation.at("candidates")) {
+    decomposed |= kernel.at("verdict") == "chosen" && kernel.at("decomposition") == true;
     const std::string reason = text(kernel, "reason");
     rows.push_back({text(kernel, "name"), text(kernel, "source"), kernel.at("priority").dump(),
                     text(kernel, "device"),
@@ -69,7 +71,8 @@ void print(const Json& explanation) {
   if (explanation.at("runs_on").is_null()) {
     std::cout << "It does not run: " << text(explanation, "reason") << '\n';
   } else if (explanation.at("runs_on") == explanation.at("device")) {
-    std::cout << "It runs on " << text(explanation, "device") << ".\n";
+    std::cout << "It runs on " << text(explanation, "device")
+              << (decomposed ? ", as a decomposition into other operators" : "") << ".\n";
   } else {
     std::cout << "It falls back to " << text(explanation, "runs_on") << ", as no kernel of "
               << text(explanation, "device") << " takes it.\n";

@@ -115,14 +115,21 @@ def _operator(name: str, keys: dict[str, Any]) -> Operator:
     return op
 
 
+def _group(keys: dict[str, Any]) -> list[Operator]:
+    """`decomposition.NAME` is for one operator of the group."""
+    names = keys.pop("names").split()
+    if not isinstance(some := keys.get("decomposition"), dict):
+        return [_operator(name, keys) for name in names]
+    if strangers := sorted(some.keys() - names):
+        raise DefinitionError(f"decomposition: expected a name among {names}, given {strangers[0]}")
+    return [_operator(name, keys | {"decomposition": some.get(name, "")}) for name in names]
+
+
 def read_family(file: Path) -> Family:
     try:
         keys = tomllib.loads(file.read_text())
         common = keys.pop("common", {})
-        groups = [
-            [_operator(name, common | entry) for name in entry.pop("names").split()]
-            for entry in keys.pop("operators")
-        ]
+        groups = [_group(common | entry) for entry in keys.pop("operators")]
         return Family(**keys, groups=groups)
     except KeyError as error:
         raise DefinitionError(f"{file}: the key {error} is missing") from None

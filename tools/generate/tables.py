@@ -10,6 +10,7 @@ _FUNCTIONS = {
     "shape": ("schemas", "Rule"),
     "kernel": ("kernels", "Describe"),
     "portable": ("portable", "PlanFunction"),
+    "decomposition": ("decompositions", "Decompose"),
 }
 
 
