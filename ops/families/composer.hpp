@@ -57,7 +57,6 @@ class Value {
 
   // Over an axis or a list of them, which stay with a size of 1.
   Value sum(const Value& axes) const;
-  Value mean(const Value& axes) const;
   Value max(const Value& axes) const;
   Value min(const Value& axes) const;
 

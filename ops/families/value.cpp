@@ -61,7 +61,6 @@ Value Value::slice(int64_t axis, int64_t start, int64_t stop, int64_t step) cons
 }
 
 Value Value::sum(const Value& axes) const { return op("sum", *this, axes, true); }
-Value Value::mean(const Value& axes) const { return op("mean", *this, axes, true); }
 Value Value::max(const Value& axes) const { return op("max", *this, axes, true); }
 Value Value::min(const Value& axes) const { return op("min", *this, axes, true); }
 

@@ -1,8 +1,7 @@
 // softmax and the norms in terms of reductions and pointwise operators.
-#include <bit>
 #include <cmath>
 
-#include "ops/families/composer.hpp"
+#include "ops/families/reductions/decompositions.hpp"
 
 namespace tenon::ops::decompositions {
 namespace {
@@ -28,7 +27,7 @@ Value normalized(Composer& c, const Value& x, const Value& root) {
   const Value greatest = op("clamp", op("abs", x).max(-1), root, limit);
   const Value scaled = x / greatest;
   const Value least = root / greatest;
-  const Value result = scaled * op("rsqrt", (scaled * scaled).mean(-1) + least * least);
+  const Value result = scaled * op("rsqrt", (scaled * scaled).sum(-1) / x.size(-1) + least * least);
   return c["weight"] ? result * c["weight"].widened() : result;
 }
 
@@ -50,17 +49,11 @@ void decompose_rms_norm(Composer& c) {
 }
 
 void decompose_layer_norm(Composer& c) {
-  Value x = c["in"].widened();
-  const Value low = x.min(-1);
-  const Value high = x.max(-1);
-  // Large rows shrink by a power of two, which is exact, so that no sum or difference overflows.
-  const double shrink = std::ldexp(0.25, -std::bit_width(static_cast<uint64_t>(x.size(-1))));
-  const Value unit =
-      op("where", op("maximum", high, -low) > 0x1p32, c.number(shrink, x.dtype()), 1);
-  x = x * unit;
-  // The clamp makes the mean of equal values that very value. A second mean takes what is left.
-  x = x - op("clamp", x.mean(-1), low * unit, high * unit);
-  x = normalized(c, x - x.mean(-1), root_of_epsilon(c, x.dtype()) * unit);
+  const ShrunkRows rows(c, c["in"].widened(), -1);
+  Value x = rows.values - rows.mean;
+  // The first mean was rounded, and this takes what it has left.
+  x = x - x.sum(-1) / x.size(-1);
+  x = normalized(c, x, root_of_epsilon(c, x.dtype()) * rows.unit);
   c.set("out", c["bias"] ? x + c["bias"].widened() : x);
 }
 

@@ -29,8 +29,7 @@ Ended run_tenon(std::vector<std::string> words) {
 TEST(Conform, EveryDecompositionPassesOnPrimitivesAlone) {
   std::string cases = "Operators.WorkInPlace,Operators.ReplayInAGraph";
   for (const char* op : kDecomposedOps) cases += std::string(",*.") + op;
-  const Ended ended =
-      run_tenon({"conform", primitives_file(), "--json", "--quick", "--filter", cases});
+  const Ended ended = run_tenon({"conform", primitives_file(), "--json", "--filter", cases});
   const Json report = Json::parse(ended.out);
   EXPECT_EQ(ended.code, 0) << report["problems"];
   for (const Json& c : report["cases"]) EXPECT_EQ(c["result"], "passed") << c.dump(2);

@@ -63,6 +63,14 @@ TEST_F(Decomposed, NormsTakeRowsOfAnyMagnitude) {
   }
 }
 
+TEST_F(Decomposed, AMeanDoesNotOverflowAndKeepsEqualValues) {
+  const Number top = highest(kF32);
+  expect_right("mean", {Out{}, Tensor::of(kF32, {768}, between(top / 2, top, 768)), Ints{0}, 0});
+  const Call call(rig_, "mean", {Out{}, Tensor::of(kF32, {768}, {12345.678}), Ints{0}, 0});
+  EXPECT_EQ(call.run(), "");
+  EXPECT_EQ(call.tensor(0).values()[0], convert(12345.678, kF32));
+}
+
 TEST_F(Decomposed, AnEpsilonWhoseRootIsOutOfRangeIsDeclined) {
   expect_right("rms_norm", {Out{}, random(kF32, {3, 7}), {}, 1e-100}, 1);
   expect_right("rms_norm", {Out{}, random(kF64, {3, 7}), {}, 1e-100});
