@@ -59,6 +59,7 @@ class Generate(unittest.TestCase):
             ("names", "name", "'names' is missing"),
             ('"slide"', '"slide slide"', "more than once: slide"),
             ("portable =", "cpp_name =", "slide needs a kernel"),
+            ("summary =", "decomposition.slid =", "given slid"),
             ("summary =", "rule =", "expected a rule"),
         ):
             status, errors = self.run_on(FAMILY.replace(old, new))

@@ -57,7 +57,7 @@ TENON_API tenon_status tenon_op_accepts(tenon_op* op, tenon_device* device, cons
 
 // Writes as JSON which kernel would run a call, and why no other. Addresses may be null.
 //   {"op", "version", "device", "runs_on": a device or null, "reason": why null, "candidates":
-//    [{"name", "source", "priority", "device", "verdict", "reason"}]}
+//    [{"name", "source", "priority", "decomposition", "device", "verdict", "reason"}]}
 // A verdict is "chosen", "declined", "failed" or "outranked".
 TENON_API tenon_status tenon_op_explain(tenon_op* op, tenon_device* device, const tenon_arg* args,
                                         uint32_t count, tenon_write_fn write, void* context);
