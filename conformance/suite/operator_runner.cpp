@@ -121,7 +121,8 @@ Worker OperatorRunner::worker_by_plan(const optest::Call& call) const {
   if (status != TENON_DECLINED) optest::require(status);
   if (kernel == nullptr) return Worker::kFallback;
   // A borrowed device's own kernel does the work, even inside a patch.
-  if (kernel->source == identity().name) return Worker::kVendor;
+  const std::string_view source = kernel->source;
+  if (source.substr(0, source.find(',')) == identity().name) return Worker::kVendor;
   if ((kernel->flags & TENON_KERNEL_DECOMPOSITION) != 0) return Worker::kDecomposed;
   return kernel->priority == TENON_PRIORITY_PORTABLE ? Worker::kPortable : Worker::kFallback;
 }
@@ -129,7 +130,7 @@ Worker OperatorRunner::worker_by_plan(const optest::Call& call) const {
 // A decomposition is right if its parts are, so a failure points to those that are the plugin's.
 std::string OperatorRunner::title_of_decomposed(const optest::Call& call) const {
   Tripwires::reset();
-  worker_by_plan(call);
+  if (worker_by_plan(call) != Worker::kDecomposed) return call.op();
   std::set<std::string> parts;
   std::ranges::set_difference(Tripwires::offered, Tripwires::passed_on,
                               std::inserter(parts, parts.end()));

@@ -121,6 +121,11 @@ TEST_F(Decomposed, ComputingInHalfRoundsTheOperandsFirst) {
   EXPECT_EQ(clamped(false), 1 + 0x1p-10F);
 }
 
+TEST_F(Decomposed, ItIsNoFallbackToACallThatForbidsOne) {
+  const CallOptionsScope scope(TENON_CALL_NO_FALLBACK | TENON_CALL_DETERMINISTIC);
+  expect_right("log_softmax", {Out{}, random(kBf16, {3, 7}), 0});
+}
+
 TEST_F(Decomposed, AutocastLeavesThePartsAlone) {
   const Call call(rig_, "attention", attention(kF32, {}, {}, 0));
   call.load();
