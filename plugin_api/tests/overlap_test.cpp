@@ -29,10 +29,9 @@ tenon_tensor random_layout(std::mt19937& random) {
 std::vector<int64_t> every_byte(const tenon_tensor& tensor) {
   const int64_t size = element_bytes(tensor.dtype);
   const auto loops = Loops<1>::over({&tensor});
-  std::vector<int64_t> bytes;
-  for (int64_t i = 0; i < loops.count() * size; ++i) {
-    bytes.push_back(reinterpret_cast<intptr_t>(tensor.address) + loops.offsets(i / size)[0] * size +
-                    i % size);
+  std::vector<int64_t> bytes(loops.count() * size, reinterpret_cast<intptr_t>(tensor.address));
+  for (int64_t i = 0; i < std::ssize(bytes); ++i) {
+    bytes[i] += loops.offsets(i / size)[0] * size + i % size;
   }
   return bytes;
 }

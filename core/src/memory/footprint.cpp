@@ -66,8 +66,8 @@ bool same_view(const tenon_tensor& a, const tenon_tensor& b) {
 }
 
 RunLoops run_loops(const tenon_tensor& tensor, const tenon_tensor& copy, int64_t max_gap) {
-  const ByteRuns found(tensor, max_gap);
-  RunLoops runs{found.loops, {lowest_byte(tensor), lowest_byte(copy)}, run_bytes(found, tensor)};
+  RunLoops runs{{tensor, max_gap}, {lowest_byte(tensor), lowest_byte(copy)}};
+  runs.bytes = run_bytes(runs, tensor);
   for (auto& loop : std::span(runs.loops.axes).first(runs.loops.rank)) {
     loop.strides[1] = period_of(copy, loop.strides[1]);
   }

@@ -40,11 +40,9 @@ struct Runs {
 Runs runs_of(const tenon_tensor& tensor, int64_t max_gap = 0);
 
 // The runs of a tensor, and where each is in a copy that has its strides, or has been packed with
-// at least this `max_gap`.
-struct RunLoops {
-  Loops<2> loops;              // Their strides are in bytes, and positive.
+// at least this `max_gap`. Each loop has the copy's step in bytes, in place of its axis.
+struct RunLoops : ByteRuns {
   std::array<void*, 2> first;  // The lowest byte of the tensor, and of the copy.
-  int64_t bytes = 0;           // Of each run.
 
   void for_each(const std::function<void(void* in_tensor, void* in_copy)>& visit) const;
 };
