@@ -6,6 +6,13 @@
 
 namespace tenon::optest {
 
+struct Reference {
+  std::string_view op;
+  std::vector<Expected> (*expect)(std::string_view op, const Args& args);
+};
+
+std::vector<Reference> pooling_references();
+
 Expected expect_pointwise(std::string_view op, const Args& args);
 
 Expected expect_copy(const Args& args);

@@ -7,8 +7,15 @@
 namespace tenon::optest {
 
 std::vector<Expected> reference(std::string_view op, Args args) {
-  constexpr size_t kMostParameters = 8;
+  constexpr size_t kMostParameters = 16;
   args.resize(kMostParameters);
+  for (const auto family : {
+           pooling_references,
+       }) {
+    for (const Reference& listed : family()) {
+      if (listed.op == op) return listed.expect(op, args);
+    }
+  }
   if (op == "copy" || op == "fill") return {expect_copy(args)};
   if (op == "arange") return {expect_arange(args)};
   if (op == "uniform" || op == "normal") return expect_random(op, args);

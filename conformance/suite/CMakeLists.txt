@@ -1,5 +1,6 @@
 find_package(nlohmann_json 3.9 REQUIRED)
 
+file(GLOB recipes CONFIGURE_DEPENDS recipes*.cpp)
 add_executable(tenon_conform_suite
   case.cpp checks.cpp core.cpp core_tables.cpp device.cpp flight.cpp host.cpp invocation.cpp
   kernel_bench.cpp main.cpp objects.cpp operator_runner.cpp program.cpp settings.cpp subject.cpp
@@ -7,7 +8,7 @@ add_executable(tenon_conform_suite
   cases/graphs.cpp cases/kernels.cpp cases/loading.cpp cases/memory.cpp cases/operators.cpp
   cases/patches.cpp cases/peers.cpp cases/sharing.cpp cases/streams.cpp cases/threads.cpp
   cases/versions.cpp
-  recipes.cpp recipes_elementwise.cpp recipes_products.cpp recipes_reductions.cpp)
+  ${recipes})
 target_link_libraries(tenon_conform_suite PRIVATE tenon_conform_protocol tenon_loader
                       tenon_op_harness GTest::gtest nlohmann_json::nlohmann_json)
 # It is slow to optimize, and its time goes to the plugin and the reference.

@@ -111,7 +111,12 @@ Dtypes Recipe::by_popularity() const {
 const std::vector<Recipe>& all_recipes() {
   static const auto* const all = [] {
     auto* recipes = new std::vector<Recipe>;
-    for (const auto family : {elementwise_recipes, reduction_recipes, product_recipes}) {
+    for (const auto family : {
+             elementwise_recipes,
+             reduction_recipes,
+             product_recipes,
+             pooling_recipes,
+         }) {
       for (Recipe& recipe : family()) recipes->push_back(std::move(recipe));
     }
     return recipes;

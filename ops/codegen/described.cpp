@@ -34,6 +34,8 @@ void plan_each(Plan& plan, const kernels::Reduce& reduce) {
   plan_reduction(plan, expression, {out, value}, reduce, shape_of(in.tensor));
 }
 
+void plan_each(Plan& plan, const kernels::Passes& passes) { plan_passes(plan, passes); }
+
 }  // namespace
 
 void plan_description(Plan& plan, kernels::Describe* describe) {

@@ -127,4 +127,6 @@ void plan_reduction(Plan& plan, const Expression& expression, const Result& resu
 // Adds the steps that scan `in`. It takes no expression, as it reads its input twice.
 void plan_scan(Plan& plan, const View& out, const View& in, const kernels::Scan& scan);
 
+void plan_passes(Plan& plan, const kernels::Passes& passes);
+
 }  // namespace tenon::ops::portable

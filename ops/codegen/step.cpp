@@ -112,6 +112,7 @@ Step& Step::size(std::string_view name, int64_t value) { return argument(name, "
 Step& Step::word(std::string_view name, int64_t value) { return argument(name, "tn_i64", value); }
 
 Step& Step::real(std::string_view name, double value) {
+  if (holder_ == TENON_I64) return word(name, cast<int64_t>(value));
   return word(name, holder_ == TENON_F64 ? std::bit_cast<int64_t>(value)
                                          : std::bit_cast<uint32_t>(static_cast<float>(value)));
 }

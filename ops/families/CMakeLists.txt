@@ -1,5 +1,5 @@
 # Each family's files are found by their names, so that no list names a family.
-file(GLOB descriptions CONFIGURE_DEPENDS */kernels.cpp)
+file(GLOB descriptions CONFIGURE_DEPENDS passes.cpp */kernels.cpp)
 file(GLOB planners CONFIGURE_DEPENDS */portable.cpp)
 file(GLOB rules CONFIGURE_DEPENDS axes.cpp check.cpp */shapes.cpp)
 file(GLOB others CONFIGURE_DEPENDS *.cpp */*.cpp)

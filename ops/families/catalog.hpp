@@ -8,14 +8,21 @@
 namespace tenon::ops {
 
 namespace schemas {
-Rule check_arange, check_argmax, check_attention, check_clamp, check_copy, check_extreme,
-    check_fill, check_gather, check_matmul, check_mean, check_norm, check_normal, check_pointwise,
-    check_scan, check_scatter, check_softmax, check_sum, check_uniform, check_where;
+Rule check_adaptive_average_pool, check_adaptive_average_pool_gradient, check_adaptive_max_pool,
+    check_adaptive_max_pool_gradient, check_arange, check_argmax, check_attention,
+    check_average_pool, check_average_pool_gradient, check_clamp, check_copy, check_extreme,
+    check_fill, check_gather, check_matmul, check_max_pool, check_max_pool_gradient,
+    check_max_pool_indices, check_mean, check_norm, check_normal, check_pointwise, check_scan,
+    check_scatter, check_softmax, check_sum, check_uniform, check_where;
 }
 
 namespace kernels {
-Describe describe_arange, describe_argmax, describe_clamp, describe_cumprod, describe_cumsum,
-    describe_max, describe_mean, describe_min, describe_pointwise, describe_sum, describe_where;
+Describe describe_adaptive_average_pool, describe_adaptive_average_pool_gradient,
+    describe_adaptive_max_pool, describe_adaptive_max_pool_gradient, describe_arange,
+    describe_argmax, describe_average_pool, describe_average_pool_gradient, describe_clamp,
+    describe_cumprod, describe_cumsum, describe_max, describe_max_pool, describe_max_pool_gradient,
+    describe_max_pool_indices, describe_mean, describe_min, describe_pointwise, describe_sum,
+    describe_where;
 }
 
 namespace portable {
@@ -231,6 +238,109 @@ inline constexpr tenon_param clamp_params[] = {
      TENON_PARAM_IN | TENON_PARAM_OPTIONAL | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE, "[]"},
 };
 
+inline constexpr tenon_param max_pool_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,32,32]"},
+    {"window", TENON_ARG_INTS, 0, "[2,2]"},
+    {"stride", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"padding", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"dilation", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"ceil", TENON_ARG_INT, 0, "0"},
+};
+
+inline constexpr tenon_arg max_pool_defaults[] = {
+    {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}},
+};
+
+inline constexpr tenon_param max_pool_indices_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"out_indices", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,32,32]"},
+    {"window", TENON_ARG_INTS, 0, "[2,2]"},
+    {"stride", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"padding", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"dilation", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"ceil", TENON_ARG_INT, 0, "0"},
+};
+
+inline constexpr tenon_arg max_pool_indices_defaults[] = {
+    {}, {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}},
+};
+
+inline constexpr tenon_param max_pool_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,16,16]"},
+    {"indices", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,16,16]:i64"},
+    {"size", TENON_ARG_INTS, 0, "[32,32]"},
+    {"window", TENON_ARG_INTS, 0, "[2,2]"},
+    {"stride", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"padding", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"dilation", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"ceil", TENON_ARG_INT, 0, "0"},
+};
+
+inline constexpr tenon_arg max_pool_gradient_defaults[] = {
+    {}, {}, {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}},
+};
+
+inline constexpr tenon_param average_pool_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,32,32]"},
+    {"window", TENON_ARG_INTS, 0, "[2,2]"},
+    {"stride", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"padding", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"ceil", TENON_ARG_INT, 0, "0"},
+    {"count_padding", TENON_ARG_INT, 0, "1"},
+    {"divisor", TENON_ARG_INT, TENON_PARAM_OPTIONAL, nullptr},
+};
+
+inline constexpr tenon_arg average_pool_defaults[] = {
+    {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}}, {TENON_ARG_INT, 0, {.integer = 1}}, {},
+};
+
+inline constexpr tenon_param average_pool_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,16,16]"},
+    {"size", TENON_ARG_INTS, 0, "[32,32]"},
+    {"window", TENON_ARG_INTS, 0, "[2,2]"},
+    {"stride", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"padding", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"ceil", TENON_ARG_INT, 0, "0"},
+    {"count_padding", TENON_ARG_INT, 0, "1"},
+    {"divisor", TENON_ARG_INT, TENON_PARAM_OPTIONAL, nullptr},
+};
+
+inline constexpr tenon_arg average_pool_gradient_defaults[] = {
+    {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}}, {TENON_ARG_INT, 0, {.integer = 1}},
+    {},
+};
+
+inline constexpr tenon_param adaptive_average_pool_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,32,32]"},
+    {"size", TENON_ARG_INTS, 0, "[32,32]"},
+};
+
+inline constexpr tenon_param adaptive_average_pool_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,16,16]"},
+    {"size", TENON_ARG_INTS, 0, "[32,32]"},
+};
+
+inline constexpr tenon_param adaptive_max_pool_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"out_indices", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,32,32]"},
+    {"size", TENON_ARG_INTS, 0, "[32,32]"},
+};
+
+inline constexpr tenon_param adaptive_max_pool_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,16,16]"},
+    {"indices", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,16,16]:i64"},
+    {"size", TENON_ARG_INTS, 0, "[32,32]"},
+};
+
 inline constexpr tenon_param uniform_params[] = {
     {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, "[64,256]"},
     {"state", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OUT, "[2]:i64"},
@@ -423,6 +533,24 @@ inline constexpr Schema kSchemas[] = {
      nullptr},
     {"where", schemas::check_where, where_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"clamp", schemas::check_clamp, clamp_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"max_pool", schemas::check_max_pool, max_pool_params, max_pool_defaults,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"max_pool_indices", schemas::check_max_pool_indices, max_pool_indices_params,
+     max_pool_indices_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"max_pool_gradient", schemas::check_max_pool_gradient, max_pool_gradient_params,
+     max_pool_gradient_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"average_pool", schemas::check_average_pool, average_pool_params, average_pool_defaults,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"average_pool_gradient", schemas::check_average_pool_gradient, average_pool_gradient_params,
+     average_pool_gradient_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"adaptive_average_pool", schemas::check_adaptive_average_pool, adaptive_average_pool_params,
+     nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"adaptive_average_pool_gradient", schemas::check_adaptive_average_pool_gradient,
+     adaptive_average_pool_gradient_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"adaptive_max_pool", schemas::check_adaptive_max_pool, adaptive_max_pool_params, nullptr,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"adaptive_max_pool_gradient", schemas::check_adaptive_max_pool_gradient,
+     adaptive_max_pool_gradient_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"uniform", schemas::check_uniform, uniform_params, uniform_defaults, TENON_AUTOCAST_UNTOUCHED,
      nullptr},
     {"normal", schemas::check_normal, normal_params, normal_defaults, TENON_AUTOCAST_UNTOUCHED,
@@ -535,6 +663,15 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"bitwise_xor", kernels::describe_pointwise},
     {"where", kernels::describe_where},
     {"clamp", kernels::describe_clamp},
+    {"max_pool", kernels::describe_max_pool},
+    {"max_pool_indices", kernels::describe_max_pool_indices},
+    {"max_pool_gradient", kernels::describe_max_pool_gradient},
+    {"average_pool", kernels::describe_average_pool},
+    {"average_pool_gradient", kernels::describe_average_pool_gradient},
+    {"adaptive_average_pool", kernels::describe_adaptive_average_pool},
+    {"adaptive_average_pool_gradient", kernels::describe_adaptive_average_pool_gradient},
+    {"adaptive_max_pool", kernels::describe_adaptive_max_pool},
+    {"adaptive_max_pool_gradient", kernels::describe_adaptive_max_pool_gradient},
     {"sum", kernels::describe_sum},
     {"mean", kernels::describe_mean},
     {"max", kernels::describe_max},
@@ -597,6 +734,17 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"bitwise_xor", portable::plan_described<kernels::describe_pointwise>},
     {"where", portable::plan_described<kernels::describe_where>},
     {"clamp", portable::plan_described<kernels::describe_clamp>},
+    {"max_pool", portable::plan_described<kernels::describe_max_pool>},
+    {"max_pool_indices", portable::plan_described<kernels::describe_max_pool_indices>},
+    {"max_pool_gradient", portable::plan_described<kernels::describe_max_pool_gradient>},
+    {"average_pool", portable::plan_described<kernels::describe_average_pool>},
+    {"average_pool_gradient", portable::plan_described<kernels::describe_average_pool_gradient>},
+    {"adaptive_average_pool", portable::plan_described<kernels::describe_adaptive_average_pool>},
+    {"adaptive_average_pool_gradient",
+     portable::plan_described<kernels::describe_adaptive_average_pool_gradient>},
+    {"adaptive_max_pool", portable::plan_described<kernels::describe_adaptive_max_pool>},
+    {"adaptive_max_pool_gradient",
+     portable::plan_described<kernels::describe_adaptive_max_pool_gradient>},
     {"uniform", portable::plan_uniform},
     {"normal", portable::plan_normal},
     {"sum", portable::plan_described<kernels::describe_sum>},

@@ -31,6 +31,21 @@ double Check::at_least(uint32_t index, double least) const {
   return real;
 }
 
+std::span<const int64_t> Check::list(uint32_t index, size_t count, int64_t least,
+                                     int64_t most) const {
+  if (!given(index)) return {};
+  const std::span<const int64_t> entries = integers(index);
+  if (entries.size() != count) {
+    refuse(index, std::to_string(count) + (count == 1 ? " entry" : " entries"),
+           std::to_string(entries.size()));
+  }
+  if (std::ranges::any_of(entries, [&](int64_t entry) { return entry < least || entry > most; })) {
+    refuse(index, "entries from " + std::to_string(least) + " to " + std::to_string(most),
+           list_text(entries));
+  }
+  return entries;
+}
+
 tenon_dtype Check::dtype(uint32_t index, match::OneOf<tenon_dtype> allowed,
                          tenon_dtype otherwise) const {
   if (!given(index)) return otherwise;
@@ -39,8 +54,9 @@ tenon_dtype Check::dtype(uint32_t index, match::OneOf<tenon_dtype> allowed,
   return asked;
 }
 
-tenon_tensor& Check::output(tenon_dtype dtype, std::span<const int64_t> shape) const {
-  tenon_tensor& out = inference_.outputs[0];
+tenon_tensor& Check::output_at(uint32_t index, tenon_dtype dtype,
+                               std::span<const int64_t> shape) const {
+  tenon_tensor& out = inference_.outputs[index];
   out.dtype = dtype;
   out.rank = static_cast<uint32_t>(shape.size());
   std::copy(shape.begin(), shape.end(), out.shape);

@@ -8,6 +8,9 @@
 
 namespace tenon::ops::schemas {
 
+// Of a window, a stride, a dilation or a padding. A kernel can add a few to a 32-bit index.
+inline constexpr int64_t kMaxExtent = 1 << 28;
+
 // One call under a schema's check. Its arguments are reached by position, and named in messages as
 // the schema names them.
 class Check {
@@ -33,6 +36,9 @@ class Check {
   // A FLOAT that is finite, and one that is also at least `least`.
   double finite(uint32_t index) const;
   double at_least(uint32_t index, double least) const;
+  // An INTS of `count` entries within these bounds. It is empty if left out.
+  std::span<const int64_t> list(uint32_t index, size_t count, int64_t least,
+                                int64_t most = kMaxExtent) const;
   // An optional DTYPE.
   tenon_dtype dtype(uint32_t index, match::OneOf<tenon_dtype> allowed, tenon_dtype otherwise) const;
 
@@ -42,7 +48,10 @@ class Check {
   }
 
   // Describes the first argument, which is the output. The result may be edited further.
-  tenon_tensor& output(tenon_dtype dtype, std::span<const int64_t> shape = {}) const;
+  tenon_tensor& output(tenon_dtype dtype, std::span<const int64_t> shape = {}) const {
+    return output_at(0, dtype, shape);
+  }
+  tenon_tensor& output_at(uint32_t index, tenon_dtype dtype, std::span<const int64_t> shape) const;
 
   void no_work() const { inference_.no_work = 1; }
 

@@ -13,6 +13,8 @@
 #include <variant>
 #include <vector>
 
+#include "ops/families/passes.hpp"
+
 namespace tenon::ops::kernels {
 
 // The type in which a portable kernel holds values of `dtype`: i64, f32 or f64.
@@ -90,7 +92,7 @@ struct Reduce {
   Result result = kTotal;
 };
 
-using Description = std::variant<Map, Scan, Reduce>;
+using Description = std::variant<Map, Scan, Reduce, Passes>;
 
 // Describes a call that the schema has accepted, from its signature alone.
 using Describe = Description(const tenon_call&);

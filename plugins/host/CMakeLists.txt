@@ -42,9 +42,21 @@ if(TENON_OPENBLAS MATCHES "x86_64-linux-gnu/openblas-serial")  # Debian's has th
   tenon_openblas_stand_in(SKYLAKEX COOPERLAKE)
 endif()
 
+# The text of every family's items, each in a namespace of its own. See items.cpp.
+file(GLOB items CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ops/families/*/*_items.tn)
+set(includes "")
+foreach(file IN LISTS items)
+  cmake_path(GET file STEM name)
+  cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+  string(APPEND includes "namespace ${name} {\n#include \"${file}\"\n}\n")
+endforeach()
+file(CONFIGURE OUTPUT all_items.inc CONTENT "${includes}#undef HOLDER\n#undef V\n#undef IS_FLOAT\n")
+set_source_files_properties(items.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+
 tenon_add_plugin(host SOURCES
-  attention.cpp copy.cpp generators.cpp indexing.cpp kernels.cpp map.cpp matmul.cpp
-  normalizations.cpp plugin.cpp reductions.cpp scan.cpp)
+  attention.cpp copy.cpp generators.cpp indexing.cpp items.cpp kernels.cpp map.cpp matmul.cpp
+  normalizations.cpp passes.cpp plugin.cpp reductions.cpp scan.cpp)
 target_link_libraries(tenon_host PRIVATE tenon_host_parts tenon_plugin_common)
 add_subdirectory(compiler)
 

@@ -17,5 +17,6 @@ class Described {
 std::unique_ptr<Described> make_plan(const tenon_call& call, const ops::kernels::Map& map);
 std::unique_ptr<Described> make_plan(const tenon_call& call, const ops::kernels::Scan& scan);
 std::unique_ptr<Described> make_plan(const tenon_call& call, const ops::kernels::Reduce& reduce);
+std::unique_ptr<Described> make_plan(const tenon_call& call, const ops::kernels::Passes& passes);
 
 }  // namespace tenon::host

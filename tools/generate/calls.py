@@ -78,7 +78,11 @@ def _calls(op: Operator) -> Iterator[str]:
     name = op.cpp_name or op.name + "_out" * op.infers_output
     yield function(f"void {name}", params, "call", args)
     if op.infers_output:
-        yield function(f"Tensor {op.name}", [params[0], *params[2:]], "return call_new", args[1:])
+        result, verb = "Tensor", "return call_new"
+        if op.outputs > 1:
+            result, verb = f"std::array<Tensor, {op.outputs}>", f"{verb}_all<{op.outputs}>"
+        inputs = [params[0], *params[1 + op.outputs :]]
+        yield function(f"{result} {op.name}", inputs, verb, args[op.outputs :])
 
 
 def cpp_calls(families: list[Family]) -> Iterator[str]:

@@ -40,12 +40,16 @@ class Param:
         return "?" in self.marks
 
     @property
+    def is_output(self) -> bool:
+        return self.name == "out" or self.name.startswith("out_")
+
+    @property
     def written(self) -> bool:
-        return self.name == "out" or "!" in self.marks
+        return self.is_output or "!" in self.marks
 
     @property
     def read(self) -> bool:
-        return self.type == "tensor" and (self.name != "out" or "!" in self.marks)
+        return self.type == "tensor" and (not self.is_output or "!" in self.marks)
 
     def spelled(self) -> str:
         attribute = "" if self.type == "tensor" else f": {self.type}"
@@ -77,6 +81,10 @@ class Operator:
     def infers_output(self) -> bool:
         """An output has an example only if its dtype and shape are the caller's to choose."""
         return self.params[0].name == "out" and not self.params[0].example
+
+    @property
+    def outputs(self) -> int:
+        return sum(param.is_output for param in self.params)
 
     def signature(self) -> str:
         return ", ".join(param.spelled() for param in self.params)

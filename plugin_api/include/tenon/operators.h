@@ -2,9 +2,9 @@
 //
 // The standard operators, version 1: what a kernel receives and what it must compute.
 //
-// Arguments are listed in order. `out` is written. `!` marks a tensor that is read and written, `?`
-// an optional argument, `~` a tensor that may be a host scalar, and `=` a default. A flag is an
-// INT. A negative axis counts from the end. Unless an entry says otherwise:
+// Arguments are listed in order. `out` and `out_NAME` are written. `!` marks a tensor that is read
+// and written, `?` an optional argument, `~` a tensor that may be a host scalar, and `=` a default.
+// A flag is an INT. A negative axis counts from the end. Unless an entry says otherwise:
 //  - Every standard dtype is allowed. "Floats" are f16, bf16, f32 and f64.
 //  - Halves are computed and accumulated in f32, and rounded once, to nearest even.
 //  - Integers wrap. NaN and infinity follow IEEE 754, so a NaN operand gives NaN. A zero from a
@@ -152,6 +152,49 @@
 //
 // clamp(out, x~, low?~, high?~)
 //   All dtypes but bool. `minimum(maximum(x, low), high)`, with at least one bound.
+
+// ---- Pooling ----
+// `in` is [n, c, ...], with 1 to 3 further axes that are not empty, along which a window moves.
+// `window`, `stride`, `padding`, `dilation` and `size` have an entry for each of those. `stride`
+// defaults to `window`, `padding` to 0 and `dilation` to 1, and no padding is more than half its
+// window. With `ceil`, a last window may pass the padding's end, if it begins before that of `in`.
+// For a gradient, `gradient` is that of the result, and `size` is the size of `in` on those axes.
+//
+// max_pool(out, in, window: ints, stride?: ints, padding?: ints, dilation?: ints, ceil: flag = 0)
+//   The maximum of each window, on any dtype but bool. The padding takes no part. A window that
+//   dilation leaves only padding gives the least value.
+//
+// max_pool_indices(out, out_indices, in, window: ints, stride?: ints, padding?: ints, dilation?:
+//                  ints, ceil: flag = 0)
+//   The same, and as i64 where each maximum is among its channel's elements, in row-major order.
+//   That is the last NaN, or else the first maximum, or -1 for a window that has only padding.
+//
+// max_pool_gradient(out, gradient, indices, size: ints, window: ints, stride?: ints, padding?:
+//                   ints, dilation?: ints, ceil: flag = 0)
+//   For each element, the sum of the gradients of the windows whose maximum it is. An index outside
+//   its own window counts for nothing.
+//
+// average_pool(out, in, window: ints, stride?: ints, padding?: ints, ceil: flag = 0, count_padding:
+//              flag = 1, divisor?: int)
+//   The mean of each window, on floats. The padding is zeros, which count only with
+//   `count_padding`. `divisor`, which is not 0, replaces the count.
+//
+// average_pool_gradient(out, gradient, size: ints, window: ints, stride?: ints, padding?: ints,
+//                       ceil: flag = 0, count_padding: flag = 1, divisor?: int)
+//   Its gradient.
+//
+// adaptive_average_pool(out, in, size: ints)
+//   The means of windows that give the result that `size`. Of m results along an axis of k
+//   elements, result i takes those from floor(i k / m) to before ceil((i + 1) k / m).
+//
+// adaptive_average_pool_gradient(out, gradient, size: ints)
+//   Its gradient.
+//
+// adaptive_max_pool(out, out_indices, in, size: ints)
+//   The maxima of the same windows, and their places as for `max_pool_indices`.
+//
+// adaptive_max_pool_gradient(out, gradient, indices, size: ints)
+//   Its gradient.
 
 // ---- Random numbers ----
 // The caller chooses the float dtype and the shape of `out`. `state` is i64[2], a seed and a

@@ -49,26 +49,33 @@ inline void call(Op op, const Stream& stream, Args args) {
   check(tenon_op_call_autocast(op.get(), stream.get(), args.data(), args.count()));
 }
 
-// The same for an operator whose first argument is its one output, which is allocated and returned.
-// `inputs` are the arguments after it.
-inline Tensor call_new(Op op, const Stream& stream, Args inputs) {
-  if (inputs.size() >= TENON_MAX_ARGS) {
-    tenon::detail::refuse("`inputs`", "fewer than " + std::to_string(TENON_MAX_ARGS),
+// The same for an operator whose first `Count` arguments are its outputs, which are allocated and
+// returned. `inputs` are the arguments after them.
+template <uint32_t Count>
+std::array<Tensor, Count> call_new_all(Op op, const Stream& stream, Args inputs) {
+  if (inputs.size() > TENON_MAX_ARGS - Count) {
+    tenon::detail::refuse("`inputs`", "fewer than " + std::to_string(TENON_MAX_ARGS + 1 - Count),
                           std::to_string(inputs.size()));
   }
   std::array<tenon_arg, TENON_MAX_ARGS> args;
   std::array<tenon_tensor, TENON_MAX_ARGS> outputs;
-  const uint32_t count = inputs.count() + 1;
-  args[0] = arg::none();
-  std::copy(inputs.begin(), inputs.end(), args.begin() + 1);
+  const uint32_t count = inputs.count() + Count;
+  std::copy(inputs.begin(), inputs.end(), std::fill_n(args.begin(), Count, arg::none()));
   check(tenon_op_infer_autocast(op.get(), stream.get(), args.data(), count, outputs.data()));
-  if (outputs[0].dtype == TENON_NO_DTYPE) {
-    tenon::detail::refuse("`op`", "one whose output follows from its inputs", op.schema().name);
+  std::array<Tensor, Count> results;
+  for (uint32_t i = 0; i < Count; ++i) {
+    if (outputs[i].dtype == TENON_NO_DTYPE) {
+      tenon::detail::refuse("`op`", "one whose output follows from its inputs", op.schema().name);
+    }
+    results[i] = Tensor::empty(stream, shape_of(outputs[i]), outputs[i].dtype);
+    args[i] = arg::tensor(results[i]);
   }
-  Tensor out = Tensor::empty(stream, shape_of(outputs[0]), outputs[0].dtype);
-  args[0] = arg::tensor(out);
   call(op, stream, {args.data(), count});
-  return out;
+  return results;
+}
+
+inline Tensor call_new(Op op, const Stream& stream, Args inputs) {
+  return std::move(call_new_all<1>(op, stream, inputs)[0]);
 }
 
 // Finds a standard operator, after registering them all if need be.

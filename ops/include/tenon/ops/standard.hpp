@@ -465,6 +465,143 @@ inline Tensor clamp(const Stream& stream, const Operand& x, const Operand& low =
   return call_new(standard<"clamp">(), stream, {x, low, high});
 }
 
+// ---- Pooling ----
+
+inline void max_pool_out(const Stream& stream, const Tensor& out, const Operand& in, Ints window,
+                         Ints stride = {}, Ints padding = {}, Ints dilation = {},
+                         bool ceil = false) {
+  call(standard<"max_pool">(), stream,
+       {arg::tensor(out), in, arg::integers(window),
+        stride.empty() ? arg::none() : arg::integers(stride),
+        padding.empty() ? arg::none() : arg::integers(padding),
+        dilation.empty() ? arg::none() : arg::integers(dilation), arg::boolean(ceil)});
+}
+inline Tensor max_pool(const Stream& stream, const Operand& in, Ints window, Ints stride = {},
+                       Ints padding = {}, Ints dilation = {}, bool ceil = false) {
+  return call_new(standard<"max_pool">(), stream,
+                  {in, arg::integers(window), stride.empty() ? arg::none() : arg::integers(stride),
+                   padding.empty() ? arg::none() : arg::integers(padding),
+                   dilation.empty() ? arg::none() : arg::integers(dilation), arg::boolean(ceil)});
+}
+
+inline void max_pool_indices_out(const Stream& stream, const Tensor& out, const Tensor& out_indices,
+                                 const Operand& in, Ints window, Ints stride = {},
+                                 Ints padding = {}, Ints dilation = {}, bool ceil = false) {
+  call(standard<"max_pool_indices">(), stream,
+       {arg::tensor(out), arg::tensor(out_indices), in, arg::integers(window),
+        stride.empty() ? arg::none() : arg::integers(stride),
+        padding.empty() ? arg::none() : arg::integers(padding),
+        dilation.empty() ? arg::none() : arg::integers(dilation), arg::boolean(ceil)});
+}
+inline std::array<Tensor, 2> max_pool_indices(const Stream& stream, const Operand& in, Ints window,
+                                              Ints stride = {}, Ints padding = {},
+                                              Ints dilation = {}, bool ceil = false) {
+  return call_new_all<2>(
+      standard<"max_pool_indices">(), stream,
+      {in, arg::integers(window), stride.empty() ? arg::none() : arg::integers(stride),
+       padding.empty() ? arg::none() : arg::integers(padding),
+       dilation.empty() ? arg::none() : arg::integers(dilation), arg::boolean(ceil)});
+}
+
+inline void max_pool_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                                  const Operand& indices, Ints size, Ints window, Ints stride = {},
+                                  Ints padding = {}, Ints dilation = {}, bool ceil = false) {
+  call(standard<"max_pool_gradient">(), stream,
+       {arg::tensor(out), gradient, indices, arg::integers(size), arg::integers(window),
+        stride.empty() ? arg::none() : arg::integers(stride),
+        padding.empty() ? arg::none() : arg::integers(padding),
+        dilation.empty() ? arg::none() : arg::integers(dilation), arg::boolean(ceil)});
+}
+inline Tensor max_pool_gradient(const Stream& stream, const Operand& gradient,
+                                const Operand& indices, Ints size, Ints window, Ints stride = {},
+                                Ints padding = {}, Ints dilation = {}, bool ceil = false) {
+  return call_new(standard<"max_pool_gradient">(), stream,
+                  {gradient, indices, arg::integers(size), arg::integers(window),
+                   stride.empty() ? arg::none() : arg::integers(stride),
+                   padding.empty() ? arg::none() : arg::integers(padding),
+                   dilation.empty() ? arg::none() : arg::integers(dilation), arg::boolean(ceil)});
+}
+
+inline void average_pool_out(const Stream& stream, const Tensor& out, const Operand& in,
+                             Ints window, Ints stride = {}, Ints padding = {}, bool ceil = false,
+                             bool count_padding = true, std::optional<int64_t> divisor = {}) {
+  call(standard<"average_pool">(), stream,
+       {arg::tensor(out), in, arg::integers(window),
+        stride.empty() ? arg::none() : arg::integers(stride),
+        padding.empty() ? arg::none() : arg::integers(padding), arg::boolean(ceil),
+        arg::boolean(count_padding), divisor ? arg::integer(*divisor) : arg::none()});
+}
+inline Tensor average_pool(const Stream& stream, const Operand& in, Ints window, Ints stride = {},
+                           Ints padding = {}, bool ceil = false, bool count_padding = true,
+                           std::optional<int64_t> divisor = {}) {
+  return call_new(standard<"average_pool">(), stream,
+                  {in, arg::integers(window), stride.empty() ? arg::none() : arg::integers(stride),
+                   padding.empty() ? arg::none() : arg::integers(padding), arg::boolean(ceil),
+                   arg::boolean(count_padding), divisor ? arg::integer(*divisor) : arg::none()});
+}
+
+inline void average_pool_gradient_out(const Stream& stream, const Tensor& out,
+                                      const Operand& gradient, Ints size, Ints window,
+                                      Ints stride = {}, Ints padding = {}, bool ceil = false,
+                                      bool count_padding = true,
+                                      std::optional<int64_t> divisor = {}) {
+  call(standard<"average_pool_gradient">(), stream,
+       {arg::tensor(out), gradient, arg::integers(size), arg::integers(window),
+        stride.empty() ? arg::none() : arg::integers(stride),
+        padding.empty() ? arg::none() : arg::integers(padding), arg::boolean(ceil),
+        arg::boolean(count_padding), divisor ? arg::integer(*divisor) : arg::none()});
+}
+inline Tensor average_pool_gradient(const Stream& stream, const Operand& gradient, Ints size,
+                                    Ints window, Ints stride = {}, Ints padding = {},
+                                    bool ceil = false, bool count_padding = true,
+                                    std::optional<int64_t> divisor = {}) {
+  return call_new(standard<"average_pool_gradient">(), stream,
+                  {gradient, arg::integers(size), arg::integers(window),
+                   stride.empty() ? arg::none() : arg::integers(stride),
+                   padding.empty() ? arg::none() : arg::integers(padding), arg::boolean(ceil),
+                   arg::boolean(count_padding), divisor ? arg::integer(*divisor) : arg::none()});
+}
+
+inline void adaptive_average_pool_out(const Stream& stream, const Tensor& out, const Operand& in,
+                                      Ints size) {
+  call(standard<"adaptive_average_pool">(), stream, {arg::tensor(out), in, arg::integers(size)});
+}
+inline Tensor adaptive_average_pool(const Stream& stream, const Operand& in, Ints size) {
+  return call_new(standard<"adaptive_average_pool">(), stream, {in, arg::integers(size)});
+}
+
+inline void adaptive_average_pool_gradient_out(const Stream& stream, const Tensor& out,
+                                               const Operand& gradient, Ints size) {
+  call(standard<"adaptive_average_pool_gradient">(), stream,
+       {arg::tensor(out), gradient, arg::integers(size)});
+}
+inline Tensor adaptive_average_pool_gradient(const Stream& stream, const Operand& gradient,
+                                             Ints size) {
+  return call_new(standard<"adaptive_average_pool_gradient">(), stream,
+                  {gradient, arg::integers(size)});
+}
+
+inline void adaptive_max_pool_out(const Stream& stream, const Tensor& out,
+                                  const Tensor& out_indices, const Operand& in, Ints size) {
+  call(standard<"adaptive_max_pool">(), stream,
+       {arg::tensor(out), arg::tensor(out_indices), in, arg::integers(size)});
+}
+inline std::array<Tensor, 2> adaptive_max_pool(const Stream& stream, const Operand& in, Ints size) {
+  return call_new_all<2>(standard<"adaptive_max_pool">(), stream, {in, arg::integers(size)});
+}
+
+inline void adaptive_max_pool_gradient_out(const Stream& stream, const Tensor& out,
+                                           const Operand& gradient, const Operand& indices,
+                                           Ints size) {
+  call(standard<"adaptive_max_pool_gradient">(), stream,
+       {arg::tensor(out), gradient, indices, arg::integers(size)});
+}
+inline Tensor adaptive_max_pool_gradient(const Stream& stream, const Operand& gradient,
+                                         const Operand& indices, Ints size) {
+  return call_new(standard<"adaptive_max_pool_gradient">(), stream,
+                  {gradient, indices, arg::integers(size)});
+}
+
 // ---- Random numbers ----
 
 inline void uniform_out(const Stream& stream, const Tensor& out, const Tensor& state,

@@ -1,0 +1,129 @@
+// Pooling and its gradients.
+#include "ops/families/check.hpp"
+#include "ops/families/pooling/windows.hpp"
+
+namespace tenon::ops::schemas {
+namespace {
+
+using pooling::Attributes;
+
+// The number of axes along which the window moves.
+uint32_t pooled_axes(const Check& check, uint32_t arg, match::OneOf<tenon_dtype> dtypes) {
+  const tenon_tensor& in = *check(arg).dtype(dtypes).get();
+  const std::span sizes = shape_of(in).subspan(std::min(in.rank, pooling::kFirstAxis));
+  if (sizes.empty() || sizes.size() > pooling::kMaxAxes || std::ranges::count(sizes, 0) != 0) {
+    check.refuse(arg, "a shape [n, c, ...] with 1 to 3 more axes, none of them empty",
+                 list_text(shape_of(in)));
+  }
+  return in.rank - pooling::kFirstAxis;
+}
+
+// Makes the sizes of `tensor` those of the result.
+void pool_sizes(const Check& check, const Attributes& at, tenon_tensor& tensor) {
+  const uint32_t axes = tensor.rank - pooling::kFirstAxis;
+  check.list(at.window, axes, 1);
+  check.list(at.window + 1, axes, 1);
+  check.list(at.window + 2, axes, 0);
+  if (at.dilation != 0) check.list(at.dilation, axes, 1);
+  check.flag(at.ceil);
+  for (uint32_t i = 0; i < axes; ++i) {
+    const pooling::Window window(check.call(), at, i);
+    int64_t& size = tensor.shape[pooling::kFirstAxis + i];
+    if (window.padding > window.width / 2) {
+      check.refuse(at.window + 2,
+                   "at most half of the window " + list_text(check.integers(at.window)),
+                   list_text(check.integers(at.window + 2)));
+    }
+    if (window.count(size) < 1) {
+      check.refuse(at.window,
+                   "one that fits a padded size of " + std::to_string(size + 2 * window.padding),
+                   list_text(check.integers(at.window)));
+    }
+    size = window.count(size);
+  }
+}
+
+// Describes a result that is like argument `in`, or has the `size` of that argument if it is not 0.
+tenon_tensor& pooled_like(const Check& check, uint32_t in, match::OneOf<tenon_dtype> dtypes,
+                          uint32_t size = 0, int64_t least = 1) {
+  const uint32_t axes = pooled_axes(check, in, dtypes);
+  tenon_tensor& out = check.output(check.tensor(in).dtype, shape_of(check.tensor(in)));
+  if (size != 0)
+    std::ranges::copy(check.list(size, axes, least, INT64_MAX >> 2),
+                      out.shape + pooling::kFirstAxis);
+  return out;
+}
+
+void check_indices(const Check& check) {
+  enum { kGradient = 1, kIndices };
+  const std::span wanted = shape_of(check.tensor(kGradient));
+  const std::span given = shape_of(*check(kIndices).dtype(match::kIndices).get());
+  if (!std::ranges::equal(given, wanted)) {
+    check.refuse(kIndices, "the gradient's shape " + list_text(wanted), list_text(given));
+  }
+}
+
+// `size` comes just before the window.
+void check_pool_gradient(const Check& check, const Attributes& at) {
+  enum { kGradient = 1 };
+  tenon_tensor pooled = pooled_like(check, kGradient, match::kFloats, at.window - 1);
+  pool_sizes(check, at, pooled);
+  const std::span given = shape_of(check.tensor(kGradient));
+  if (!std::ranges::equal(given, shape_of(pooled))) {
+    check.refuse(kGradient, "the result's shape " + list_text(shape_of(pooled)), list_text(given));
+  }
+}
+
+void check_divisor(const Check& check) {
+  const uint32_t divisor = check.call().arg_count - 1;
+  check.flag(divisor - 1);
+  if (check.given(divisor) && check.value(divisor).integer == 0) {
+    check.refuse(divisor, "any number but 0", "0");
+  }
+}
+
+}  // namespace
+
+void check_max_pool(const Check& check) {
+  pool_sizes(check, pooling::of_maximum(2), pooled_like(check, 1, match::kNumbers));
+}
+
+void check_max_pool_indices(const Check& check) {
+  tenon_tensor& out = pooled_like(check, 2, match::kNumbers);
+  pool_sizes(check, pooling::of_maximum(3), out);
+  check.output_at(1, TENON_I64, shape_of(out));
+}
+
+void check_max_pool_gradient(const Check& check) {
+  check_pool_gradient(check, pooling::of_maximum(4));
+  check_indices(check);
+}
+
+void check_average_pool(const Check& check) {
+  pool_sizes(check, pooling::of_average(2), pooled_like(check, 1, match::kFloats));
+  check_divisor(check);
+}
+
+void check_average_pool_gradient(const Check& check) {
+  check_pool_gradient(check, pooling::of_average(3));
+  check_divisor(check);
+}
+
+void check_adaptive_average_pool(const Check& check) {
+  pooled_like(check, 1, match::kFloats, 2, 0);
+}
+
+void check_adaptive_average_pool_gradient(const Check& check) {
+  pooled_like(check, 1, match::kFloats, 2);
+}
+
+void check_adaptive_max_pool(const Check& check) {
+  check.output_at(1, TENON_I64, shape_of(pooled_like(check, 2, match::kNumbers, 3, 0)));
+}
+
+void check_adaptive_max_pool_gradient(const Check& check) {
+  pooled_like(check, 1, match::kFloats, 3);
+  check_indices(check);
+}
+
+}  // namespace tenon::ops::schemas

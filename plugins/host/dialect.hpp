@@ -1,0 +1,52 @@
+// What the text of the portable kernels takes from tenon/dialect.h and library.tn, for C++.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+namespace tenon::host::dialect {
+
+using tn_i32 = int32_t;
+using tn_i64 = int64_t;
+using tn_u32 = uint32_t;
+using tn_u64 = uint64_t;
+using flag_t = uint8_t;
+
+using std::ceil, std::copysign, std::cos, std::erf, std::exp, std::exp2, std::fabs, std::floor,
+    std::fma, std::fmax, std::fmin, std::fmod, std::log, std::pow, std::sin, std::sqrt, std::tanh;
+
+template <class T>
+T rsqrt(T x) {
+  return 1 / sqrt(x);
+}
+
+#define TN_DEVICE inline
+#define TN_UNROLL
+#define INFINITE HUGE_VALF
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+// Each function of a text adds itself to a list as the plugin loads.
+template <class Value>
+class Listed {
+ public:
+  Listed(std::string_view name, Value value) noexcept
+      : name_(name), value_(value), next_(std::exchange(first_, this)) {}
+
+  // Null if there is none.
+  static const Value* find(std::string_view name) {
+    const Listed* listed = first_;
+    while (listed != nullptr && listed->name_ != name) listed = listed->next_;
+    return listed != nullptr ? &listed->value_ : nullptr;
+  }
+
+ private:
+  static inline const Listed* first_ = nullptr;
+  std::string_view name_;
+  Value value_;
+  const Listed* next_;
+};
+
+}  // namespace tenon::host::dialect

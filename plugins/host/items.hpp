@@ -1,0 +1,122 @@
+// What ops/codegen/kernels/items.tn gives the text of a pass, and the loop that calls its function.
+#pragma once
+
+#include <tenon/helpers/dtype.hpp>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <tuple>
+
+#include "dialect.hpp"
+
+namespace tenon::host::dialect {
+
+using index_t = int64_t;
+
+// Every parameter of an ITEM is made of words. A value_t takes one.
+struct Tensor {
+  std::byte* base;
+  index_t at;
+  int64_t dtype;
+
+  tenon_dtype type() const { return static_cast<tenon_dtype>(dtype); }
+  std::byte* element(index_t offset) const { return base + (at + offset) * element_bytes(type()); }
+};
+
+struct Fault {
+  std::atomic<bool>* met;
+};
+
+inline bool is_given(Tensor tensor) { return tensor.dtype != TENON_NO_DTYPE; }
+inline bool is_nan(auto x) { return std::isnan(x); }
+inline void report(Fault fault) { fault.met->store(true, std::memory_order_relaxed); }
+
+template <class T>
+[[gnu::noinline]] T get_other(const std::byte* element, tenon_dtype dtype) {
+  return load_as<T>(element, dtype);
+}
+
+template <class T>
+[[gnu::noinline]] void put_other(std::byte* element, tenon_dtype dtype, T value) {
+  visit_dtype(dtype, [&]<class To>(To) { *reinterpret_cast<To*>(element) = cast<To>(value); });
+}
+
+template <class T>
+T get_as(Tensor tensor, index_t offset) {
+  if (tensor.dtype != kDtypeOf<T>) return get_other<T>(tensor.element(offset), tensor.type());
+  return reinterpret_cast<const T*>(tensor.base)[tensor.at + offset];
+}
+
+template <class T>
+void put_as(Tensor tensor, index_t offset, T value) {
+  if (tensor.dtype != kDtypeOf<T>) return put_other(tensor.element(offset), tensor.type(), value);
+  reinterpret_cast<T*>(tensor.base)[tensor.at + offset] = value;
+}
+
+inline int64_t get_integer(Tensor tensor, index_t offset) {
+  return get_as<int64_t>(tensor, offset);
+}
+inline void put_integer(Tensor tensor, index_t offset, int64_t value) {
+  put_as(tensor, offset, value);
+}
+
+inline void move_element(Tensor to, index_t to_offset, Tensor from, index_t from_offset) {
+  std::byte* out = to.element(to_offset);
+  const std::byte* in = from.element(from_offset);
+  switch (element_bytes(to.type())) {
+    case 1: std::memcpy(out, in, 1); break;
+    case 2: std::memcpy(out, in, 2); break;
+    case 4: std::memcpy(out, in, 4); break;
+    default: std::memcpy(out, in, 8);
+  }
+}
+
+struct ItemLoop {
+  // Calls the function `count` times. Its arguments are `words`, plus `steps` for each call before.
+  void (*run)(const int64_t* words, const int64_t* steps, int64_t count);
+  size_t words;
+};
+
+template <auto kFunction>
+struct ItemLoopOf;
+
+template <class... Parameter, void (*kFunction)(Parameter...)>
+struct ItemLoopOf<kFunction> {
+  static constexpr size_t kWords = (((sizeof(Parameter) + 7) / 8) + ...);
+  using Words = std::array<int64_t, kWords>;
+
+  template <class T>
+  static T take(const Words& words, const Words& steps, int64_t item, size_t& next) {
+    std::array<int64_t, (sizeof(T) + 7) / 8> own;
+    for (size_t i = 0; i < own.size(); ++i, ++next) {
+      // Of a Tensor only the place varies, and a float or a Fault never does.
+      const bool varies = std::is_same_v<T, Tensor>
+                              ? i == 1
+                              : !std::is_floating_point_v<T> && !std::is_same_v<T, Fault>;
+      own[i] = varies ? words[next] + item * steps[next] : words[next];
+    }
+    T value;
+    std::memcpy(&value, own.data(), sizeof(T));
+    return value;
+  }
+
+  [[gnu::flatten]] static void run(const int64_t* given, const int64_t* given_steps,
+                                   int64_t count) {
+    Words words, steps;
+    std::copy_n(given, kWords, words.begin());
+    std::copy_n(given_steps, kWords, steps.begin());
+    for (int64_t item = 0; item < count; ++item) {
+      size_t next = 0;
+      std::apply(kFunction, std::tuple<Parameter...>{take<Parameter>(words, steps, item, next)...});
+    }
+  }
+
+  static constexpr ItemLoop kLoop = {run, kWords};
+};
+
+// The function of an ITEM, for the value_t that `holder` names. Throws if there is none.
+ItemLoop item_loop(std::string_view function, tenon_dtype holder);
+
+}  // namespace tenon::host::dialect

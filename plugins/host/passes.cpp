@@ -1,0 +1,142 @@
+// Runs a kernels::Passes: the threads share each pass's items, in lines along its innermost loop.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <vector>
+
+#include "described.hpp"
+#include "items.hpp"
+#include "thread_pool.hpp"
+
+namespace tenon::host {
+namespace {
+
+using ops::kernels::Pass;
+using ops::kernels::Stored;
+
+class PassPlan {
+ public:
+  explicit PassPlan(const Pass& pass)
+      : holder_(ops::kernels::holder_of(pass.dtype)),
+        loop_(dialect::item_loop(pass.function, holder_)),
+        lines_(pass.loops()),
+        line_(lines_.pop()),
+        cost_(4 * pass.cost) {
+    for (const Pass::Argument& argument : pass.arguments) add(argument);
+    if (words_.size() != loop_.words || words_.size() > kMaxWords) {
+      throw Error(TENON_FAILED, "the arguments do not suit " + std::string(pass.function));
+    }
+    steps_.resize(words_.size());
+    for (size_t i = 0; i < varying_.size(); ++i) steps_[varying_[i]] = line_.strides[i];
+  }
+
+  void run(const tenon_call& call, void* scratch, std::atomic<bool>& fault) const {
+    Words first;
+    std::ranges::copy(words_, first.begin());
+    for (const auto& [word, kind, stored] : late_) {
+      void* base = stored.kind == Stored::kArgument ? tensor(call, stored.arg).address : scratch;
+      const intptr_t address = reinterpret_cast<intptr_t>(base) + stored.offset;
+      if (kind == Pass::Argument::kNumber) {
+        first[word] = held(reinterpret_cast<const void*>(address), stored.dtype);
+      } else {
+        first[word] = kind == Pass::Argument::kFault ? reinterpret_cast<intptr_t>(&fault) : address;
+      }
+    }
+    parallel_for(lines_.count() * line_.size, cost_, [&](int64_t begin, int64_t end) {
+      Words words;
+      std::copy_n(first.begin(), words_.size(), words.begin());
+      while (begin < end) {
+        const int64_t skipped = begin % line_.size;
+        const int64_t count = std::min(line_.size - skipped, end - begin);
+        const auto offsets = lines_.offsets(begin / line_.size);
+        for (size_t i = 0; i < varying_.size(); ++i) {
+          words[varying_[i]] = first[varying_[i]] + offsets[i] + skipped * line_.strides[i];
+        }
+        loop_.run(words.data(), steps_.data(), count);
+        begin += count;
+      }
+    });
+  }
+
+ private:
+  static constexpr size_t kMaxWords = 128;
+  using Words = std::array<int64_t, kMaxWords>;
+
+  // A word that only a call can give.
+  struct Late {
+    size_t word;
+    Pass::Argument::Kind kind;
+    struct {
+      Stored::Kind kind;
+      uint32_t arg;
+      int64_t offset;
+      tenon_dtype dtype;
+    } stored;
+  };
+
+  // The word of an element as a value_t.
+  int64_t held(const void* element, tenon_dtype dtype) const {
+    if (holder_ == TENON_F32) return std::bit_cast<uint32_t>(load_as<float>(element, dtype));
+    if (holder_ == TENON_F64) return std::bit_cast<int64_t>(load_as<double>(element, dtype));
+    return load_as<int64_t>(element, dtype);
+  }
+
+  void add(const Pass::Argument& argument) {
+    using enum Pass::Argument::Kind;
+    const Stored& stored = argument.stored;
+    if (argument.kind == kTensor || argument.kind == kNumber || argument.kind == kFault) {
+      late_.push_back(
+          {words_.size(), argument.kind, {stored.kind, stored.arg, stored.offset, stored.dtype()}});
+      words_.push_back(0);
+    }
+    for (const ops::kernels::Integer& integer : argument.integers) {
+      if (!integer.steps.empty()) varying_.push_back(words_.size());
+      words_.push_back(integer.value);
+    }
+    if (argument.kind == kTensor) words_.push_back(stored.dtype());
+    if (argument.kind == kReal) words_.push_back(held(&argument.real, TENON_F64));
+  }
+
+  tenon_dtype holder_;
+  dialect::ItemLoop loop_;
+  Loops<Pass::kMaxVarying> lines_;
+  Loops<Pass::kMaxVarying>::Axis line_;
+  int64_t cost_;
+  std::vector<int64_t> words_;
+  std::vector<int64_t> steps_;   // Of each word, along a line.
+  std::vector<size_t> varying_;  // The word of each operand of the loops.
+  std::vector<Late> late_;
+};
+
+class PassesPlan final : public Described {
+ public:
+  explicit PassesPlan(const ops::kernels::Passes& passes)
+      : passes_(passes.all().begin(), passes.all().end()), scratch_bytes_(passes.scratch_bytes()) {}
+
+  void run(const tenon_call& call) const override {
+    void* scratch = nullptr;
+    if (scratch_bytes_ != 0) {
+      const tenon_status status = call.host->scratch(&call, scratch_bytes_, &scratch);
+      if (status != TENON_OK) {
+        throw Error(status, "no room for " + std::to_string(scratch_bytes_) + " bytes of scratch");
+      }
+    }
+    std::atomic<bool> fault = false;
+    for (const PassPlan& pass : passes_) pass.run(call, scratch, fault);
+    if (fault.load(std::memory_order_relaxed)) report_fault(call);
+  }
+
+ private:
+  std::vector<PassPlan> passes_;
+  uint64_t scratch_bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Described> make_plan(const tenon_call& /*call*/,
+                                     const ops::kernels::Passes& passes) {
+  return std::make_unique<PassesPlan>(passes);
+}
+
+}  // namespace tenon::host
