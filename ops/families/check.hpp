@@ -15,10 +15,18 @@ inline constexpr int64_t kMaxExtent = 1 << 28;
 // the schema names them.
 class Check {
  public:
-  Check(const tenon_param* params, const tenon_call& call, tenon_inference& inference)
-      : params_(params), call_(call), inference_(inference), matcher_(call) {}
+  Check(const tenon_param* params, const tenon_call& call, tenon_inference& inference,
+        bool knows_sizes = true)
+      : params_(params),
+        call_(call),
+        inference_(inference),
+        matcher_(call),
+        knows_sizes_(knows_sizes) {}
 
   const tenon_call& call() const { return call_; }
+  // False as a fusion is defined, when only the result's dtype and rank are wanted and every size
+  // is given as 1. A refusal that those sizes could bring about must ask this first.
+  bool knows_sizes() const { return knows_sizes_; }
   const char* name(uint32_t index) const { return params_[index].name; }
   bool given(uint32_t index) const { return call_.args[index].kind != TENON_ARG_NONE; }
   const auto& value(uint32_t index) const { return call_.args[index].as; }
@@ -60,6 +68,7 @@ class Check {
   const tenon_call& call_;
   tenon_inference& inference_;
   match::Matcher matcher_;
+  bool knows_sizes_;
 };
 
 }  // namespace tenon::ops::schemas

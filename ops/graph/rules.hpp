@@ -19,6 +19,7 @@ struct CallShapes {
   Shape out = unit_shape();     // Read only if the operator does not infer it.
   std::vector<Shape> operands;  // One for each of the node's.
   const tenon_tensor* state = nullptr;
+  bool are_known = true;
 };
 
 // The dtype, rank and sizes of the result. It throws the rule's refusal.

@@ -34,7 +34,7 @@ void pool_sizes(const Check& check, const Attributes& at, tenon_tensor& tensor) 
                    "at most half of the window " + list_text(check.integers(at.window)),
                    list_text(check.integers(at.window + 2)));
     }
-    if (window.count(size) < 1) {
+    if (window.count(size) < 1 && check.knows_sizes()) {
       check.refuse(at.window,
                    "one that fits a padded size of " + std::to_string(size + 2 * window.padding),
                    list_text(check.integers(at.window)));
@@ -69,7 +69,7 @@ void check_pool_gradient(const Check& check, const Attributes& at) {
   tenon_tensor pooled = pooled_like(check, kGradient, match::kFloats, at.window - 1);
   pool_sizes(check, at, pooled);
   const std::span given = shape_of(check.tensor(kGradient));
-  if (!std::ranges::equal(given, shape_of(pooled))) {
+  if (!std::ranges::equal(given, shape_of(pooled)) && check.knows_sizes()) {
     check.refuse(kGradient, "the result's shape " + list_text(shape_of(pooled)), list_text(given));
   }
 }

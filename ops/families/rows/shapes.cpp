@@ -36,7 +36,7 @@ void check_gather(const Check& check) {
     if (range.size() != 2) {
       check.refuse(kRange, "2 values, a start and a length", std::to_string(range.size()));
     }
-    if (range[1] < 0 || range[1] > *v) {
+    if (range[1] < 0 || (range[1] > *v && check.knows_sizes())) {
       check.refuse(kRange, "a length from 0 to the table's " + std::to_string(*v) + " rows",
                    list_text(range));
     }

@@ -93,6 +93,51 @@ inline Value clamp(Operand x, Operand low = {}, Operand high = {}) {
   return call("clamp", {x, low, high});
 }
 
+// ---- Pooling ----
+
+inline Value max_pool(Value in, Ints window, Ints stride = {}, Ints padding = {},
+                      Ints dilation = {}, bool ceil = false) {
+  return call("max_pool",
+              {in, arg::integers(window), stride.empty() ? arg::none() : arg::integers(stride),
+               padding.empty() ? arg::none() : arg::integers(padding),
+               dilation.empty() ? arg::none() : arg::integers(dilation), arg::boolean(ceil)});
+}
+inline Value max_pool_gradient(Value gradient, Value indices, Ints size, Ints window,
+                               Ints stride = {}, Ints padding = {}, Ints dilation = {},
+                               bool ceil = false) {
+  return call("max_pool_gradient",
+              {gradient, indices, arg::integers(size), arg::integers(window),
+               stride.empty() ? arg::none() : arg::integers(stride),
+               padding.empty() ? arg::none() : arg::integers(padding),
+               dilation.empty() ? arg::none() : arg::integers(dilation), arg::boolean(ceil)});
+}
+inline Value average_pool(Value in, Ints window, Ints stride = {}, Ints padding = {},
+                          bool ceil = false, bool count_padding = true,
+                          std::optional<int64_t> divisor = {}) {
+  return call("average_pool",
+              {in, arg::integers(window), stride.empty() ? arg::none() : arg::integers(stride),
+               padding.empty() ? arg::none() : arg::integers(padding), arg::boolean(ceil),
+               arg::boolean(count_padding), divisor ? arg::integer(*divisor) : arg::none()});
+}
+inline Value average_pool_gradient(Value gradient, Ints size, Ints window, Ints stride = {},
+                                   Ints padding = {}, bool ceil = false, bool count_padding = true,
+                                   std::optional<int64_t> divisor = {}) {
+  return call("average_pool_gradient",
+              {gradient, arg::integers(size), arg::integers(window),
+               stride.empty() ? arg::none() : arg::integers(stride),
+               padding.empty() ? arg::none() : arg::integers(padding), arg::boolean(ceil),
+               arg::boolean(count_padding), divisor ? arg::integer(*divisor) : arg::none()});
+}
+inline Value adaptive_average_pool(Value in, Ints size) {
+  return call("adaptive_average_pool", {in, arg::integers(size)});
+}
+inline Value adaptive_average_pool_gradient(Value gradient, Ints size) {
+  return call("adaptive_average_pool_gradient", {gradient, arg::integers(size)});
+}
+inline Value adaptive_max_pool_gradient(Value gradient, Value indices, Ints size) {
+  return call("adaptive_max_pool_gradient", {gradient, indices, arg::integers(size)});
+}
+
 // ---- Reductions ----
 
 inline Value sum(Value in, Ints axes, bool keep_dims = false, tenon_dtype dtype = TENON_NO_DTYPE) {
