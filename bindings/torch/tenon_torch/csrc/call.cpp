@@ -62,6 +62,11 @@ Tensor Call::result(IntArrayRef sizes, ScalarType type, IntArrayRef strides) con
   return new_tensor(sizes, type, strides);
 }
 
+const Tensor& Call::add_result(IntArrayRef sizes, ScalarType type, IntArrayRef strides) {
+  return add_result(results_.empty() ? result(sizes, type, strides)
+                                     : new_tensor(sizes, type, strides));
+}
+
 Tensor Call::deliver(Tensor result) const {
   if (destination_ == nullptr || result.is_same(*destination_)) return result;
   const ScalarType wanted = destination_->scalar_type();

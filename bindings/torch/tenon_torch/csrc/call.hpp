@@ -46,6 +46,13 @@ class Call {
   // Where to write the result: the destination if it suits, and otherwise a new tensor.
   Tensor result(IntArrayRef sizes, ScalarType type, IntArrayRef strides = {}) const;
 
+  // For an operator that may have several results: the next of them, in ATen's order. The first is
+  // made by result(), and the kernel returns that one.
+  const Tensor& add_result(IntArrayRef sizes, ScalarType type, IntArrayRef strides = {});
+  // The same for one that exists. It may be undefined.
+  const Tensor& add_result(Tensor tensor) { return results_.emplace_back(std::move(tensor)); }
+  std::span<Tensor> results() { return results_; }
+
   // Lets the destination have any dtype that the result can be cast to, as pointwise operators do.
   void allow_casting() { casts_ = true; }
 
@@ -57,6 +64,7 @@ class Call {
   Form form_;
   const Tensor* destination_ = nullptr;
   bool casts_ = false;
+  c10::SmallVector<Tensor, 4> results_;
   DeviceScope scope_;
 };
 
@@ -69,14 +77,19 @@ struct Mapping {
   Kernel kernel;
 };
 
-std::span<const Mapping> creation_mappings();
-std::span<const Mapping> pointwise_mappings();
-std::span<const Mapping> reduction_mappings();
-std::span<const Mapping> product_mappings();
-std::span<const Mapping> row_mappings();
+// The rows of one file. Defining one adds them to the bridge.
+struct Table {
+  // Rows for inference are operators that PyTorch composes from others, and that one Tenon operator
+  // computes whole. They serve only calls that need no gradient, as the backward pass wants the
+  // steps between.
+  explicit Table(std::span<const Mapping> its_rows,
+                 std::span<const Mapping> inference = {}) noexcept
+      : rows(its_rows), rows_for_inference(inference), next(std::exchange(first, this)) {}
 
-// Operators that PyTorch composes from others, and that one Tenon operator computes whole. They
-// serve only calls that need no gradient, as the backward pass wants the steps between.
-std::span<const Mapping> inference_mappings();
+  static inline const Table* first = nullptr;
+  std::span<const Mapping> rows;
+  std::span<const Mapping> rows_for_inference;
+  const Table* next;
+};
 
 }  // namespace tenon::bridge

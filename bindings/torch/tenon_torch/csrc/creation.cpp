@@ -102,8 +102,7 @@ constexpr Mapping kCreation[] = {
     {"normal_", sample<"normal">},
 };
 
+const Table creation_table(kCreation);
+
 }  // namespace
-
-std::span<const Mapping> creation_mappings() { return kCreation; }
-
 }  // namespace tenon::bridge

@@ -66,8 +66,7 @@ constexpr Mapping kInference[] = {
     {"scaled_dot_product_attention", attention},
 };
 
+const Table inference_table({}, kInference);
+
 }  // namespace
-
-std::span<const Mapping> inference_mappings() { return kInference; }
-
 }  // namespace tenon::bridge

@@ -124,4 +124,20 @@ void run(tenon_op* op, std::initializer_list<Arg> args) {
   check_accepted(tenon_op_call(op, current_stream(), plain, static_cast<uint32_t>(args.size())));
 }
 
+void run_inferred(tenon_op* op, uint32_t outputs, std::initializer_list<Arg> inputs,
+                  c10::function_ref<tenon_tensor(const tenon_tensor&)> place) {
+  tenon_arg plain[TENON_MAX_ARGS];
+  tenon_tensor described[TENON_MAX_ARGS];
+  const auto count = static_cast<uint32_t>(outputs + inputs.size());
+  std::ranges::transform(inputs, std::fill_n(plain, outputs, tenon_arg{}), &Arg::get);
+  tenon_stream* stream = current_stream();
+  check_accepted(tenon_op_infer(op, fetch<tenon_device*>(tenon_stream_device, stream), plain, count,
+                                described));
+  for (uint32_t i = 0; i < outputs; ++i) {
+    described[i] = place(described[i]);
+    plain[i] = {TENON_ARG_TENSOR, 0, {.tensor = &described[i]}};
+  }
+  check_accepted(tenon_op_call(op, stream, plain, count));
+}
+
 }  // namespace tenon::bridge

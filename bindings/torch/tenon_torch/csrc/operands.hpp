@@ -3,6 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 #include <ATen/core/ivalue.h>
+#include <c10/util/FunctionRef.h>
 
 #include <algorithm>
 #include <initializer_list>
@@ -58,6 +59,7 @@ class Arg {
   Arg(ScalarType type) : arg_{TENON_ARG_DTYPE, 0, {.dtype = dtype_of(type)}} {}
   Arg(IntArrayRef values)
       : arg_{TENON_ARG_INTS, static_cast<uint32_t>(values.size()), {.integers = values.data()}} {}
+  Arg(const c10::DimVector& values) : Arg(IntArrayRef(values)) {}
   Arg(const Arg&) = delete;
   Arg& operator=(const Arg&) = delete;
 
@@ -74,6 +76,11 @@ void check_accepted(tenon_status status);
 
 // Queues a call on the current stream of the current device.
 void run(tenon_op* op, std::initializer_list<Arg> args);
+
+// The same for a call whose first arguments are `outputs` that follow from its `inputs`. `place` is
+// given the dtype and shape of each, and says where it goes.
+void run_inferred(tenon_op* op, uint32_t outputs, std::initializer_list<Arg> inputs,
+                  c10::function_ref<tenon_tensor(const tenon_tensor&)> place);
 
 // A string as a template argument.
 template <size_t Size>

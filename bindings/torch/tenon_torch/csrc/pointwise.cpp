@@ -236,6 +236,7 @@ constexpr Mapping kPointwise[] = {
     {"logical_not", unary<"logical_not", kBool>},
     {"exp", unary<"exp", kFloat>},
     {"log", unary<"log", kFloat>},
+    {"log1p", unary<"log1p", kFloat>},
     {"sqrt", unary<"sqrt", kFloat>},
     {"rsqrt", unary<"rsqrt", kFloat>},
     {"sin", unary<"sin", kFloat>},
@@ -288,8 +289,7 @@ constexpr Mapping kPointwise[] = {
     {"masked_fill_.Tensor", masked_fill},
 };
 
+const Table pointwise_table(kPointwise);
+
 }  // namespace
-
-std::span<const Mapping> pointwise_mappings() { return kPointwise; }
-
 }  // namespace tenon::bridge

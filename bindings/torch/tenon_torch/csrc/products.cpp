@@ -34,8 +34,7 @@ constexpr Mapping kProducts[] = {
     {"bmm.dtype", product<3>}, {"addmm", product_plus<2>}, {"baddbmm", product_plus<3>},
 };
 
+const Table product_table(kProducts);
+
 }  // namespace
-
-std::span<const Mapping> product_mappings() { return kProducts; }
-
 }  // namespace tenon::bridge

@@ -97,8 +97,9 @@ Tensor along_axis(Call& call, tenon_op* op, ScalarType type) {
   return out;
 }
 
-Tensor cumsum(Call& call) {
-  return along_axis(call, op<"cumsum">(), summed_type(call.tensor(0), call[2]));
+template <Name kOp>
+Tensor running_total(Call& call) {
+  return along_axis(call, op<kOp>(), summed_type(call.tensor(0), call[2]));
 }
 
 template <Name kOp>
@@ -120,13 +121,13 @@ constexpr Mapping kReductions[] = {
     {"all.dim", reduce_bools<"min">},
     {"all.dims", reduce_bools<"min">},
     {"argmax", argmax},
-    {"cumsum", cumsum},
+    {"cumsum", running_total<"cumsum">},
+    {"cumprod", running_total<"cumprod">},
     {"_softmax", softmax<"softmax">},
     {"_log_softmax", softmax<"log_softmax">},
 };
 
+const Table reduction_table(kReductions);
+
 }  // namespace
-
-std::span<const Mapping> reduction_mappings() { return kReductions; }
-
 }  // namespace tenon::bridge

@@ -1,6 +1,7 @@
 #include "routes.hpp"
 
 #include <ATen/TensorSubclassLikeUtils.h>
+#include <ATen/native/Resize.h>
 
 #include <tenon/helpers/dtype.hpp>
 
@@ -35,7 +36,7 @@ void wait_for_pinned(std::span<const IValue> args) {
 void run_mapped(Kernel kernel, Form form, const c10::OperatorHandle& op, c10::Stack& stack) {
   Call call(args_of(op, stack), form);
   Tensor result = call.deliver(kernel(call));
-  finish(op, stack, {&result, 1});
+  finish(op, stack, call.results().size() > 1 ? call.results() : std::span(&result, 1));
 }
 
 // A composition answers with its results, or with none if it declines.
@@ -115,6 +116,40 @@ class Routed final : public c10::OperatorKernel {
   Route route_;
 };
 
+// The `out` form of an operator with several results.
+class IntoOuts final : public c10::OperatorKernel {
+ public:
+  explicit IntoOuts(const c10::OperatorHandle& plain) : plain_(plain) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/, c10::Stack* stack) {
+    const std::span<const IValue> args = args_of(op, *stack);
+    const size_t count = op.schema().returns().size();
+    c10::Stack results(args.begin(), args.end() - static_cast<ptrdiff_t>(count));
+    const KernelScope scope;
+    plain_.callBoxed(results);
+    std::vector<Tensor> outs;
+    for (const IValue& given : args.last(count)) {
+      const Tensor& out = given.toTensor();
+      const Tensor& result = results[outs.size()].toTensor();
+      TORCH_CHECK(
+          !result.defined() || (out.dtype() == result.dtype() && out.device() == result.device()),
+          op.schema().name(), ": expected out[", outs.size(), "] to be ", result.dtype(), " on ",
+          result.device(), ", given ", out.dtype(), " on ", out.device());
+      outs.push_back(out);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const Tensor& result = results[i].toTensor();
+      if (!result.defined()) continue;
+      at::native::resize_output(outs[i], result.sizes());
+      outs[i].copy_(result);
+    }
+    finish(op, *stack, outs);
+  }
+
+ private:
+  c10::OperatorHandle plain_;
+};
+
 class ForInference final : public c10::OperatorKernel {
  public:
   explicit ForInference(Kernel kernel) : kernel_(kernel) {}
@@ -160,7 +195,8 @@ Form form_of(const c10::FunctionSchema& schema) {
 bool same_inputs(const c10::FunctionSchema& a, const c10::FunctionSchema& b) {
   const auto inputs = [](const c10::FunctionSchema& schema) {
     return std::span(schema.arguments())
-        .first(schema.arguments().size() - (form_of(schema) == Form::kOut));
+        .first(std::ranges::find_if(schema.arguments(), &c10::Argument::is_out) -
+               schema.arguments().begin());
   };
   return std::ranges::equal(inputs(a), inputs(b), [](const auto& x, const auto& y) {
     return x.name() == y.name() && *x.type() == *y.type();
@@ -180,7 +216,7 @@ class Forms {
   std::vector<c10::OperatorHandle> of(const std::string& name) const {
     std::vector<c10::OperatorHandle> forms = {find_operator(name)};
     const c10::FunctionSchema& schema = forms[0].schema();
-    if (schema.is_mutable() || schema.returns().size() != 1) return forms;
+    if (schema.is_mutable() || schema.returns().empty()) return forms;
     for (const std::string& base : {schema.name(), schema.name() + "_"}) {
       for (auto [next, end] = overloads_.equal_range(base); next != end; ++next) {
         const auto other = c10::Dispatcher::singleton().findSchema(next->second);
@@ -213,30 +249,40 @@ void install_routes(torch::Library& aten, const std::vector<std::string>& compos
                     const std::vector<std::string>& uncomposed) {
   const Forms forms;
   std::map<std::string, Route> routes;
+  std::map<std::string, c10::OperatorHandle> into_outs;
   const auto edit = [&](const std::string& name, c10::function_ref<void(Route&)> change) {
-    for (const c10::OperatorHandle& op : forms.of("aten::" + name)) {
+    const std::vector<c10::OperatorHandle> all = forms.of("aten::" + name);
+    for (const c10::OperatorHandle& op : all) {
+      if (op != all[0] && op.schema().returns().size() > 1) {
+        into_outs.emplace(toString(op.operator_name()), all[0]);
+        continue;
+      }
       Route& route = routes[toString(op.operator_name())];
       route.form = form_of(op.schema());
       change(route);
     }
   };
-  for (const std::span<const Mapping> table :
-       {creation_mappings(), pointwise_mappings(), reduction_mappings(), product_mappings(),
-        row_mappings()}) {
-    for (const Mapping& row : table)
+  for (const Table* table = Table::first; table != nullptr; table = table->next) {
+    for (const Mapping& row : table->rows) {
       edit(row.name, [&](Route& route) { route.kernel = row.kernel; });
+    }
   }
   for (const std::string& name : composed) {
     edit(name, [&](Route& route) { route.composition = find_operator("tenon_composed::" + name); });
   }
   for (const std::string& name : uncomposed) edit(name, [](Route& /*route*/) {});
   for (const auto& [name, route] : routes) aten.impl(name.c_str(), boxed<Routed>(route));
+  for (const auto& [name, plain] : into_outs) {
+    if (!routes.contains(name)) aten.impl(name.c_str(), boxed<IntoOuts>(plain));
+  }
   kernels_for("_", c10::DispatchKey::PrivateUse1).fallback(boxed<Routed>(Route()));
 
   torch::Library& autograd = kernels_for("aten", c10::DispatchKey::AutogradPrivateUse1);
-  for (const Mapping& row : inference_mappings()) {
-    aten.impl(row.name, boxed<ForInference>(row.kernel));
-    autograd.impl(row.name, boxed<ForInference>(row.kernel));
+  for (const Table* table = Table::first; table != nullptr; table = table->next) {
+    for (const Mapping& row : table->rows_for_inference) {
+      aten.impl(row.name, boxed<ForInference>(row.kernel));
+      autograd.impl(row.name, boxed<ForInference>(row.kernel));
+    }
   }
 }
 

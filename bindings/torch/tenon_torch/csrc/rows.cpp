@@ -92,8 +92,7 @@ constexpr Mapping kRows[] = {
     {"cat", cat},
 };
 
+const Table row_table(kRows);
+
 }  // namespace
-
-std::span<const Mapping> row_mappings() { return kRows; }
-
 }  // namespace tenon::bridge
