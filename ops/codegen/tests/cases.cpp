@@ -92,6 +92,10 @@ const std::vector<Case>& cases() {
          return {Out{}, s.random(kF32, {2, 9000}), 1}; }},
       {"ALongScanWithWideTotals", "cumprod", [](Samples& s) -> Args {
          return {Out{}, Tensor::of(kF32, {2, 9000}, s.between(0.99, 1.01, 18000)), 1}; }},
+      {"MaximaOfWindows", "max_pool_indices", [](Samples& s) -> Args {
+         return {Out{}, Out{}, s.random(kBf16, {2, 3, 9, 8}), Ints{3, 3}, Ints{2, 2}, Ints{1, 1}}; }},
+      {"GradientOfWindows", "average_pool_gradient", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF32, {2, 3, 4}), Ints{9}, Ints{3}, Ints{2}}; }},
       {"ShortRowsInRegisters", "layer_norm", [](Samples& s) -> Args {
          return {Out{}, s.random(kBf16, {3, 768}), s.random(kBf16, {768}), s.random(kF32, {768}), 1e-5}; }},
       {"ManyRowsInRegisters", "softmax", [](Samples& s) -> Args {

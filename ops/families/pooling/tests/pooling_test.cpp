@@ -1,0 +1,41 @@
+// Values that are worked out by hand, and wrong calls. The recipes have the rest.
+#include <tenon/ops.hpp>
+
+#include "ops/tests/fixture.hpp"
+#include "tests/support/refusals.hpp"
+
+namespace tenon::optest {
+namespace {
+
+TENON_DEVICE_SUITE(Pooling);
+
+TEST_P(Pooling, GivesWhatIsWorkedOutByHand) {
+  const Tensor row = Tensor::of(kF32, {1, 1, 5}, {1, 5, 2, 2, 8});
+  EXPECT_EQ(check("max_pool", {Out{}, row, Ints{2}}).values(), (Numbers{5, 2}));
+  EXPECT_EQ(check("max_pool", {Out{}, row, Ints{2}, {}, {}, {}, 1}).values(), (Numbers{5, 2, 8}));
+  EXPECT_EQ(check("average_pool", {Out{}, row, Ints{2}, Ints{2}, Ints{1}}).values(),
+            (Numbers{0.5, 3.5, 5}));
+  const Tensor gradient = Tensor::of(kF32, {1, 1, 2}, {2, 4});
+  EXPECT_EQ(check("adaptive_average_pool_gradient", {Out{}, gradient, Ints{3}}).values(),
+            (Numbers{1, 3, 2}));
+}
+
+TEST(PoolingCalls, ReturnEachOutputAndNameWhatIsWrong) {
+  const Stream stream(Device("host:0"));
+  const auto x = tenon::Tensor::from_host(stream, {1, 1, 4}, {1.0F, 5.0F, 2.0F, 2.0F});
+  const std::array results = ops::max_pool_indices(stream, x, {2});
+  EXPECT_EQ(results[0].to_host<float>(stream), (std::vector<float>{5, 2}));
+  EXPECT_EQ(results[1].to_host<int64_t>(stream), (Ints{1, 2}));
+
+  EXPECT_REFUSED(ops::max_pool(stream, x, {2, 2}), "`window`: expected 1 entry");
+  EXPECT_REFUSED(ops::max_pool(stream, x, {5}), "fits a padded size of 4");
+  EXPECT_REFUSED(ops::max_pool(stream, x, {2}, {0}), "`stride`");
+  EXPECT_REFUSED(ops::max_pool(stream, x, {2}, {}, {2}), "`padding`");
+  EXPECT_REFUSED(ops::max_pool(stream, x, {INT64_MAX}), "`window`");
+  EXPECT_REFUSED(ops::max_pool_gradient(stream, results[0], results[1], {9}, {2}),
+                 "`gradient`: expected the result's shape [1, 1, 4]");
+  EXPECT_REFUSED(ops::adaptive_average_pool(stream, x, {INT64_MAX}), "`size`");
+}
+
+}  // namespace
+}  // namespace tenon::optest
