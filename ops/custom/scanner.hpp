@@ -47,13 +47,14 @@ class Scanner {
   }
 
   // Nothing if no number that fits comes next.
-  std::optional<int64_t> number() {
-    const std::string_view word = next_word();
-    int64_t value = 0;
-    const auto [end, error] = std::from_chars(word.begin(), word.end(), value);
-    if (error != std::errc() || end != word.end()) return std::nullopt;
-    advance(word.size());
-    return value;
+  std::optional<int64_t> number() { return parse<int64_t>(next_word(), 0); }
+
+  // The same for an int64_t or a double, which may have a sign.
+  template <class Number>
+  std::optional<Number> signed_number() {
+    const std::string_view word = rest().substr(0, rest().find_first_of(",) \t\r\n"));
+    const bool plus = word.starts_with('+') && !word.starts_with("+-");
+    return parse<Number>(word, plus ? 1 : 0);
   }
 
   // These blame what comes next, and what was read last.
@@ -66,6 +67,15 @@ class Scanner {
   std::string_view next_word() const {
     return rest().substr(0, rest().find_first_not_of(
                                 "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"));
+  }
+
+  template <class Number>
+  std::optional<Number> parse(std::string_view word, size_t skipped) {
+    Number value = 0;
+    const auto [end, error] = std::from_chars(word.begin() + skipped, word.end(), value);
+    if (error != std::errc() || end != word.end()) return std::nullopt;
+    advance(word.size());
+    return value;
   }
 
   bool advance(size_t count) {

@@ -58,8 +58,10 @@ tenon_op* define(const tenon_custom_definition& definition) {
                  "\"" + signature->name + "\"");
   }
   std::vector<tenon_param> params;
+  std::vector<tenon_arg> defaults;
   for (const Parameter& parameter : signature->parameters) {
     params.push_back(param_of(*signature, parameter));
+    defaults.push_back(parameter.default_value);
   }
   const tenon_schema schema = {TENON_SIZED(tenon_schema),
                                .name = signature->name.c_str(),
@@ -69,7 +71,8 @@ tenon_op* define(const tenon_custom_definition& definition) {
                                .param_count = static_cast<uint32_t>(params.size()),
                                .fault = definition.fault,
                                .self = signature.get(),
-                               .check = check_call};
+                               .check = check_call,
+                               .defaults = defaults.data()};
   auto* op = tenon::detail::fetch<tenon_op*>(tenon_schema_register, &schema);
   std::ignore = signature.release();  // Nothing is ever unregistered.
   return op;
@@ -92,7 +95,12 @@ void Binding::match(const tenon_call& call, size_t index) {
   const Parameter& parameter = signature_.parameters[index];
   const std::vector<tenon_dtype>& allowed = signature_.dtypes[parameter.dtype].allowed;
   const match::TensorMatch tensor = match::Matcher(call)(parameter.name.c_str(), call.args[index]);
-  if (parameter.is_number) return match_number(tensor, call, allowed[0]);
+  if (parameter.is_number) {
+    // The default of a bool comes as an i64.
+    const bool as_integer =
+        allowed[0] == TENON_BOOL && parameter.default_value.kind != TENON_ARG_NONE;
+    return match_number(tensor, call, as_integer ? tenon_dtype{TENON_I64} : allowed[0]);
+  }
   std::vector<match::Entry> pattern;
   for (const Term& axis : parameter.axes) {
     if (axis.size == kNone) {

@@ -1,7 +1,9 @@
 #include "ops/custom/signature.hpp"
 
 #include <algorithm>
+#include <tenon/cpp/op.hpp>
 #include <tenon/helpers/dtype.hpp>
+#include <tenon/ops/numbers.hpp>
 #include <utility>
 
 #include "ops/custom/scanner.hpp"
@@ -81,6 +83,26 @@ std::vector<Term> read_axes(Scanner& in, std::vector<SizeName>& sizes) {
   return axes;
 }
 
+// After the equals sign.
+tenon_arg read_default(Scanner& in, tenon_dtype dtype) {
+  if (dtype == TENON_BOOL) {
+    const auto accept = [&](std::string_view word) { return in.accept_word(word); };
+    if (std::ranges::any_of(std::array{"true", "True", "1"}, accept)) return arg::boolean(true);
+    if (std::ranges::any_of(std::array{"false", "False", "0"}, accept)) return arg::boolean(false);
+    in.refuse("true or false");
+  }
+  const std::string expected = "a default that is " + dtype_name(dtype);
+  if (is_float(dtype)) {
+    const auto real = in.signed_number<double>();
+    if (!real) in.refuse(expected);
+    return arg::real(*real);
+  }
+  const auto integer = in.signed_number<int64_t>();
+  if (!integer) in.refuse(expected);
+  if (!fits(&*integer, TENON_I64, dtype)) in.refuse_last(expected);
+  return arg::integer(*integer);
+}
+
 Parameter read_parameter(Scanner& in, Signature& signature) {
   Parameter parameter;
   if (in.accept_word("out")) {
@@ -94,6 +116,7 @@ Parameter read_parameter(Scanner& in, Signature& signature) {
   parameter.dtype = read_dtype(in, signature.dtypes);
   if (in.accept("[")) {
     parameter.axes = read_axes(in, signature.sizes);
+    if (in.accept("=")) in.refuse_last("no default for a tensor");
     return parameter;
   }
   parameter.is_number = true;
@@ -102,6 +125,7 @@ Parameter read_parameter(Scanner& in, Signature& signature) {
   if (!dtype.name.empty() || is_half(dtype.allowed[0])) {
     in.refuse_last("bool, an integer, f32 or f64 for a number");
   }
+  if (in.accept("=")) parameter.default_value = read_default(in, dtype.allowed[0]);
   return parameter;
 }
 

@@ -37,6 +37,7 @@ struct Parameter {
   uint32_t direction = TENON_PARAM_IN;
   size_t dtype = 0;  // Its variable.
   bool is_number = false;
+  tenon_arg default_value{};  // Of a number: an INT or a FLOAT, if it has one.
   std::vector<Term> axes;
 };
 

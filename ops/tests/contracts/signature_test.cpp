@@ -24,6 +24,12 @@ TEST_F(Signatures, BadTextIsRefusedWithWhatWasExpectedAndWhere) {
       {"f(out y: f32)", "the axes of an output"},
       {"f(out y: T[n], k: T)", "bool, an integer, f32 or f64 for a number at offset 18"},
       {"f(out y: T[n], k: f16)", "bool, an integer, f32 or f64 for a number"},
+      {"f(out y: T[n], x: T[n] = 0)", "no default for a tensor at offset 23"},
+      {"f(out y: T[n], k: i32 = 1.5)", "a default that is i32 at offset 24, given \"1.5)\""},
+      {"f(out y: T[n], k: u8 = -1)", "a default that is u8 at offset 23"},
+      {"f(out y: T[n], k: f32 = )", "a default that is f32 at offset 24"},
+      {"f(out y: T[n], k: f32 = +-1)", "a default that is f32 at offset 24"},
+      {"f(out y: T[n], k: bool = 2)", "true or false at offset 25"},
       {"f(out y: T[n], y: T[n])", "a new name at offset 15"},
       {"f(out y: T[a..., b...])", "at most one run of axes"},
       {"f(out y: T[n], x: T[n...])", "n as one axis"},
@@ -77,6 +83,25 @@ TEST_F(Signatures, ACallIsHeldAgainstItEvenWhenEmpty) {
   EXPECT_REFUSED(op(s_, x, w, ids, make({}, TENON_I64)), "`count`: expected a host scalar");
   EXPECT_REFUSED(op.call(s_, make({0, 5}), x, w, ids, 1),
                  "`y`: expected size 4 on axis 1 (n, bound by axis 1 of w), given 5");
+}
+
+TEST_F(Signatures, ANumberMayHaveADefault) {
+  const ops::CustomOp op(
+      "defaults::f(out y: f32[n], x: f32[n], a: f32 = -1e-3, b: f64=+2, c: i8 = -128,"
+      " d: bool = true, e: bool = False)");
+  static std::vector<double> numbers;
+  const auto run = [](void* /*self*/, void* /*state*/, const tenon_call* call) -> tenon_status {
+    numbers.clear();
+    for (const tenon_arg& given : std::span(call->args, call->arg_count).subspan(2)) {
+      numbers.push_back(load_as<double>(given.as.tensor->address, given.as.tensor->dtype));
+    }
+    return TENON_OK;
+  };
+  register_kernel({TENON_SIZED(tenon_kernel), .op = "defaults::f", .op_version = 1, .run = run});
+  op(s_, make({1}));
+  EXPECT_THAT(numbers, ElementsAre(-1e-3, 2, -128, 1, 0));
+  op(s_, make({1}), 0.5, 3, 4, false);
+  EXPECT_THAT(numbers, ElementsAre(0.5, 3, 4, 0, 0));
 }
 
 TEST_F(Signatures, AnOutputThatDoesNotFollowFromTheInputsIsTheCallersToChoose) {

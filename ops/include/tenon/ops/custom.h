@@ -17,7 +17,7 @@
 // `out` marks a tensor that is written, and `inout` one that is edited. An axis is a number, a name
 // that must agree wherever it stands, or once in a tensor `name...`, for any number of axes. A
 // dtype is a standard one or a variable. A parameter with no brackets is a number, given as a host
-// scalar.
+// scalar. It may have a default: `k: f32 = 0.5`.
 typedef struct tenon_custom_definition {
   uint32_t size;
   uint32_t flags;
