@@ -20,6 +20,8 @@ struct CublasLt {
   static constexpr const char* kKernelName = "cublasLt";
   static constexpr const char* kSwitch = "TENON_CUBLASLT";
   static constexpr bool kStartsInACapture = true;
+  // NVIDIA promises it, on any number of streams, if the caller gives each product its workspace.
+  static constexpr bool kIsDeterministic = true;
   // The most that a plan may ask for: what NVIDIA advises from sm_90. Most take none.
   static constexpr uint64_t kMostWorkspace = uint64_t{32} << 20;
 
@@ -35,6 +37,7 @@ struct CublasLt {
   static constexpr auto kF32 = CUDA_R_32F;
   static constexpr auto kF64 = CUDA_R_64F;
   static constexpr auto kComputeF32 = CUBLAS_COMPUTE_32F;
+  static constexpr auto kComputeTf32 = CUBLAS_COMPUTE_32F_FAST_TF32;
   static constexpr auto kComputeF64 = CUBLAS_COMPUTE_64F;
   static constexpr auto kPlain = CUBLAS_OP_N;
   static constexpr auto kTransposed = CUBLAS_OP_T;

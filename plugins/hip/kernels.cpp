@@ -43,6 +43,8 @@ struct HipblasLt {
   static constexpr const char* kSwitch = "TENON_HIPBLASLT";
   // Making a handle calls hipMemset. That fails during any capture, and the library then exits.
   static constexpr bool kStartsInACapture = false;
+  // Its kernels may split k, and are not known to add the parts in a fixed order.
+  static constexpr bool kIsDeterministic = false;
   // The algorithms that split k through a workspace also share flags in the handle, so two streams
   // that ran them at once could hang.
   static constexpr uint64_t kMostWorkspace = 0;
@@ -72,6 +74,9 @@ struct HipblasLt {
   static constexpr int kBatches = 0;         // HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT
   static constexpr int kBatchStride = 1;     // HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET
   static constexpr int kWorkspaceLimit = 1;  // HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES
+
+  // It is never asked for TF32.
+  static constexpr int kComputeTf32 = kComputeF32;
 
   explicit HipblasLt(const Device& device)
       : library(open_beside_runtime(kName, {library_name(device)})) {}

@@ -25,11 +25,11 @@ void check_plan(const Lt& lt, typename Lt::Status code, const char* doing) {
 template <class Lt>
 class LtPlan {
  public:
-  LtPlan(const Lt& lt, Lt::Handle handle, const Gemm& gemm)
+  LtPlan(const Lt& lt, Lt::Handle handle, const Gemm& gemm, bool allows_tf32)
       : lt_(lt),
         handle_(handle),
         gemm_(gemm),
-        operation_(describe_operation()),
+        operation_(describe_operation(allows_tf32)),
         a_(describe(gemm.a, gemm.input_dtype)),
         b_(describe(gemm.b, gemm.input_dtype)),
         c_(describe(addend(), gemm.output_dtype)),
@@ -97,10 +97,14 @@ class LtPlan {
   }
 
   // Computing in plain f32 accumulates halves in f32, and keeps f32 out of TF32.
-  Operation describe_operation() const {
-    auto operation =
-        create(lt_.create_operation, lt_.destroy_operation,
-               is_double() ? Lt::kComputeF64 : Lt::kComputeF32, is_double() ? Lt::kF64 : Lt::kF32);
+  auto compute_type(bool allows_tf32) const {
+    if (is_double()) return Lt::kComputeF64;
+    return allows_tf32 && gemm_.input_dtype == TENON_F32 ? Lt::kComputeTf32 : Lt::kComputeF32;
+  }
+
+  Operation describe_operation(bool allows_tf32) const {
+    auto operation = create(lt_.create_operation, lt_.destroy_operation, compute_type(allows_tf32),
+                            is_double() ? Lt::kF64 : Lt::kF32);
     const auto op = [](const Gemm::Matrix& of) {
       return of.transposed ? Lt::kTransposed : Lt::kPlain;
     };

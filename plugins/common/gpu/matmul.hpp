@@ -34,6 +34,7 @@ class Matmul {
   static tenon_status list(Api::Device& device, tenon_registrar* registrar) {
     const tenon_kernel kernel = {
         TENON_SIZED(tenon_kernel),
+        .flags = Lt::kIsDeterministic ? 0U : uint32_t{TENON_KERNEL_NONDETERMINISTIC},
         .op = "matmul",
         .op_version = TENON_OPERATORS_VERSION,
         .priority = TENON_PRIORITY_VENDOR,
@@ -111,7 +112,7 @@ class Matmul {
     }
     const RelaxedScope<Api> scope(matmul.device_);
     const typename Lt::Handle handle = matmul.handle();
-    *state = new Plan(*matmul.lt_, handle, gemm);
+    *state = new Plan(*matmul.lt_, handle, gemm, (call->flags & TENON_CALL_ALLOW_TF32) != 0);
   }
 
   static tenon_status run(Matmul& matmul, Plan& plan, const tenon_call* call) {

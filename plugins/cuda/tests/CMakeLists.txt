@@ -17,6 +17,7 @@ endfunction()
 tenon_add_cuda_fake(tenon_fake_cuda_driver fake_driver.cpp driver "cu*" libcuda.so.1)
 tenon_add_cuda_fake(tenon_fake_cuda_toolkit fake_toolkit.c toolkit "nvrtc*" libnvrtc.so.13
                     libnvrtc.so.12 libcublasLt.so.13 libcublasLt.so.12)
+tenon_add_cuda_fake(tenon_fake_cublaslt fake_cublaslt.c cublaslt "cublasLt*" libcublasLt.so.13)
 
 tenon_add_test(cuda_test SOURCES driver_test.cpp gpu_test.cpp
                LIBRARIES Tenon::ops tenon_cuda_driver tenon_plugin_testing
@@ -24,4 +25,5 @@ tenon_add_test(cuda_test SOURCES driver_test.cpp gpu_test.cpp
 tenon_add_test(cuda_toolkit_test SOURCES toolkit_test.cpp
                LIBRARIES Tenon::ops tenon_cuda_driver tenon_plugin_testing
                NEEDS tenon_cuda tenon_host tenon_fake_cuda_driver tenon_fake_cuda_toolkit
+                     tenon_fake_cublaslt
                LABELS sdk)

@@ -1,4 +1,6 @@
 // How the plugin finds and uses NVRTC and cuBLASLt, on the fake driver.
+#include <cublasLt.h>
+
 #include "plugins/cuda/tests/framework.hpp"
 
 namespace tenon::testing {
@@ -43,6 +45,24 @@ TEST(Toolkit, EachGpuGetsACublasLtThatHasItsArchitecture) {
   if (!on_fake_driver({{"FAKE_CUDA_MAJOR_1", "7"}, {"FAKE_CUDA_VERSION", "13000"}}, true)) return;
   EXPECT_THAT(explain_matmul(open_first()), HasSubstr("libcublasLt.so.13 has no function"));
   EXPECT_THAT(explain_matmul(Device("cuda:1")), HasSubstr("libcublasLt.so.12 has no function"));
+}
+
+TEST(Toolkit, CublasLtIsAskedForTf32OnlyIfTheCallAllowsItAndIsInF32) {
+  if (!on_fake_driver({{"FAKE_CUDA_VERSION", "13000"},
+                       {"LD_LIBRARY_PATH", build_root() / "tests/cuda/cublaslt"}})) {
+    return;
+  }
+  const plugin::DriverLibrary fake("cuBLASLt", {"libcublasLt.so.13"});
+  const auto compute_type = [&](tenon_dtype dtype, uint32_t options) {
+    const CallOptionsScope scope(options);
+    EXPECT_THAT(explain_matmul(open_first(), dtype), HasSubstr("cuBLASLt has no algorithm"));
+    return reinterpret_cast<int (*)()>(fake.require("cublasLtFakeComputeType"))();
+  };
+  EXPECT_EQ(compute_type(TENON_F32, 0), CUBLAS_COMPUTE_32F);
+  EXPECT_EQ(compute_type(TENON_F32, TENON_CALL_ALLOW_TF32), CUBLAS_COMPUTE_32F_FAST_TF32);
+  EXPECT_EQ(compute_type(TENON_F32, TENON_CALL_DETERMINISTIC), CUBLAS_COMPUTE_32F);
+  EXPECT_EQ(compute_type(TENON_F64, TENON_CALL_ALLOW_TF32), CUBLAS_COMPUTE_64F);
+  EXPECT_EQ(compute_type(TENON_BF16, TENON_CALL_ALLOW_TF32), CUBLAS_COMPUTE_32F);
 }
 
 TEST(Toolkit, CudaHomeIsReadAsItWasTyped) {

@@ -81,6 +81,13 @@ TEST(HipBlasLt, DeclinesWithTheReason) {
   EXPECT_THAT(explain_matmul(gpu(3), TENON_F32), HasSubstr("kernels for gfx1030"));
 }
 
+TEST(HipBlasLt, IsPassedOverByADeterministicCall) {
+  if (!on_fake_rocm(kRocm6)) return;
+  EXPECT_THAT(explain_matmul(gpu(), TENON_F32), ::testing::Not(HasSubstr("bits may vary")));
+  const CallOptionsScope scope(TENON_CALL_DETERMINISTIC);
+  EXPECT_THAT(explain_matmul(gpu(), TENON_F32), HasSubstr("bits may vary"));
+}
+
 TEST(HipBlasLt, IsNotStartedWhenSwitchedOff) {
   if (!on_fake_rocm(kRocm7, {{"TENON_HIPBLASLT", " False\r"}})) return;
   EXPECT_THAT(explain_matmul(gpu(), TENON_F32), HasSubstr("TENON_HIPBLASLT is off"));
