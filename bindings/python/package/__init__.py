@@ -66,9 +66,12 @@ from tenon._paths import get_cmake_dir, get_include, get_library_dir
 from tenon._runtime import init, load_plugin, plugin_packages, report
 from tenon._scopes import (
     AutocastState,
+    CallOptions,
     autocast,
     autocast_state,
+    call_options,
     capture,
+    current_call_options,
     profiler_range,
     upcast_to_fp32,
 )
@@ -77,16 +80,17 @@ from tenon.fusion import Fusion, fuse
 __version__: str = _core.version()
 
 __all__ = [
-    "AlreadyExistsError", "AutocastSnapshot", "AutocastState", "DType", "Device", "DeviceLostError",
-    "Error", "Event", "Function", "Fusion", "Graph", "InvalidArgumentError", "InvalidStateError",
-    "KernelFaultError", "NotFoundError", "Operator", "OutOfMemoryError", "PluginPackage",
-    "PluginWarning", "Program", "Stream", "Tensor", "UnsupportedError", "WaitInterruptedError",
-    "arange", "autocast", "autocast_state", "bfloat16", "bool", "capture", "current_stream",
-    "default_stream", "define_operator", "device", "devices", "empty", "float16", "float32",
-    "float64", "from_dlpack", "full", "fuse", "fusion", "get_cmake_dir", "get_include",
-    "get_library_dir", "init", "int16", "int32", "int64", "int8", "load_plugin", "ones", "operator",
-    "operators", "ops", "plugin_packages", "profiler_range", "random", "report", "set_device",
-    "tensor", "typing", "uint8", "upcast_to_fp32", "zeros",
+    "AlreadyExistsError", "AutocastSnapshot", "AutocastState", "CallOptions", "DType", "Device",
+    "DeviceLostError", "Error", "Event", "Function", "Fusion", "Graph", "InvalidArgumentError",
+    "InvalidStateError", "KernelFaultError", "NotFoundError", "Operator", "OutOfMemoryError",
+    "PluginPackage", "PluginWarning", "Program", "Stream", "Tensor", "UnsupportedError",
+    "WaitInterruptedError", "arange", "autocast", "autocast_state", "bfloat16", "bool",
+    "call_options", "capture", "current_call_options", "current_stream", "default_stream",
+    "define_operator", "device", "devices", "empty", "float16", "float32", "float64", "from_dlpack",
+    "full", "fuse", "fusion", "get_cmake_dir", "get_include", "get_library_dir", "init", "int16",
+    "int32", "int64", "int8", "load_plugin", "ones", "operator", "operators", "ops",
+    "plugin_packages", "profiler_range", "random", "report", "set_device", "tensor", "typing",
+    "uint8", "upcast_to_fp32", "zeros",
 ]  # fmt: skip
 
 if not _TYPE_CHECKING:

@@ -12,6 +12,9 @@ from tenon.typing import DeviceLike, DTypeLike
 # TENON_UPCAST_DEFAULT, _ON and _OFF.
 _UPCASTS = {None: 0, True: 1, False: 2}
 
+# TENON_CALL_DETERMINISTIC, _ALLOW_TF32 and _NO_FALLBACK.
+_OPTION_BITS = (1 << 18, 1 << 19, 1 << 20)
+
 
 class AutocastState(NamedTuple):
     enabled: bool
@@ -43,6 +46,42 @@ def autocast(
 def upcast_to_fp32(enabled: bool | None = True, device: DeviceLike | None = None) -> Iterator[None]:
     """Says whether halves are computed in float32. None leaves that to the device."""
     _core.push_upcast(_core.device(device), _UPCASTS[None if enabled is None else bool(enabled)])
+    try:
+        yield
+    finally:
+        _core.pop_autocast()
+
+
+class CallOptions(NamedTuple):
+    deterministic: bool
+    allow_tf32: bool
+    no_fallback: bool
+
+
+def current_call_options() -> CallOptions:
+    """What is in force on this thread."""
+    options = _core.call_options()
+    return CallOptions(*(options & bit != 0 for bit in _OPTION_BITS))
+
+
+@contextmanager
+def call_options(
+    *,
+    deterministic: bool | None = None,
+    allow_tf32: bool | None = None,
+    no_fallback: bool | None = None,
+) -> Iterator[None]:
+    """Turns options of this thread's calls on or off, for every device. None keeps one as it is.
+
+    `deterministic` passes over kernels whose bits may vary. `allow_tf32` lets a product round its
+    float32 inputs to TF32. With `no_fallback`, a call that would run on the host in place of its
+    device raises UnsupportedError.
+    """
+    given = list(zip(_OPTION_BITS, (deterministic, allow_tf32, no_fallback), strict=True))
+    _core.push_call_options(
+        sum(bit for bit, value in given if value),
+        sum(bit for bit, value in given if value is not None and not value),
+    )
     try:
         yield
     finally:

@@ -10,12 +10,15 @@ Call::Call(const PyOperator& op, PyOperator::Values values)
       values_(values),
       count_(parameters_.size()),
       args_(operands_.room<tenon_arg>(count_)) {
-  for (uint32_t i = 0; i < count_; ++i) args_[i] = arg::none();
   for (uint32_t i = 0; i < count_; ++i) {
     const Parameter& parameter = parameters_[i];
-    const bool given = i < values.size() && values[i] && !values[i].is_none();
-    if (!given && !parameter.fallback) op.refuse_call("needs `" + parameter.name + "`");
-    args_[i] = read(parameter, given ? values[i] : nb::handle(parameter.fallback));
+    nb::handle value = i < values.size() ? values[i] : nb::handle();
+    if (!value || value.is_none()) {
+      if (!parameter.fallback) op.refuse_call("needs `" + parameter.name + "`");
+      // The core supplies the other defaults. A number must first get the dtype that Python's do.
+      value = parameter.kind == TENON_ARG_TENSOR ? parameter.fallback.ptr() : Py_None;
+    }
+    args_[i] = value.is_none() ? arg::none() : read(parameter, value);
   }
   if (!numbers_.empty()) describe_numbers();
   stream_ = &operands_.stream(operands_.device());
@@ -36,9 +39,6 @@ void Call::read_tensor(const Parameter& parameter, nb::handle value, tenon_tenso
 }
 
 tenon_arg Call::read(const Parameter& parameter, nb::handle value) {
-  if (value.is_none() && (parameter.is_result || parameter.has(TENON_PARAM_OPTIONAL))) {
-    return arg::none();
-  }
   switch (parameter.kind) {
     case TENON_ARG_TENSOR: {
       tenon_tensor& view = *operands_.room<tenon_tensor>(1);
@@ -72,18 +72,8 @@ tenon_arg Call::read_tensors(const Parameter& parameter, nb::handle value) {
   return arg::tensors({views, count});
 }
 
-// None stands for every axis of the first input.
 tenon_arg Call::read_integers(const Parameter& parameter, nb::handle value) {
-  std::vector<int64_t> integers;
-  if (!value.is_none()) {
-    integers = integers_of(parameter.name, value);
-  } else {
-    for (uint32_t i = 0; i < count_; ++i) {
-      if (parameters_[i].is_result || args_[i].kind != TENON_ARG_TENSOR) continue;
-      for (uint32_t axis = 0; axis < args_[i].as.tensor->rank; ++axis) integers.push_back(axis);
-      break;
-    }
-  }
+  const std::vector<int64_t> integers = integers_of(parameter.name, value);
   auto* kept = operands_.room<int64_t>(integers.size() + 1);
   std::ranges::copy(integers, kept);
   return arg::integers({kept, integers.size()});
@@ -219,13 +209,26 @@ nb::object Call::run() {
   return all ? nb::tuple(all) : first;
 }
 
-std::string Call::explain() {
-  const Device device = stream_->device();
-  const std::vector<tenon_tensor> described = op_.op().infer(device, {args_, count_});
+// The results that the caller did not give have no memory.
+Args Call::with_described_results() {
+  auto* described = operands_.room<tenon_tensor>(count_);
+  check(tenon_op_infer(op_.op().get(), stream_->device().get(), args_, count_, described));
   for (uint32_t i = 0; i < count_; ++i) {
     if (lacks(i) && is_inferred(i, described[i])) args_[i] = arg::tensor(described[i]);
   }
-  return wait_without_gil([&] { return op_.op().explain(device, {args_, count_}); });
+  return {args_, count_};
+}
+
+bool Call::is_accepted() {
+  const Args args = with_described_results();
+  const Device device = stream_->device();
+  return wait_without_gil([&] { return op_.op().accepts(device, args); });
+}
+
+std::string Call::explain() {
+  const Args args = with_described_results();
+  const Device device = stream_->device();
+  return wait_without_gil([&] { return op_.op().explain(device, args); });
 }
 
 }  // namespace tenon::python

@@ -14,7 +14,8 @@ class Call {
   // Queues it, under this thread's autocast state. Gives None, the result, or a tuple of them.
   nb::object run();
 
-  // The JSON of tenon_op_explain().
+  // The answers of tenon_op_accepts() and tenon_op_explain().
+  bool is_accepted();
   std::string explain();
 
  private:
@@ -36,6 +37,7 @@ class Call {
   void narrow_floats();
   bool lacks(uint32_t index) const;
   bool is_inferred(uint32_t index, const tenon_tensor& described) const;
+  Args with_described_results();
 
   const PyOperator& op_;
   const std::vector<Parameter>& parameters_;

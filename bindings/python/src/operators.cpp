@@ -4,28 +4,28 @@
 
 #include "call.hpp"
 #include "devices.hpp"
+#include "dtypes.hpp"
 #include "parts.hpp"
 
 namespace tenon::python {
 namespace {
 
-// Schemas have no defaults. These are the ones of tenon/ops.hpp, for the standard operators.
-nb::object standard_default(const tenon_param& param) {
-  const std::string_view name = param.name;
-  if (param.kind == TENON_ARG_INT) {
-    if (name == "axis") return nb::int_(-1);
-    if (name == "keep_dims" || name == "causal") return nb::bool_(false);
-  } else if (param.kind == TENON_ARG_FLOAT) {
-    if (name == "epsilon") return nb::float_(1e-5);
-    if (name == "low" || name == "mean") return nb::float_(0.0);
-    if (name == "high" || name == "stddev") return nb::float_(1.0);
-  } else if (param.kind == TENON_ARG_INTS && name == "axes") {
-    return nb::none();  // All of them.
+// Null if there is none.
+nb::object default_of(const tenon_arg& value) {
+  switch (value.kind) {
+    case TENON_ARG_INT: return nb::int_(value.as.integer);
+    case TENON_ARG_FLOAT: return nb::float_(value.as.real);
+    case TENON_ARG_DTYPE: return nb::cast(PyDtype{value.as.dtype});
+    case TENON_ARG_TEXT: return to_str({value.as.text, value.count});
+    case TENON_ARG_INTS:
+      if (value.count == TENON_EVERY_AXIS) return nb::none();
+      return to_tuple({value.as.integers, value.count});
+    default: return {};
   }
-  return {};
 }
 
-Parameter parameter_of(const tenon_param& param, bool is_standard_op) {
+Parameter parameter_of(const tenon_schema& schema, uint32_t index) {
+  const tenon_param& param = schema.params[index];
   Parameter result{param.name, param.kind, param.flags};
   // The schema of gather_rows marks its `out` as read too.
   result.is_result =
@@ -37,8 +37,8 @@ Parameter parameter_of(const tenon_param& param, bool is_standard_op) {
   }
   if (result.is_result || result.has(TENON_PARAM_OPTIONAL)) {
     result.fallback = nb::none();
-  } else if (is_standard_op) {
-    result.fallback = standard_default(param);
+  } else if (schema.defaults != nullptr) {
+    result.fallback = default_of(schema.defaults[index]);
   }
   return result;
 }
@@ -59,14 +59,14 @@ Anything describe_parameters(const PyOperator& self) {
 
 PyOperator::PyOperator(Op op) : op_(op) {
   const std::string_view name = op.schema().name;
-  const bool is_standard_op = name.find("::") == std::string::npos;
   compares_ = nb::borrow<nb::frozenset>(python_function("tenon._numbers", "COMPARISONS"))
                   .contains(to_str(name));
   may_fault_ = op.schema().fault != nullptr;
   stores_numbers_ = name == "copy" || name == "fill" || name == "arange";
   for (const tenon_param& param : op.params()) {
-    const Parameter& added = parameters_.emplace_back(parameter_of(param, is_standard_op));
-    (added.is_result ? results_ : inputs_).push_back(parameters_.size() - 1);
+    const uint32_t index = parameters_.size();
+    const Parameter& added = parameters_.emplace_back(parameter_of(op.schema(), index));
+    (added.is_result ? results_ : inputs_).push_back(index);
     // An output has an example if it is the caller's to choose, as that of `copy` is.
     pointwise_ &= added.is_result
                       ? param.example == nullptr
@@ -132,6 +132,10 @@ nb::object PyOperator::call(const nb::args& args, const nb::kwargs& kwargs) cons
   return Call(*this, values).run();
 }
 
+bool PyOperator::accepts(const nb::args& args, const nb::kwargs& kwargs) const {
+  return Call(*this, match(args, kwargs)).is_accepted();
+}
+
 std::string PyOperator::explain(const nb::args& args, const nb::kwargs& kwargs) const {
   return Call(*this, match(args, kwargs)).explain();
 }
@@ -154,6 +158,9 @@ void bind_operators(nb::module_& module) {
       .def("__call__",
            nb::overload_cast<const nb::args&, const nb::kwargs&>(&PyOperator::call, nb::const_),
            nb::sig("def __call__(self, *args: typing.Any, **kwargs: typing.Any) -> typing.Any"))
+      .def("accepts", &PyOperator::accepts,
+           nb::sig("def accepts(self, *args: typing.Any, **kwargs: typing.Any) -> bool"),
+           "Whether the device itself would run this call, autocast aside. A wrong call raises.")
       .def(
           "explain",
           [](const PyOperator& self, const nb::args& args, const nb::kwargs& kwargs) {

@@ -45,6 +45,7 @@ class PyOperator {
 
   // As Python calls it.
   nb::object call(const nb::args& args, const nb::kwargs& kwargs) const;
+  bool accepts(const nb::args& args, const nb::kwargs& kwargs) const;
   std::string explain(const nb::args& args, const nb::kwargs& kwargs) const;
 
   [[noreturn]] void refuse_call(const std::string& why) const;

@@ -52,6 +52,9 @@ void bind_autocast(nb::module_& module) {
   module.def("push_upcast", [](Device device, tenon_upcast upcast) {
     check(tenon_autocast_push_upcast(device.get(), upcast));
   });
+  module.def("push_call_options",
+             [](uint32_t on, uint32_t off) { check(tenon_call_options_push(on, off)); });
+  module.def("call_options", call_options);
   module.def("pop_autocast", [] { check(tenon_autocast_pop()); });
   module.def(
       "autocast_state", [](Device device) -> Hinted<"tuple[bool, tenon._core.DType, bool]"> {
@@ -61,8 +64,8 @@ void bind_autocast(nb::module_& module) {
       });
 
   nb::class_<AutocastSnapshot>(module, "AutocastSnapshot", nb::is_final(),
-                               "This thread's autocast state for all devices, as it is now.\n\n"
-                               "A `with` statement restores it, on any thread.")
+                               "This thread's autocast state and call options, as they are now.\n\n"
+                               "A `with` statement restores them, on any thread.")
       .def("__init__",
            [](AutocastSnapshot* self) { new (self) AutocastSnapshot(AutocastSnapshot::save()); })
       .def("__enter__",

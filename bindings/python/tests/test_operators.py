@@ -87,6 +87,22 @@ def test_attributes_have_defaults(device: tenon.Device) -> None:
     assert ops.attention(ones, ones, values).reshape(2).tolist() == [1, 1]
 
 
+def test_signatures_and_defaults_are_the_schemas(device: tenon.Device) -> None:
+    assert ops.arange(step=2, out=tenon.zeros(3)).tolist() == [0, 2, 4]
+    assert ops.arange(out=tenon.zeros(3, "int8")).tolist() == [0, 1, 2]
+    assert ops.sum(tenon.ones((2, 3)), None, dtype="int32").item() == 6
+    assert ops.sum.signature.parameters["axes"].default is None
+    own = tenon.define_operator(
+        f"defaults::on_{device.id.replace(':', '_')}"
+        "(out y: f32[n], x: f32[n], axis: i32, k: f32 = 0.5, flip: bool = true)"
+    )
+    defaults = [it.default for it in own.signature.parameters.values()]
+    assert defaults == [inspect.Parameter.empty, inspect.Parameter.empty, 0.5, 1, None]
+    assert own(tenon.ones(0), 1).shape == (0,)
+    with pytest.raises(TypeError, match="needs `axis`"):
+        own(tenon.ones(0))
+
+
 def test_out_is_written_and_returned(device: tenon.Device) -> None:
     whole = tenon.zeros(4)
     out = whole[::2]
@@ -150,6 +166,14 @@ def test_fallbacks_are_counted_and_explained(sim: Simulator) -> None:
     assert ops.tanh.explain(x)["runs_on"] == "host:0"
     ops.tanh(x)
     assert ops.tanh.fallback_count() == before + 1 <= x.device.fallback_count()
+
+
+def test_a_device_accepts_only_what_it_runs_itself(sim: Simulator) -> None:
+    x, before = tenon.ones(2), ops.tanh.fallback_count()
+    assert ops.add.accepts(x, x) and ops.tanh.accepts(x[:0]) and not ops.tanh.accepts(x)
+    assert ops.tanh.fallback_count() == before
+    with pytest.raises(tenon.InvalidArgumentError, match="add: `b`"):
+        ops.add.accepts(x, tenon.zeros(3))
 
 
 def test_operators_run_on_a_device_with_a_compiler(compiling_device: tenon.Device) -> None:

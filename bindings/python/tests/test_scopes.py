@@ -1,10 +1,11 @@
-"""Autocast, and random state."""
+"""Autocast, the options of calls, and random state."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import tenon
+from support import Simulator
 from tenon import ops, random
 
 
@@ -43,6 +44,26 @@ def test_a_snapshot_carries_autocast_to_another_thread() -> None:
 
         assert not pool.submit(tenon.autocast_state).result().enabled
         assert pool.submit(restored).result() == tenon.autocast_state()
+
+
+def test_call_options_nest_and_a_snapshot_carries_them() -> None:
+    with tenon.call_options(deterministic=True, allow_tf32=True):
+        with pytest.raises(KeyError), tenon.call_options(allow_tf32=False, no_fallback=True):
+            snapshot = tenon.AutocastSnapshot()
+            raise KeyError
+        assert tenon.current_call_options() == (True, True, False)
+    assert not any(tenon.current_call_options())
+    with snapshot:
+        assert tenon.current_call_options() == (True, False, True)
+
+
+def test_no_fallback_raises_what_would_run_on_the_host(sim: Simulator) -> None:
+    x = tenon.ones(2)
+    ops.tanh(x)
+    with tenon.call_options(no_fallback=True):
+        assert (x + x).tolist() == [2, 2] and ops.tanh.explain(x)["runs_on"] is None
+        with pytest.raises(tenon.UnsupportedError, match="options forbid"):
+            ops.tanh(x)
 
 
 def test_upcast_decides_how_a_number_is_rounded(device: tenon.Device) -> None:
