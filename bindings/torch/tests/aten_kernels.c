@@ -1,7 +1,8 @@
-// A plugin that brings only kernels: three of ATen's operators, for the host's devices. Their
-// results are not PyTorch's, so that a test can tell who computed them.
+// A plugin that brings only kernels: three of ATen's operators and one product, for the host's
+// devices. Their results are not PyTorch's, so that a test can tell who computed them.
 #include <tenon/plugin/kernels.h>
 
+#include <stdbool.h>
 #include <string.h>
 
 enum { kOut, kSelf, kLambd };
@@ -14,7 +15,13 @@ static tenon_status like_self(void* self, const tenon_call* call, tenon_inferenc
   return TENON_OK;
 }
 
-// out = self + 100, and + lambd where the operator has one.
+// The options of the call: 1 if it is deterministic, plus 2 if it allows TF32.
+static float options_of(const tenon_call* call) {
+  return (float)(((call->flags & TENON_CALL_DETERMINISTIC) != 0 ? 1 : 0) +
+                 ((call->flags & TENON_CALL_ALLOW_TF32) != 0 ? 2 : 0));
+}
+
+// out = self + 100 + the options, and + lambd where the operator has one.
 static tenon_status add_hundred(void* self, void* state, const tenon_call* call) {
   (void)self, (void)state;
   const tenon_tensor* out = call->args[kOut].as.tensor;
@@ -25,9 +32,23 @@ static tenon_status add_hundred(void* self, void* state, const tenon_call* call)
   const double more = call->arg_count > kLambd ? call->args[kLambd].as.real : 0;
   for (int64_t i = 0; i < in->shape[0]; ++i) {
     const float value = ((const float*)in->address)[i * in->strides[0]];
-    ((float*)out->address)[i * out->strides[0]] = (float)(value + 100 + more);
+    ((float*)out->address)[i * out->strides[0]] = (float)(value + 100 + options_of(call) + more);
   }
   return TENON_OK;
+}
+
+static tenon_status multiply(void* self, void* state, const tenon_call* call) {
+  (void)self, (void)state;
+  *(float*)call->args[kOut].as.tensor->address = options_of(call);
+  return TENON_OK;
+}
+
+// Only f32 with k = 997, which no other test multiplies.
+static tenon_status take_one_product(void* self, const tenon_call* call, void** state) {
+  (void)self, (void)state;
+  const tenon_tensor* a = call->args[kSelf].as.tensor;
+  const bool taken = a->dtype == TENON_F32 && a->rank == 2 && a->shape[1] == 997;
+  return taken ? TENON_OK : host->fail(TENON_DECLINED, "only one product");
 }
 
 static tenon_status add_operator(tenon_registrar* registrar, const char* name, uint32_t params) {
@@ -52,7 +73,14 @@ static tenon_status list_kernels(void* self, tenon_registrar* registrar) {
   if (status == TENON_OK) status = add_operator(registrar, "aten::round", 2);
   // The bridge has a composition for this one.
   if (status == TENON_OK) status = add_operator(registrar, "aten::sign", 2);
-  return status;
+  const tenon_kernel product = {TENON_SIZED(tenon_kernel),
+                                .op = "matmul",
+                                .op_version = 1,
+                                .priority = 1,
+                                .device_type = "host",
+                                .prepare = take_one_product,
+                                .run = multiply};
+  return status != TENON_OK ? status : registrar->add_kernel(registrar, &product);
 }
 
 static tenon_status get_table(void* self, const char* name, uint32_t version, const void** table) {

@@ -6,6 +6,7 @@
 
 #include <span>
 
+#include "call_options.hpp"
 #include "operands.hpp"
 
 namespace tenon::bridge {
@@ -28,7 +29,7 @@ struct KernelScope {
 enum class Form : uint8_t { kNew, kInPlace, kOut };
 
 // The arguments are numbered alike in all three forms, so one kernel serves them all. The call's
-// device is the current one for as long as this lives.
+// device is the current one for as long as this lives, and PyTorch's determinism is in force.
 class Call {
  public:
   Call(std::span<const IValue> args, Form form);
@@ -66,6 +67,7 @@ class Call {
   bool casts_ = false;
   c10::SmallVector<Tensor, 4> results_;
   DeviceScope scope_;
+  OptionsScope options_{determinism_option()};
 };
 
 // Computes the result, or throws Declined.

@@ -101,6 +101,7 @@ std::optional<std::vector<Tensor>> run_plugin_operator(const c10::FunctionSchema
   tenon_op* op = find_plugin_operator(schema);
   if (op == nullptr) return std::nullopt;
   const DeviceScope scope(device_of(args));
+  const OptionsScope options(determinism_option() | tf32_option());
   const auto* theirs = fetch<const tenon_schema*>(tenon_op_schema, op);
   const uint32_t count = theirs->param_count;
 

@@ -10,6 +10,7 @@ Tensor multiply(Call& call, int64_t rank, const Tensor& a, const Tensor& b, cons
   c10::DimVector sizes(a.sizes());
   sizes.back() = b.size(-1);
   Tensor out = call.result(sizes, type);
+  const OptionsScope precision(a.scalar_type() == at::kFloat ? tf32_option() : 0);
   run(op<"matmul">(), {output(out), a, b, bias, type == a.scalar_type() ? Arg() : Arg(type)});
   return out;
 }
