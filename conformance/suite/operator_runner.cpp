@@ -67,7 +67,8 @@ uint32_t call_flags_of(tenon_device* device) {
   return flags;
 }
 
-bool builds_portable_source(tenon_device* device) {
+bool builds_portable_kernels(tenon_device* device) {
+  if (std::string_view(tenon_device_id(device)).starts_with("host:")) return false;
   constexpr std::string_view kSource = "TN_KERNEL(1) void nothing(TN_GLOBAL tn_u32* x) { *x = 0; }";
   const tenon_program_source source = {TENON_SIZED(tenon_program_source), .data = kSource.data(),
                                        .bytes = kSource.size()};
@@ -87,7 +88,7 @@ uint64_t bytes_needed(const optest::Call& call) {
 }
 
 bool compiles(tenon_device* device) {
-  static const bool builds = builds_portable_source(device);
+  static const bool builds = builds_portable_kernels(device);
   return builds;
 }
 

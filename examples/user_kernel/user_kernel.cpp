@@ -1,5 +1,6 @@
-// An operator of your own, from one portable kernel. It runs on every device that has a compiler:
-// eagerly, on strided views, under autocast and in a graph. Each result is checked.
+// An operator of your own, from one portable kernel. It runs on every device, by way of the host
+// where there is no compiler: eagerly, on strided views, under autocast and in a graph. Each result
+// is checked.
 #include <cmath>
 #include <cstdio>
 #include <tenon/ops.hpp>

@@ -135,7 +135,9 @@ class Worker {
         return;
       }
       const auto table = read_sized(static_cast<const tenon_compiler_table*>(given), "compiler");
-      if (table.compile != nullptr && table.prelude != nullptr) {
+      // The host's compiler is a process of its own, which no driver can clash with.
+      if (table.compile != nullptr && table.prelude != nullptr &&
+          (descriptor.flags & TENON_PLUGIN_HOST) == 0) {
         compilers_.insert(compilers_.begin(), {step, device, table});
       }
     });

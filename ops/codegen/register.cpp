@@ -12,6 +12,7 @@ using portable::Prepared;
 
 tenon_status prepare(void* self, const tenon_call* call, void** state) {
   return guard(tenon_fail, [&] {
+    if (is_host(call->device)) throw Error(TENON_DECLINED, "the host has kernels of its own");
     const char* language = nullptr;
     const tenon_status status = tenon_device_language(call->device, &language);
     if (status == TENON_UNSUPPORTED) throw Error(TENON_DECLINED, "the device has no compiler");
@@ -27,6 +28,10 @@ tenon_status run(void* /*self*/, void* state, const tenon_call* call) {
 void release(void* /*self*/, void* state) { delete static_cast<Prepared*>(state); }
 
 }  // namespace
+
+bool is_host(tenon_device* device) {
+  return std::string_view(tenon_device_id(device)).starts_with("host:");
+}
 
 void register_portable_kernel(const char* op, portable::PlanFunction* plan) {
   const tenon_kernel kernel = {TENON_SIZED(tenon_kernel),

@@ -88,7 +88,7 @@ tenon_function* Programs::build(tenon_device* device,
     if (format() == TENON_PROGRAM_PORTABLE) text += dtype_definitions(variable, dtypes[i]);
   }
   if (!text.empty()) text += "#line 1\n";  // The compiler's log then counts the user's lines.
-  text += data_;
+  text.append(data_, data_.starts_with("\ufeff") ? 3 : 0);  // An editor's byte-order mark.
 
   std::vector<const char*> options;
   options.reserve(options_.size());

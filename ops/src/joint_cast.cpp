@@ -108,7 +108,7 @@ void JointCast::finish() const {
 bool JointCast::device_can_join() const {
   const Device device = stream_.device();
   uint32_t dialect = 0;
-  if (device.submodule("compiler") == TENON_SUBMODULE_ABSENT ||
+  if (is_host(device.get()) || device.submodule("compiler") == TENON_SUBMODULE_ABSENT ||
       tenon_device_dialect(device.get(), &dialect) != TENON_OK || dialect < TENON_DIALECT_VERSION) {
     return false;
   }

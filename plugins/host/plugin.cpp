@@ -1,5 +1,6 @@
 // The host plugin: the CPU as a device, and the kernels that every other device falls back on.
 #include <sys/mman.h>
+#include <tenon/helpers/c_blocks.h>
 #include <tenon/plugin.h>
 #include <tenon/plugin/host_threads.h>
 #include <tenon/plugin/kernels.h>
@@ -13,7 +14,9 @@
 #include <string_view>
 
 #include "kernels.hpp"
+#include "plugins/common/host.hpp"
 #include "plugins/common/system_memory.hpp"
+#include "plugins/host/compiler/table.hpp"
 #include "thread_pool.hpp"
 #include "vector_loops.hpp"
 
@@ -21,9 +24,8 @@ namespace tenon::host {
 namespace {
 
 constexpr uint32_t kAlignment = 64;
+constexpr uint32_t kSharedBytes = 1 << 20;  // What a core's cache may hold. A kernel may take more.
 constexpr uint64_t kHugePage = uint64_t{2} << 20;
-
-const tenon_host* core = nullptr;
 
 std::string cpu_name() {
   std::ifstream file("/proc/cpuinfo");
@@ -44,7 +46,7 @@ tenon_status count_devices(void* /*self*/, uint32_t* count) {
 }
 
 tenon_status describe_device(void* /*self*/, uint32_t /*index*/, const tenon_device_info** info) {
-  return guard(core->fail, [&] {
+  return guard(plugin::fail, [&] {
     static const auto* const name = new std::string(cpu_name());
     static const tenon_device_info only = {
         TENON_SIZED(tenon_device_info),
@@ -54,6 +56,8 @@ tenon_status describe_device(void* /*self*/, uint32_t /*index*/, const tenon_dev
         .memory_bytes = memory_bytes(),
         .alignment = kAlignment,
         .compute_units = static_cast<uint32_t>(ThreadPool::shared().threads()),
+        .max_block_threads = TENON_C_MAX_BLOCK_THREADS,
+        .max_shared_bytes = kSharedBytes,
     };
     *info = &only;
   });
@@ -70,7 +74,7 @@ tenon_status allocate_memory(void* /*device*/, uint64_t bytes, void** address) {
   // No address space is this large, and the sanitizers end a process that asks.
   constexpr uint64_t kImpossible = uint64_t{1} << 56;
   if (bytes >= kImpossible || posix_memalign(address, huge ? kHugePage : kAlignment, bytes) != 0) {
-    return core->fail(TENON_OUT_OF_MEMORY, "the system has no more memory to give");
+    return plugin::fail(TENON_OUT_OF_MEMORY, "the system has no more memory to give");
   }
   if (huge) madvise(*address, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   return TENON_OK;
@@ -88,7 +92,7 @@ tenon_status copy_memory(void* /*device*/, void* to, const void* from, uint64_t 
 }
 
 tenon_status count_available(void* /*device*/, uint64_t* bytes) {
-  return guard(core->fail, [&] { *bytes = plugin::available_system_bytes(); });
+  return guard(plugin::fail, [&] { *bytes = plugin::available_system_bytes(); });
 }
 
 void run_parts(void* /*device*/, int32_t parts, ThreadPool::Task task, const void* context) {
@@ -101,9 +105,12 @@ tenon_status get_table(void* /*self*/, void* /*device*/, const char* name, uint3
                                                    .list = list_kernels};
   static constexpr tenon_host_threads_table kThreads = {TENON_SIZED(tenon_host_threads_table),
                                                         .run = run_parts};
-  if (std::string_view(name) == TENON_KERNELS_TABLE && version == 1) *table = &kKernels;
-  if (std::string_view(name) == TENON_HOST_THREADS_TABLE && version == 1) *table = &kThreads;
-  return TENON_OK;
+  return guard(plugin::fail, [&] {
+    const std::string_view asked = version == 1 ? name : "";
+    if (asked == TENON_KERNELS_TABLE) *table = &kKernels;
+    if (asked == TENON_HOST_THREADS_TABLE) *table = &kThreads;
+    if (asked == TENON_COMPILER_TABLE) *table = compiler_table();
+  });
 }
 
 constexpr tenon_device_table kDevice = {
@@ -126,7 +133,5 @@ constexpr tenon_plugin kPlugin = {
 }  // namespace tenon::host
 
 tenon_status tenon_plugin_entry(const tenon_host* host, const tenon_plugin** plugin) {
-  tenon::host::core = host;
-  *plugin = &tenon::host::kPlugin;
-  return TENON_OK;
+  return tenon::plugin::enter(host, tenon::host::kPlugin, plugin);
 }

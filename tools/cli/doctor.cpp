@@ -33,9 +33,10 @@ void print_section(const char* heading, const std::vector<Row>& rows) {
 
 std::vector<Row> environment() {
   std::vector<Row> rows;
-  for (const char* name : {"TENON_PLUGIN_PATH", "TENON_DISABLE", "TENON_PATCHES", "TENON_DEVICE",
-                           "TENON_FALLBACK", "TENON_CACHE_DIR", "TENON_PROBE_TIMEOUT_MS",
-                           "TENON_LOG", "TENON_DEPENDENT_LAUNCH", "LD_LIBRARY_PATH"}) {
+  for (const char* name :
+       {"TENON_PLUGIN_PATH", "TENON_DISABLE", "TENON_PATCHES", "TENON_DEVICE", "TENON_FALLBACK",
+        "TENON_CACHE_DIR", "TENON_PROBE_TIMEOUT_MS", "TENON_LOG", "TENON_DEPENDENT_LAUNCH",
+        "TENON_HOST_COMPILER", "LD_LIBRARY_PATH"}) {
     if (const char* value = std::getenv(name)) rows.push_back({name, value});
   }
   return rows;

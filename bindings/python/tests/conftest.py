@@ -24,7 +24,7 @@ def device(request: pytest.FixtureRequest) -> Iterator[tenon.Device]:
         yield current
 
 
-@pytest.fixture(params=["opencl:0", "cuda:0"])
+@pytest.fixture(params=["host:0", "opencl:0", "cuda:0"])
 def compiling_device(request: pytest.FixtureRequest) -> Iterator[tenon.Device]:
     with open_device(request.param) as current:
         yield current

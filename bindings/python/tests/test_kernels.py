@@ -33,7 +33,7 @@ def test_source_that_does_not_build_raises_the_log(compiling_device: tenon.Devic
     with pytest.raises(tenon.InvalidArgumentError, match="no_such_name"):
         tenon.Program("TN_KERNEL(1) void f() { no_such_name = 1; }")
     with pytest.raises(tenon.UnsupportedError):
-        tenon.Program(AFFINE, "host")
+        tenon.Program(AFFINE, "minimal")
 
 
 def test_a_binary_loads_and_a_graph_outlives_its_program(sim: Simulator) -> None:
@@ -99,6 +99,10 @@ def test_a_users_operator_is_called_like_any_other(
     assert split(x, 0.0, out=(None, high))[1] is high and high.tolist() == [1, 3]
     with pytest.raises(TypeError, match="a tuple of 2"):
         split(x, 0.0, out=high)
+
+
+def test_a_users_operator_runs_on_every_device(device: tenon.Device, split: tenon.Operator) -> None:
+    assert [it.tolist() for it in split(tenon.tensor([1.0, 3.0]), 2)] == [[1, 2], [2, 3]]
 
 
 def test_a_users_operator_follows_its_autocast_policy(split: tenon.Operator) -> None:

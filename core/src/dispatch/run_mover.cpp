@@ -41,7 +41,7 @@ RunMover::RunMover(Device& device) {
 }
 
 const RunMover* RunMover::of(Device& device) {
-  if (device.tables().compiler.abi.prelude == nullptr) return nullptr;
+  if (device.is_host() || device.tables().compiler.abi.prelude == nullptr) return nullptr;
   static auto& movers = *new std::map<const Device*, std::unique_ptr<const RunMover>>;
   if (const std::lock_guard lock(table_mutex()); movers.contains(&device)) {
     return movers[&device].get();

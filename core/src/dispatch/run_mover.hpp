@@ -8,7 +8,8 @@ namespace tenon::core {
 
 class RunMover {
  public:
-  // Null if the device builds no portable source. The first call for a device builds the kernel.
+  // Null on the host, which copies runs cheaply, and on a device that builds no portable source.
+  // The first call for a device builds the kernel.
   static const RunMover* of(Device& device);
 
   // Each queues a move between `tensor` and `packed`, a copy of it on the same device that is laid

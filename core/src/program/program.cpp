@@ -1,6 +1,7 @@
 #include "core/src/program/program.hpp"
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/strip.h>
 
 #include <algorithm>
 #include <chrono>
@@ -49,7 +50,8 @@ std::string native_text(const Device& device, const tenon_program_source& source
     fail(TENON_UNSUPPORTED, "the source needs version ", source.dialect_version,
          " of the dialect, and ", device.id(), " has version ", newest);
   }
-  return absl::StrCat(device.tables().compiler.abi.prelude, "\n#line 1\n", text);
+  return absl::StrCat(device.tables().compiler.abi.prelude, "\n#line 1\n",
+                      absl::StripPrefix(text, "\ufeff"));
 }
 
 // A driver may have a cache of its own that looks only at the source. So source that includes files

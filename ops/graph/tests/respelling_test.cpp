@@ -138,6 +138,7 @@ struct Respellings : TwinTest {
   // All are planned. Those that are also run cost a device with a compiler a kernel or two each.
   static constexpr int kPlanned = 250;
   int run_count() const {
+    if (device == host().device()) return kPlanned;
     return builds_slowly()                                          ? 2
            : device.submodule("compiler") != TENON_SUBMODULE_ABSENT ? 25
                                                                     : kPlanned;

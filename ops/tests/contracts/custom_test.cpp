@@ -10,8 +10,15 @@ namespace {
 
 using ops::CustomOp;
 
-TENON_SUITE_ON(Custom, compiling_devices());
-TENON_SUITE_ON(CustomWithoutCompiler, (std::vector<std::string>{"host:0", "minimal:0", "sim:0"}));
+std::vector<std::string> devices_that_build() {
+  std::vector<std::string> ids = compiling_devices();
+  ids.emplace_back("host:0");
+  return ids;
+}
+
+TENON_SUITE_ON(Custom, every_device());
+TENON_SUITE_ON(CustomWithCompiler, devices_that_build());
+TENON_SUITE_ON(CustomWithoutCompiler, (std::vector<std::string>{"minimal:0", "sim:0"}));
 TENON_SUITE_ON(CustomOnSimulator, (std::vector<std::string>{"sim:0", "sim:1"}));
 
 // An operator can be defined only once, so each has a namespace of its own.
@@ -94,7 +101,7 @@ TEST_P(Custom, AutocastCastsOnlyInputsWhoseDtypeIsAVariable) {
   EXPECT_THAT(read(total), ElementsAre(-999.5));
 }
 
-TEST_P(Custom, AProgramIsBuiltOnceByItsFirstCallAndAWarmCallAllocatesNothing) {
+TEST_P(CustomWithCompiler, AProgramIsBuiltOnceByItsFirstCallAndAWarmCallAllocatesNothing) {
   const CustomOp op = affine();
   const Tensor x = counting({4});
   const Tensor y = counting({4});
@@ -120,7 +127,7 @@ TEST_P(Custom, AFaultIsReportedOnceAndANumberMustFit) {
   EXPECT_REFUSED(op(s_, x, x, 40000, values({}, {0})), "`shift`: expected a number that fits i16");
 }
 
-TEST_P(Custom, ABinaryRunsWhereItIsMeantToAndSourceElsewhere) {
+TEST_P(CustomWithCompiler, ABinaryRunsWhereItIsMeantToAndSourceElsewhere) {
   const auto source = [](const char* value) {
     return "TN_KERNEL(256) void put(TN_GLOBAL tn_i32* y) { if (tn_thread_id(0) == 0) *y = " +
            std::string(value) + "; }";
@@ -152,13 +159,19 @@ TEST_P(Custom, SourceThatDoesNotBuildGivesTheLogWithItsOwnLineNumbers) {
       AllOf(HasSubstr("::broken"), HasSubstr("nonsense"), ::testing::ContainsRegex("[:(]3[:)]")));
 }
 
-TEST_P(CustomWithoutCompiler, TheErrorSaysSoUnlessTheHostHasAKernel) {
+TEST_P(CustomWithoutCompiler, PortableSourceRunsOnTheHostAndIsCounted) {
+  const uint64_t before = device_.fallback_count();
+  const Tensor x = counting({2});
+  EXPECT_THAT(read(affine()(s_, x, x, 1, values({}, {0}))), ElementsAre(1, 2));
+  EXPECT_EQ(device_.fallback_count(), before + 1);
+}
+
+TEST_P(CustomWithoutCompiler, SourceForAnotherDeviceIsRefusedUnlessTheHostHasAKernel) {
   const CustomOp op = fresh("seven(inout y: f32[])");
-  op.implement({.source = "never built"});
+  op.implement({.source = "never built", .format = TENON_PROGRAM_NATIVE, .language = "other"});
   const Tensor y = values({}, {0});
   EXPECT_THAT(refusal([&] { op.call(s_, y); }, TENON_UNSUPPORTED),
-              HasSubstr(GetParam() + (GetParam() == "sim:0" ? " builds only native source"
-                                                            : " has no compiler")));
+              HasSubstr("it is for the language other"));
   register_kernel({TENON_SIZED(tenon_kernel), .op = op.op().schema().name, .op_version = 1,
                    .device_type = "host", .run = [](void*, void*, const tenon_call* call) {
                      *static_cast<float*>(call->args[0].as.tensor->address) = 7;
@@ -166,6 +179,17 @@ TEST_P(CustomWithoutCompiler, TheErrorSaysSoUnlessTheHostHasAKernel) {
                    }});
   op.call(s_, y);
   EXPECT_THAT(read(y), ElementsAre(7));
+}
+
+TEST(HostsCompiler, IsNotStartedByStandardOperatorsOrTheCoresCopies) {
+  const Stream s(Device("host"));
+  const Tensor x = Tensor::from_host(s, {256, 256}, std::vector(256UL * 256, 1.0F));
+  const auto work = [&] {
+    const AutocastScope scope(s.device(), TENON_F16);
+    ops::matmul(s, x, ops::exp(s, x), x.select(0, 0));
+    ops::add_out(s, x.slice(1, 0, 2), x.slice(1, 1, 3), x.slice(1, 0, 2).flip(0));
+  };
+  EXPECT_EQ(counts_in(work).builds, 0U);
 }
 
 // The simulator has no kernel for `copy`, so the view goes through the host, at each replay too.

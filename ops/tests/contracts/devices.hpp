@@ -14,7 +14,7 @@ namespace tenon::testing {
 
 // The listed devices, and those that every machine must have.
 std::vector<std::string> every_device();
-// Those among them that build portable source.
+// Those among them that build the portable kernels.
 std::vector<std::string> compiling_devices();
 
 // What reaches the drivers while `body` runs.

@@ -1,7 +1,7 @@
 // The portable dialect, version 1: kernel source that builds on every device with a compiler.
 //
 // A plugin's prelude (tenon/plugin/compiler.h) defines the names below in the vendor's language.
-// plugins/common/gpu/prelude.cuh and plugins/common/opencl/prelude.cl are two whole examples.
+// tenon/helpers/c_prelude.c is a whole one in plain C. plugins/common has CUDA's and OpenCL's.
 //
 //   TN_KERNEL(256) void scale(TN_GLOBAL tn_f32* x, tn_f32 factor, tn_u32 count) {
 //     const tn_u32 i = tn_block_id(0) * tn_block_size(0) + tn_thread_id(0);

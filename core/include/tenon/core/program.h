@@ -30,7 +30,7 @@ typedef struct tenon_program_source {
   uint32_t reserved;
 } tenon_program_source;
 
-// The language of the device's native source: "cuda", "hip" or "opencl".
+// The language of the device's native source: "cuda", "hip", "opencl" or "c".
 TENON_API tenon_status tenon_device_language(tenon_device* device, const char** language);
 
 // The newest version of the portable dialect that the device builds. TENON_UNSUPPORTED, with the

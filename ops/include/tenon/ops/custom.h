@@ -66,7 +66,8 @@ typedef struct tenon_custom_implementation {
 // Adds a kernel to an operator from tenon_custom_define(), and copies what it needs. Native source
 // and binaries are tried before portable source, and otherwise the latest first. A program is built
 // by the first call that needs it, for that device and those dtypes, and that call gets the
-// compiler's log if it fails. A device with no compiler is passed over. Any thread may call.
+// compiler's log if it fails. A device with no compiler falls back on the host. Any thread may
+// call.
 TENON_API tenon_status tenon_custom_implement(tenon_op* op,
                                               const tenon_custom_implementation* implementation);
 

@@ -13,7 +13,7 @@ typedef struct tenon_compiler_table {
   uint32_t size;
   uint32_t flags;
 
-  // What native source is written in: "cuda", "hip" or "opencl".
+  // What native source is written in: "cuda", "hip", "opencl" or "c".
   const char* language;
 
   // All that decides the binary besides source and options: the target, the compiler's version and
