@@ -18,7 +18,7 @@ struct Out {
 
 // One argument. It converts from what it holds, so that a call reads as a list.
 struct Arg {
-  enum Kind { kNone, kOut, kTensor, kInt, kInts, kFloat, kDtype };
+  enum Kind { kNone, kOut, kTensor, kInt, kInts, kFloat, kDtype, kText };
 
   Arg() = default;
   Arg(Out out) : kind(kOut) { tensor.layout = out.layout; }
@@ -28,6 +28,7 @@ struct Arg {
   Arg(Ints value) : kind(kInts), integers(std::move(value)) {}
   Arg(double value) : kind(kFloat), real(value) {}
   Arg(Dtype value) : kind(value == kNoDtype ? kNone : kDtype), dtype(value) {}
+  Arg(const char* literal) : kind(kText), text(literal) {}
 
   Kind kind = kNone;
   Tensor tensor;
@@ -35,6 +36,7 @@ struct Arg {
   Ints integers;
   double real = 0;
   Dtype dtype = kNoDtype;
+  std::string_view text;
 };
 using Args = std::vector<Arg>;
 

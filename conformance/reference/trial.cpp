@@ -23,6 +23,7 @@ std::string describe(const Arg& arg) {
     case Arg::kInts: return to_text(arg.integers);
     case Arg::kFloat: return to_text(arg.real);
     case Arg::kDtype: return name_of(arg.dtype);
+    case Arg::kText: return std::string(arg.text);
     default: return "none";
   }
 }
@@ -129,6 +130,9 @@ Boxed Trial::box() const {
       case Arg::kInt: box = {TENON_ARG_INT, 0, {.integer = arg.integer}}; break;
       case Arg::kFloat: box = {TENON_ARG_FLOAT, 0, {.real = arg.real}}; break;
       case Arg::kDtype: box = {TENON_ARG_DTYPE, 0, {.dtype = arg.dtype}}; break;
+      case Arg::kText:
+        box = {TENON_ARG_TEXT, static_cast<uint32_t>(arg.text.size()), {.text = arg.text.data()}};
+        break;
       default: break;
     }
   }

@@ -46,6 +46,16 @@ std::span<const int64_t> Check::list(uint32_t index, size_t count, int64_t least
   return entries;
 }
 
+std::string_view Check::word(uint32_t index, std::span<const std::string_view> words) const {
+  const std::string_view text(value(index).text, call_.args[index].count);
+  if (std::ranges::count(words, text) != 0) return text;
+  std::string expected;
+  for (const std::string_view each : words) {
+    expected.append(expected.empty() ? "" : each == words.back() ? " or " : ", ").append(each);
+  }
+  refuse(index, expected, '"' + std::string(text.substr(0, 64)) + '"');
+}
+
 tenon_dtype Check::dtype(uint32_t index, match::OneOf<tenon_dtype> allowed,
                          tenon_dtype otherwise) const {
   if (!given(index)) return otherwise;

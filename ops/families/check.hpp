@@ -47,6 +47,8 @@ class Check {
   // An INTS of `count` entries within these bounds. It is empty if left out.
   std::span<const int64_t> list(uint32_t index, size_t count, int64_t least,
                                 int64_t most = kMaxExtent) const;
+  // A TEXT that is one of `words`, which catalog.hpp lists.
+  std::string_view word(uint32_t index, std::span<const std::string_view> words) const;
   // An optional DTYPE.
   tenon_dtype dtype(uint32_t index, match::OneOf<tenon_dtype> allowed, tenon_dtype otherwise) const;
 

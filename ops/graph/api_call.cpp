@@ -43,6 +43,9 @@ int32_t read_operand(const Operator& op, const tenon_param& param, const tenon_a
 Argument read_attribute(const Graph& graph, const Node& node, const tenon_param& param,
                         const tenon_arg& arg) {
   check_kind(node.callee(), param, arg.kind == TENON_FUSION_ARG_VALUE ? kOperand.kind : arg.kind);
+  if (arg.kind == TENON_ARG_TEXT && (arg.as.text == nullptr || arg.count > TENON_MAX_LIST)) {
+    refuse(param.name, "one of its words", "text that cannot be read");
+  }
   if (arg.kind != TENON_ARG_INTS) return arg;
   if (arg.count == TENON_EVERY_AXIS && !node.operands.empty()) {
     std::vector<int64_t> axes(graph.value(node.operands[0], "an operand").rank);

@@ -49,6 +49,11 @@ Argument::Argument(const tenon_arg& arg) : kind(arg.kind) {
     case TENON_ARG_INT: words = {arg.as.integer}; break;
     case TENON_ARG_FLOAT: words = {std::bit_cast<int64_t>(arg.as.real)}; break;
     case TENON_ARG_DTYPE: words = {arg.as.dtype}; break;
+    case TENON_ARG_TEXT:
+      words.resize((arg.count + 7) / 8);
+      std::copy_n(arg.as.text, arg.count, reinterpret_cast<char*>(words.data()));
+      words.push_back(arg.count);
+      break;
     default: break;
   }
 }
@@ -59,6 +64,9 @@ tenon_arg Argument::get() const {
     case TENON_ARG_INT: return arg::integer(words[0]);
     case TENON_ARG_FLOAT: return arg::real(std::bit_cast<double>(words[0]));
     case TENON_ARG_DTYPE: return {kind, 0, {.dtype = static_cast<tenon_dtype>(words[0])}};
+    case TENON_ARG_TEXT:
+      return arg::text({reinterpret_cast<const char*>(words.data()),
+                        std::min<size_t>(words.back(), 8 * (words.size() - 1))});
     default: return arg::none();
   }
 }

@@ -57,7 +57,7 @@ struct Argument {
   tenon_arg get() const;
 
   tenon_arg_kind kind;
-  std::vector<int64_t> words;  // The list, or the bits of a number or a dtype.
+  std::vector<int64_t> words;  // The list, the bits of a number or a dtype, or text and its length.
 };
 inline constexpr tenon_arg kOperand = {TENON_ARG_TENSOR};
 

@@ -55,7 +55,8 @@ Node take_node(std::span<const int64_t>& words) {
   node.attributes.reserve(counts.attributes);
   for (uint16_t i = 0; i < counts.attributes; ++i) {
     const auto [kind, count] = std::bit_cast<AttributeHead>(take(1)[0]);
-    const auto own = take(kind == TENON_ARG_INTS ? count : kind == TENON_ARG_NONE ? 0 : 1);
+    const uint32_t least = kind == TENON_ARG_INTS || kind == TENON_ARG_NONE ? 0 : 1;
+    const auto own = take(std::max(count, least));
     node.attributes.emplace_back(kind, std::vector(own.begin(), own.end()));
   }
   return node;

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from definitions import Family, Operator, Param
 
-# By the type of a parameter: its C++ type, and what makes a tenon_arg of it.
+# By the kind of a parameter: its C++ type, and what makes a tenon_arg of it.
 _TYPES = {
     "int": ("int64_t", "arg::integer"),
     "flag": ("bool", "arg::boolean"),
     "ints": ("Ints", "arg::integers"),
     "float": ("double", "arg::real"),
     "dtype": ("tenon_dtype", "arg::dtype"),
+    "text": ("std::string_view", "arg::text"),
 }
 
 
@@ -24,6 +25,8 @@ def _default(param: Param) -> str:
         return "TENON_NO_DTYPE" if param.type == "dtype" else "{}"
     if param.type == "flag" and param.default:
         return "false" if param.default == "0" else "true"
+    if param.words:
+        return f'"{param.default}"'
     return "" if param.default == "all" else param.default
 
 
@@ -31,7 +34,7 @@ def declaration(param: Param, tensor: str = "const Operand&") -> str:
     if param.type == "tensor":
         kind = "const Tensor&" if param.written and not param.optional else tensor
     else:
-        kind = _TYPES[param.type][0]
+        kind = _TYPES[param.kind][0]
     if _needs_optional(param):
         kind = f"std::optional<{kind}>"
     default = _default(param)
@@ -43,7 +46,7 @@ def argument(param: Param, owner: str = "") -> str:
     if param.type == "tensor":
         is_operand = not owner and (param.optional or not param.written)
         return name if is_operand else f"arg::tensor({name})"
-    make = _TYPES[param.type][1]
+    make = _TYPES[param.kind][1]
     if _needs_optional(param):
         return f"{name} ? {make}(*{name}) : arg::none()"
     if param.optional and param.type == "ints":

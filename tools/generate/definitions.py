@@ -18,7 +18,7 @@ RULES = {
 
 _PARAM = re.compile(
     r"(?P<name>\w+)(?P<marks>!?\??~?)(?P<shape>\[.*\])?"
-    r"(?:: (?P<type>int|flag|ints|float|dtype))?(?: = (?P<default>\S+))?"
+    r"(?:: (?P<type>int|flag|ints|float|dtype|\w+(?:\|\w+)+))?(?: = (?P<default>\S+))?"
 )
 
 
@@ -38,6 +38,15 @@ class Param:
     @property
     def optional(self) -> bool:
         return "?" in self.marks
+
+    @property
+    def words(self) -> list[str]:
+        """Those of a choice, whose type is spelled `nearest|linear`."""
+        return self.type.split("|") if "|" in self.type else []
+
+    @property
+    def kind(self) -> str:
+        return "text" if self.words else self.type
 
     @property
     def is_output(self) -> bool:
@@ -106,6 +115,8 @@ def _params(text: str, examples: dict[str, str]) -> Iterator[Param]:
             raise DefinitionError(f"expected a parameter such as `axis: int = -1`, given {item!r}")
         parts = found.groupdict("")
         param = Param(**parts | {"type": parts["type"] or "tensor"}, example="")
+        if param.words and param.default not in param.words:
+            raise DefinitionError(f"expected one of its words as the default, given {item!r}")
         yield replace(param, example=examples.get(param.name, param.default))
 
 

@@ -34,4 +34,5 @@ def manual_tables(families: list[Family]) -> Iterator[str]:
             first = group[0]
             names = ", ".join(f"`{op.name}`" for op in group)
             policy = "" if first.autocast == "UNTOUCHED" else f"`{first.autocast}`"
-            yield f"| {names} | `{first.signature()}` | {first.gives()} | {policy} |"
+            signature = first.signature().replace("|", r"\|")
+            yield f"| {names} | `{signature}` | {first.gives()} | {policy} |"

@@ -27,11 +27,13 @@ def _param(op: Operator, param: Param) -> str:
         "IN_PLACE": "~" in param.marks and op.in_place,
     }
     spelled = " | ".join(f"TENON_PARAM_{flag}" for flag in flags if flags[flag]) or "0"
-    kind = "INT" if param.type == "flag" else param.type.upper()
+    kind = "INT" if param.type == "flag" else param.kind.upper()
     return f'{{"{param.name}", TENON_ARG_{kind}, {spelled}, {_text(param.example)}}}'
 
 
 def _default(param: Param) -> str:
+    if param.words:
+        return f"{{TENON_ARG_TEXT, {len(param.default)}, {{.text = {_text(param.default)}}}}}"
     if param.default == "all":
         return "{TENON_ARG_INTS, TENON_EVERY_AXIS, {}}"
     if param.type == "float" and param.default:
@@ -63,6 +65,9 @@ def tables(families: list[Family]) -> Iterator[str]:
         first = group[0]
         params, defaults = f"{first.name}_params", f"{first.name}_defaults"
         yield _array(f"tenon_param {params}", [_param(first, param) for param in first.params])
+        for choice in (param for param in first.params if param.words):
+            words = [*map(_text, choice.words)]
+            yield _array(f"std::string_view {first.name}_{choice.name}_words", words)
         if any(param.default for param in first.params):
             yield _array(f"tenon_arg {defaults}", [*map(_default, first.params)])
         else:

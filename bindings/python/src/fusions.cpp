@@ -7,8 +7,13 @@
 namespace tenon::python {
 namespace {
 
-// `list` is where a list is kept.
-tenon_arg attribute_of(const Parameter& parameter, nb::handle value, std::vector<int64_t>& list) {
+// What an attribute points to.
+struct Kept {
+  std::vector<int64_t> list;
+  std::string text;
+};
+
+tenon_arg attribute_of(const Parameter& parameter, nb::handle value, Kept& kept) {
   if (nb::isinstance<Symbolic>(value)) {
     refuse_type(parameter.name, "a constant, as an attribute is part of the fusion", value);
   }
@@ -18,7 +23,8 @@ tenon_arg attribute_of(const Parameter& parameter, nb::handle value, std::vector
     case TENON_ARG_DTYPE: return arg::dtype(dtype_of(value));
     case TENON_ARG_INTS:
       if (value.is_none()) return {TENON_ARG_INTS, TENON_EVERY_AXIS};
-      return arg::integers(list = integers_of(parameter.name, value));
+      return arg::integers(kept.list = integers_of(parameter.name, value));
+    case TENON_ARG_TEXT: return arg::text(kept.text = string_of(parameter.name, value));
     default: return arg::none();  // No operator that a fusion takes has another kind.
   }
 }
@@ -27,7 +33,7 @@ tenon_arg attribute_of(const Parameter& parameter, nb::handle value, std::vector
 ValueId add_call(PyFusion& fusion, const PyOperator& op, const nb::tuple& inputs,
                  const nb::callable& number_of) {
   std::vector<tenon_arg> args;
-  std::vector<std::vector<int64_t>> lists(inputs.size());
+  std::vector<Kept> kept(inputs.size());
   for (const Parameter& parameter : op.parameters()) {
     const size_t i = args.size();
     if (parameter.is_result || i == inputs.size()) continue;
@@ -38,7 +44,7 @@ ValueId add_call(PyFusion& fusion, const PyOperator& op, const nb::tuple& inputs
     } else if (value.is_none() && parameter.has(TENON_PARAM_OPTIONAL)) {
       args.push_back(arg::none());
     } else {
-      args.push_back(attribute_of(parameter, value, lists[i]));
+      args.push_back(attribute_of(parameter, value, kept[i]));
     }
   }
   const ValueId result = fusion.define(tenon_fusion_call, op.op().schema().name, args.data(),

@@ -38,6 +38,7 @@ struct Example {
     const std::string text = param.example;
     if (param.kind == TENON_ARG_INT) return arg::integer(std::stoll(text));
     if (param.kind == TENON_ARG_FLOAT) return arg::real(std::stod(text));
+    if (param.kind == TENON_ARG_TEXT) return arg::text(param.example);
     const Sizes& numbers = lists.emplace_back(numbers_in(text));
     if (param.kind == TENON_ARG_INTS) return arg::integers(numbers);
     const tenon_dtype dtype = text.ends_with("bool")              ? TENON_BOOL

@@ -4,7 +4,8 @@
 //
 // Arguments are listed in order. `out` and `out_NAME` are written. `!` marks a tensor that is read
 // and written, `?` an optional argument, `~` a tensor that may be a host scalar, and `=` a default.
-// A flag is an INT. A negative axis counts from the end. Unless an entry says otherwise:
+// A flag is an INT. A choice such as `nearest|linear` is TEXT, and is one of those words. A
+// negative axis counts from the end. Unless an entry says otherwise:
 //  - Every standard dtype is allowed. "Floats" are f16, bf16, f32 and f64.
 //  - Halves are computed and accumulated in f32, and rounded once, to nearest even.
 //  - Integers wrap. NaN and infinity follow IEEE 754, so a NaN operand gives NaN. A zero from a

@@ -13,7 +13,7 @@ title = "Windows"
 
 [[operators]]
 names = "slide"
-params = "out, in[..., n], width: int = 3, scale?: float"
+params = "out, in[..., n], width: int = 3, scale?: float, edge: zero|wrap = zero"
 summary = "Sums of neighbours"
 shape = "check_{name}"
 portable = "plan_{name}"
@@ -44,6 +44,15 @@ class Generate(unittest.TestCase):
             self.assertIn(expected, text)
             self.assertIn("Generated", text.partition("\n")[0])
 
+    def test_a_choice_is_text_with_its_words_listed(self) -> None:
+        self.run_on(FAMILY)
+        for file, expected in {
+            "docs/operator-list.md": r"edge: zero\|wrap = zero",
+            "ops/include/tenon/ops/standard.hpp": 'std::string_view edge = "zero"',
+            "ops/families/catalog.hpp": 'slide_edge_words[] = {\n    "zero",\n    "wrap",',
+        }.items():
+            self.assertIn(expected, (self.root / file).read_text())
+
     def test_a_stale_file_fails_the_check_and_is_left_alone(self) -> None:
         self.run_on(FAMILY)
         self.assertEqual(self.run_on(FAMILY, "--check"), (0, ""))
@@ -55,6 +64,7 @@ class Generate(unittest.TestCase):
     def test_a_mistake_is_named(self) -> None:
         for old, new, cause in (
             ("int = 3", "integer", "width: integer"),
+            ("= zero", "= one", "one of its words as the default"),
             ("summary", "sumary", "sumary"),
             ("names", "name", "'names' is missing"),
             ('"slide"', '"slide slide"', "more than once: slide"),

@@ -60,6 +60,9 @@ class Arg {
   Arg(IntArrayRef values)
       : arg_{TENON_ARG_INTS, static_cast<uint32_t>(values.size()), {.integers = values.data()}} {}
   Arg(const c10::DimVector& values) : Arg(IntArrayRef(values)) {}
+  Arg(std::string_view word)
+      : arg_{TENON_ARG_TEXT, static_cast<uint32_t>(word.size()), {.text = word.data()}} {}
+  Arg(const char* word) : Arg(std::string_view(word)) {}
   Arg(const Arg&) = delete;
   Arg& operator=(const Arg&) = delete;
 
