@@ -143,6 +143,10 @@ Answer Invocation::call(const optest::Trial& trial, const Stream* stream, bool r
   optest::require(tenon_op_schema(optest::find_operator(trial.op()), &schema));
   optest::Boxed boxed = trial.box();
   boxed.args.resize(schema->param_count);
+  // As the core would. A recipe gives its own axes and host scalars.
+  for (uint32_t i = 0; schema->defaults != nullptr && i < schema->param_count; ++i) {
+    if (boxed.args[i].kind == TENON_ARG_NONE) boxed.args[i] = schema->defaults[i];
+  }
   // The reference keeps its own host scalars.
   std::list<Bytes> scalars;
   for (tenon_tensor& view : boxed.views) {
