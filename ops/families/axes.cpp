@@ -3,13 +3,14 @@
 namespace tenon::ops::schemas {
 namespace {
 
-uint32_t checked_axis(const Check& check, int64_t axis) {
-  const tenon_tensor& in = check.tensor(kIn);
+uint32_t checked_axis(const Check& check, int64_t axis, uint32_t tensor = kIn,
+                      uint32_t arg = kAxis) {
+  const tenon_tensor& in = check.tensor(tensor);
   const int64_t rank = in.rank;
   if (axis < -rank || axis >= rank) {
-    check.refuse(kAxis,
-                 "an axis in [" + std::to_string(-rank) + ", " + std::to_string(rank) + ") of in" +
-                     list_text(shape_of(in)),
+    check.refuse(arg,
+                 "an axis in [" + std::to_string(-rank) + ", " + std::to_string(rank) + ") of " +
+                     check.name(tensor) + list_text(shape_of(in)),
                  std::to_string(axis));
   }
   return front_axis(axis, in.rank);
@@ -17,7 +18,9 @@ uint32_t checked_axis(const Check& check, int64_t axis) {
 
 }  // namespace
 
-uint32_t one_axis(const Check& check) { return checked_axis(check, check.value(kAxis).integer); }
+uint32_t one_axis(const Check& check, uint32_t tensor, uint32_t axis) {
+  return checked_axis(check, check.value(axis).integer, tensor, axis);
+}
 
 AxisSet listed_axes(const Check& check) {
   const std::span<const int64_t> axes = check.integers(kAxis);

@@ -11,8 +11,8 @@ enum { kIn = 1, kAxis };
 
 using AxisSet = std::bitset<TENON_MAX_RANK>;
 
-// Counted from the front.
-uint32_t one_axis(const Check& check);
+// Counted from the front. Another operator says where its tensor and its axis are.
+uint32_t one_axis(const Check& check, uint32_t tensor = kIn, uint32_t axis = kAxis);
 AxisSet listed_axes(const Check& check);
 
 // The result's dtype, to which `in` is first cast: any number, or only a float.

@@ -12,6 +12,7 @@
 #include <deque>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace tenon::ops::kernels {
@@ -32,6 +33,11 @@ struct Stored {
   tenon_dtype dtype() const { return layout.dtype; }
   uint32_t rank() const { return layout.rank; }
   std::span<const int64_t> shape() const { return shape_of(layout); }
+  std::vector<int64_t> shape_with(uint32_t axis, int64_t size) const {
+    std::vector<int64_t> sizes(layout.shape, layout.shape + layout.rank);
+    sizes[axis] = size;
+    return sizes;
+  }
   int64_t size(uint32_t axis) const { return layout.shape[axis]; }
   // 0 along an axis of one element.
   int64_t stride(uint32_t axis) const { return broadcast_stride(layout, layout.rank, axis); }
@@ -91,6 +97,12 @@ struct Pass {
   Pass& tensor(const Stored& stored) { return tensor(stored, stored.rank()); }
   Pass& tensor_at(const Stored& stored, Integer at) {
     return add({Argument::kTensor, stored, {std::move(at)}});
+  }
+  // The same for the line along `axis` that the item is on: a Tensor at its start, and its stride.
+  Pass& line(const Stored& stored, uint32_t axis) {
+    tensor(stored);
+    std::vector<int64_t>& steps = arguments.back().integers[0].steps;
+    return integer(axis < steps.size() ? std::exchange(steps[axis], 0) : 0);
   }
 
   // An index_t.
