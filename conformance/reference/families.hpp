@@ -11,6 +11,7 @@ struct Reference {
   std::vector<Expected> (*expect)(std::string_view op, const Args& args);
 };
 
+std::vector<Reference> indexing_references();
 std::vector<Reference> pooling_references();
 
 Expected expect_pointwise(std::string_view op, const Args& args);

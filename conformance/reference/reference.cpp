@@ -10,6 +10,7 @@ std::vector<Expected> reference(std::string_view op, Args args) {
   constexpr size_t kMostParameters = 16;
   args.resize(kMostParameters);
   for (const auto family : {
+           indexing_references,
            pooling_references,
        }) {
     for (const Reference& listed : family()) {

@@ -114,6 +114,7 @@ const std::vector<Recipe>& all_recipes() {
     for (const auto family : {
              elementwise_recipes,
              reduction_recipes,
+             indexing_recipes,
              product_recipes,
              pooling_recipes,
          }) {

@@ -11,23 +11,27 @@ namespace schemas {
 Rule check_adaptive_average_pool, check_adaptive_average_pool_gradient, check_adaptive_max_pool,
     check_adaptive_max_pool_gradient, check_arange, check_argmax, check_attention,
     check_average_pool, check_average_pool_gradient, check_clamp, check_copy, check_extreme,
-    check_fill, check_gather, check_matmul, check_max_pool, check_max_pool_gradient,
-    check_max_pool_indices, check_mean, check_norm, check_normal, check_pointwise, check_scan,
-    check_scatter, check_softmax, check_sum, check_uniform, check_where;
+    check_fill, check_gather, check_gather_along, check_matmul, check_max_pool,
+    check_max_pool_gradient, check_max_pool_indices, check_mean, check_multinomial, check_nonzero,
+    check_norm, check_normal, check_pointwise, check_scan, check_scatter, check_scatter_along,
+    check_search_sorted, check_softmax, check_sort, check_sum, check_top_k, check_uniform,
+    check_where;
 }
 
 namespace kernels {
 Describe describe_adaptive_average_pool, describe_adaptive_average_pool_gradient,
     describe_adaptive_max_pool, describe_adaptive_max_pool_gradient, describe_arange,
     describe_argmax, describe_average_pool, describe_average_pool_gradient, describe_clamp,
-    describe_cumprod, describe_cumsum, describe_max, describe_max_pool, describe_max_pool_gradient,
-    describe_max_pool_indices, describe_mean, describe_min, describe_pointwise, describe_sum,
-    describe_where;
+    describe_cumprod, describe_cumsum, describe_gather, describe_max, describe_max_pool,
+    describe_max_pool_gradient, describe_max_pool_indices, describe_mean, describe_min,
+    describe_multinomial, describe_nonzero, describe_pointwise, describe_search_sorted,
+    describe_sum, describe_where;
 }
 
 namespace portable {
 PlanFunction plan_attention, plan_copy, plan_gather, plan_layer_norm, plan_log_softmax, plan_matmul,
-    plan_normal, plan_rms_norm, plan_scatter, plan_softmax, plan_uniform;
+    plan_normal, plan_rms_norm, plan_scatter, plan_scatter_along, plan_softmax, plan_sort,
+    plan_top_k, plan_uniform;
 }
 
 namespace decompositions {
@@ -76,6 +80,36 @@ inline constexpr tenon_arg arange_defaults[] = {
     {},
     {TENON_ARG_INT, 0, {.integer = 0}},
     {TENON_ARG_INT, 0, {.integer = 1}},
+};
+
+inline constexpr tenon_param gather_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"table", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
+    {"indices", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,16]:i64"},
+    {"axis", TENON_ARG_INT, 0, "-1"},
+};
+
+inline constexpr tenon_arg gather_defaults[] = {
+    {},
+    {},
+    {},
+    {TENON_ARG_INT, 0, {.integer = -1}},
+};
+
+inline constexpr tenon_param scatter_params[] = {
+    {"table", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OUT, "[64,256]"},
+    {"values", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,16]"},
+    {"indices", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,16]:i64"},
+    {"axis", TENON_ARG_INT, 0, "-1"},
+    {"reduce", TENON_ARG_TEXT, 0, "last"},
+};
+
+inline constexpr std::string_view scatter_reduce_words[] = {
+    "last", "add", "mul", "maximum", "minimum",
+};
+
+inline constexpr tenon_arg scatter_defaults[] = {
+    {}, {}, {}, {TENON_ARG_INT, 0, {.integer = -1}}, {TENON_ARG_TEXT, 4, {.text = "last"}},
 };
 
 inline constexpr tenon_param matmul_params[] = {
@@ -464,6 +498,57 @@ inline constexpr tenon_arg cumprod_defaults[] = {
     {},
 };
 
+inline constexpr tenon_param nonzero_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"mask", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]:bool"},
+    {"count", TENON_ARG_INT, 0, "16"},
+};
+
+inline constexpr tenon_param multinomial_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"weights", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
+    {"draws", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,4]"},
+};
+
+inline constexpr tenon_param sort_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"out_indices", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
+    {"axis", TENON_ARG_INT, 0, "-1"},
+    {"descending", TENON_ARG_INT, 0, "0"},
+};
+
+inline constexpr tenon_arg sort_defaults[] = {
+    {}, {}, {}, {TENON_ARG_INT, 0, {.integer = -1}}, {TENON_ARG_INT, 0, {.integer = 0}},
+};
+
+inline constexpr tenon_param top_k_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"out_indices", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
+    {"k", TENON_ARG_INT, 0, "8"},
+    {"axis", TENON_ARG_INT, 0, "-1"},
+    {"descending", TENON_ARG_INT, 0, "1"},
+};
+
+inline constexpr tenon_arg top_k_defaults[] = {
+    {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = -1}}, {TENON_ARG_INT, 0, {.integer = 1}},
+};
+
+inline constexpr tenon_param search_sorted_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"sorted", TENON_ARG_TENSOR, TENON_PARAM_IN, "[256]"},
+    {"values", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,16]"},
+    {"right", TENON_ARG_INT, 0, "0"},
+};
+
+inline constexpr tenon_arg search_sorted_defaults[] = {
+    {},
+    {},
+    {},
+    {TENON_ARG_INT, 0, {.integer = 0}},
+};
+
 inline constexpr Schema kSchemas[] = {
     {"attention", schemas::check_attention, attention_params, attention_defaults,
      TENON_AUTOCAST_LOWER, "a length is negative, or more than the number of keys"},
@@ -471,6 +556,10 @@ inline constexpr Schema kSchemas[] = {
     {"fill", schemas::check_fill, fill_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"arange", schemas::check_arange, arange_params, arange_defaults, TENON_AUTOCAST_UNTOUCHED,
      nullptr},
+    {"gather", schemas::check_gather_along, gather_params, gather_defaults,
+     TENON_AUTOCAST_UNTOUCHED, "an index is out of range"},
+    {"scatter", schemas::check_scatter_along, scatter_params, scatter_defaults,
+     TENON_AUTOCAST_UNTOUCHED, "an index is out of range"},
     {"matmul", schemas::check_matmul, matmul_params, nullptr, TENON_AUTOCAST_LOWER, nullptr},
     {"softmax", schemas::check_softmax, softmax_params, softmax_defaults,
      TENON_AUTOCAST_FP32_UNLESS_DTYPE, nullptr},
@@ -570,6 +659,14 @@ inline constexpr Schema kSchemas[] = {
      TENON_AUTOCAST_FP32_UNLESS_DTYPE, nullptr},
     {"cumprod", schemas::check_scan, cumprod_params, cumprod_defaults,
      TENON_AUTOCAST_FP32_UNLESS_DTYPE, nullptr},
+    {"nonzero", schemas::check_nonzero, nonzero_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"multinomial", schemas::check_multinomial, multinomial_params, nullptr,
+     TENON_AUTOCAST_UNTOUCHED, "a weight is negative, infinite or NaN, or all of a row's are 0"},
+    {"sort", schemas::check_sort, sort_params, sort_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"top_k", schemas::check_top_k, top_k_params, top_k_defaults, TENON_AUTOCAST_UNTOUCHED,
+     nullptr},
+    {"search_sorted", schemas::check_search_sorted, search_sorted_params, search_sorted_defaults,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
 };
 
 inline constexpr Pointwise kPointwise[] = {
@@ -620,6 +717,7 @@ inline constexpr Pointwise kPointwise[] = {
 
 inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"arange", kernels::describe_arange},
+    {"gather", kernels::describe_gather},
     {"neg", kernels::describe_pointwise},
     {"abs", kernels::describe_pointwise},
     {"floor", kernels::describe_pointwise},
@@ -679,6 +777,9 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"argmax", kernels::describe_argmax},
     {"cumsum", kernels::describe_cumsum},
     {"cumprod", kernels::describe_cumprod},
+    {"nonzero", kernels::describe_nonzero},
+    {"multinomial", kernels::describe_multinomial},
+    {"search_sorted", kernels::describe_search_sorted},
 };
 
 inline constexpr Entry<portable::PlanFunction> kPortable[] = {
@@ -686,6 +787,8 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"copy", portable::plan_copy},
     {"fill", portable::plan_copy},
     {"arange", portable::plan_described<kernels::describe_arange>},
+    {"gather", portable::plan_described<kernels::describe_gather>},
+    {"scatter", portable::plan_scatter_along},
     {"matmul", portable::plan_matmul},
     {"softmax", portable::plan_softmax},
     {"log_softmax", portable::plan_log_softmax},
@@ -756,6 +859,11 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"scatter_rows", portable::plan_scatter},
     {"cumsum", portable::plan_described<kernels::describe_cumsum>},
     {"cumprod", portable::plan_described<kernels::describe_cumprod>},
+    {"nonzero", portable::plan_described<kernels::describe_nonzero>},
+    {"multinomial", portable::plan_described<kernels::describe_multinomial>},
+    {"sort", portable::plan_sort},
+    {"top_k", portable::plan_top_k},
+    {"search_sorted", portable::plan_described<kernels::describe_search_sorted>},
 };
 
 inline constexpr Entry<decompositions::Decompose> kDecomposition[] = {

@@ -45,6 +45,9 @@ template <class T>
 
 template <class T>
 T get_as(Tensor tensor, index_t offset) {
+  if (std::is_integral_v<T> && tensor.dtype == TENON_BOOL) {
+    return tensor.base[tensor.at + offset] != std::byte{0};
+  }
   if (tensor.dtype != kDtypeOf<T>) return get_other<T>(tensor.element(offset), tensor.type());
   return reinterpret_cast<const T*>(tensor.base)[tensor.at + offset];
 }
@@ -63,13 +66,15 @@ inline void put_integer(Tensor tensor, index_t offset, int64_t value) {
 }
 
 inline void move_element(Tensor to, index_t to_offset, Tensor from, index_t from_offset) {
-  std::byte* out = to.element(to_offset);
-  const std::byte* in = from.element(from_offset);
+  const auto move = [&](int64_t bytes) {
+    std::memcpy(to.base + (to.at + to_offset) * bytes, from.base + (from.at + from_offset) * bytes,
+                bytes);
+  };
   switch (element_bytes(to.type())) {
-    case 1: std::memcpy(out, in, 1); break;
-    case 2: std::memcpy(out, in, 2); break;
-    case 4: std::memcpy(out, in, 4); break;
-    default: std::memcpy(out, in, 8);
+    case 1: return move(1);
+    case 2: return move(2);
+    case 4: return move(4);
+    default: return move(8);
   }
 }
 

@@ -97,5 +97,7 @@ void add_generators(KernelList& list);
 void add_indexing(KernelList& list);
 void add_matmul(KernelList& list);
 void add_normalizations(KernelList& list);
+void add_scatter(KernelList& list);
+void add_sorting(KernelList& list);
 
 }  // namespace tenon::host

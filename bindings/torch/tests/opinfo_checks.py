@@ -20,6 +20,22 @@ WITHOUT_DROPOUT: dict[str, dict[str, object]] = {
     "nn.functional.multi_head_attention_forward": {"training": False},
 }
 
+# These give values and their indices. Unless it is stable, the CPU picks any among equal elements.
+ANY_OF_EQUALS = {"sort", "topk", "kthvalue", "mode"}
+
+
+def with_named_elements(op: Any, args: Any, kwargs: Any, results: Any) -> Any:
+    """The results, but where the input has ties, with the elements that the indices name."""
+    x = args[0].detach().cpu()
+    if kwargs.get("stable") or x.unique().numel() == x.numel():
+        return results
+    place = 2 if op.name in ("topk", "kthvalue") else 1
+    dim = args[place] if len(args) > place else kwargs.get("dim", -1)
+    values, indices = (each.cpu() for each in results)
+    indices = indices if indices.dim() == x.dim() else indices.unsqueeze(dim)
+    assert indices.sort(dim).values.diff(dim=dim).all(), "an index is given twice"
+    return values, x.gather(dim, indices), torch.zeros_like(results[1])
+
 
 def moved(values: Any, source: torch.device, target: torch.device) -> Any:
     """Copies, with the same strides and offsets, in storages that are shared in the same way."""
@@ -135,6 +151,11 @@ class Checker:
         self.used_the_device |= any(
             each.device == self.device for each in tensors_in((ours, actual))
         )
+
+        if op.name in ANY_OF_EQUALS and way in (plain, out):
+            actual, expected = (
+                with_named_elements(op, *theirs, each) for each in (actual, expected)
+            )
 
         # The arguments are compared too, as a call may change them.
         pairs = ((actual, tensors_in(ours)), (expected, tensors_in(theirs)))

@@ -1,4 +1,4 @@
-"""Reading and writing by index, in tensors of any layout and size."""
+"""Reading and writing by index in tensors of any layout and size, and finding indices."""
 
 import random
 from collections.abc import Callable
@@ -102,3 +102,70 @@ def test_a_result_is_channels_last_where_the_cpus_is(
 ) -> None:
     x = torch.rand([2] * rank).movedim(-1, 1)
     same(work(x.to(host)), work(x), check_stride=True)
+
+
+def tokens(x: Tensor) -> Tensor:
+    """Mostly padding."""
+    return (x * 7).long().clamp(0, 5)
+
+
+def embedding_gradient(x: Tensor, **options: object) -> Tensor:
+    table = x[:6].clone().requires_grad_()
+    rows = torch.nn.functional.embedding(tokens(x), table, **options)
+    return torch.autograd.grad(rows, table, x.unsqueeze(-1).expand_as(rows))[0]
+
+
+BY_DATA: dict[str, Callable[[Tensor], Tensor]] = {
+    "stable sort": lambda x: tokens(x).T.sort(descending=True, stable=True).indices,
+    "sort of NaN": lambda x: x.sqrt().sort(dim=0, stable=True).indices,
+    "topk": lambda x: x.topk(3, 0).indices,
+    "nonzero": lambda x: tokens(x).T.nonzero(),
+    "mask": lambda x: x[x > 1],
+    "mask of nothing": lambda x: x[:, x[0] > 99],
+    "mask put of nothing": lambda x: x.index_put([x > 99], x[0, :1], True),
+    "masked_scatter": lambda x: x.masked_scatter(x > 0, x.T),
+    "unique": lambda x: torch.cat(tokens(x[0]).unique(return_inverse=True, return_counts=True)),
+    "unique rows": lambda x: tokens(x[:, :2]).unique(dim=0),
+    "bincount": lambda x: tokens(x[0]).bincount(x[1], 9),
+    "isin": lambda x: torch.isin(x, x[::2]),
+    "embedding": lambda x: embedding_gradient(x, padding_idx=0),
+    "embedding by frequency": lambda x: embedding_gradient(x, scale_grad_by_freq=True),
+}
+
+
+@pytest.mark.parametrize("name", BY_DATA)
+def test_work_that_follows_the_data_stays_on_the_device(name: str, host: torch.device) -> None:
+    x = torch.randn(40, 9, generator=torch.Generator().manual_seed(0))
+    same(BY_DATA[name](x.to(host)), BY_DATA[name](x), rtol=1e-4, atol=1e-4)
+    assert support.aten_fallbacks() == {}
+
+
+def test_integers_have_a_histogram_as_on_cuda(host: torch.device) -> None:
+    experts = torch.tensor([0, 7, 3, 3, 8, -1, 7], dtype=torch.int32, device=host)
+    same(experts.histc(8, 0, 7), torch.tensor([1, 0, 0, 2, 0, 0, 0, 2], dtype=torch.int32))
+    large = torch.tensor([0, 1, 1, 2], device=host) + 2**53
+    same(large.histc(3), torch.tensor([1, 2, 1]))
+
+
+@pytest.mark.parametrize("count, replacement", [(1, False), (2, True), (2, False)])
+def test_draws_follow_the_weights_and_the_seed(
+    count: int, replacement: bool, host: torch.device
+) -> None:
+    chances = torch.tensor([0.1, 0, 0.6, 0.3])
+    weights = (chances * 5).to(host).expand(20000, 4)
+    draws, again = (
+        weights.multinomial(count, replacement, generator=torch.Generator(host).manual_seed(1))
+        for _ in range(2)
+    )
+    same(draws, again.cpu())
+    same(draws[:, 0].bincount() / len(draws), chances, rtol=0.06, atol=0)
+    assert not (draws == 1).any()
+    assert (draws[:, :1] == draws[:, 1:]).cpu().any() == replacement
+    assert support.aten_fallbacks() == {}
+
+
+@pytest.mark.parametrize("weights", [[1, -1, 1], [1, torch.nan, 1], [1, torch.inf, 1], [0, 0, 0]])
+@pytest.mark.parametrize("count", [1, 2])
+def test_bad_weights_are_an_error(weights: list[float], count: int, host: torch.device) -> None:
+    with pytest.raises(RuntimeError, match="a weight is negative"):
+        torch.tensor(weights, dtype=torch.float32, device=host).multinomial(count).cpu()

@@ -75,7 +75,7 @@ def test_a_transformer_learns_as_it_does_on_the_cpu(name: str) -> None:
     torch.testing.assert_close(
         ours.view(5, 10).mean(1), theirs.view(5, 10).mean(1), rtol=0.05, atol=0
     )
-    assert tenon.torch.fallbacks() == {"aten::embedding_dense_backward": 50}
+    assert tenon.torch.fallbacks() == {}
 
 
 @pytest.mark.parametrize("reentrant", [False, True])

@@ -122,6 +122,18 @@ const std::vector<Case>& cases() {
          Args args = attention(s, kF32, 2, 70, 135, 67);
          args[4] = s.random(kBool, {70, 135});
          return args; }},
+      {"TheFirstOfMergedRuns", "top_k", [](Samples& s) -> Args {
+         return {Out{}, Out{}, s.random(kBf16, {2, 700}), 50, 1, 1}; }},
+      {"GatheringAlongAnAxis", "gather", [](Samples& s) -> Args {
+         return {Out{}, s.noise(kF16, {40}), indices(s, 40, 9), 0}; }},
+      {"FoldingRunsOfAnIndex", "scatter", [](Samples& s) -> Args {
+         return {s.random(kBf16, {3, 5}), s.random(kBf16, {200, 5}), Tensor::of(kI64, {200, 1}, s.whole(0, 2, 200)), 0, "add"}; }},
+      {"StoringTheLastOfARun", "scatter", [](Samples& s) -> Args {
+         return {s.noise(kF32, {9}), s.noise(kF32, {20}), Tensor::of(kI64, {20}, s.whole(0, 8, 20)), 0, "last"}; }},
+      {"PlacesFromATreeOfCounts", "nonzero", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBool, {2, 70}), 40}; }},
+      {"DrawsFromATreeOfSums", "multinomial", [](Samples& s) -> Args {
+         return {Out{}, Tensor::of(kF16, {70}, s.whole(0, 3, 70)), Tensor::of(kF32, {2}, {0.25, 0.5})}; }},
       {"GatheringManyPacks", "gather_rows", [](Samples& s) -> Args {
          return {Tensor::blank(kF32, {130, 516}), s.noise(kF32, {150, 516}), indices(s, 150, 130)}; }},
       {"ScatteringTwoPairs", "scatter_rows", [](Samples& s) -> Args {

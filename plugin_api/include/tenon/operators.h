@@ -49,6 +49,23 @@
 //   `start + i * step`, in a vector of any dtype but bool. `start` and `step` have rank 0. It is
 //   computed in i64 for integers, in f64 for f64 and in f32 for other floats, with one rounding.
 
+// ---- Indexing along an axis ----
+// `indices` are i32 or i64, and have the rank of `table`. Along `axis` they have any size n, and on
+// each other axis the table's size, or 1 to serve all of it. An index outside the table's axis, as
+// a negative one is, is a fault: it reads zero, and writes nothing.
+//
+// gather(out, table, indices, axis: int = -1)
+//   The elements that `indices` name along `axis`, with their bits. The result has the table's
+//   shape, but for n along `axis`.
+//
+// scatter(table!, values, indices, axis: int = -1, reduce: last|add|mul|maximum|minimum = last)
+//   Stores `values` where `gather` would read them, or combines them with what is there. `values`
+//   have the dtype and shape of that result. With `last`, an element gets the bits of the last of
+//   its values. Otherwise it is combined with all of them as by the operator of that name, in an
+//   order that the device chooses and keeps from call to call, and a half is rounded once. An
+//   element that no index names keeps its bits. A table with no elements is refused if there are
+//   any to store.
+
 // ---- Matrix products ----
 //
 // matmul(out[..., m, n], a[..., m, k], b[..., k, n], bias?, dtype?: dtype)
@@ -250,5 +267,37 @@
 //   Running products. A running product is right for as long as it is 0 or stays in the normal
 //   range of the dtype that it is computed in, even if some of its factors would together leave
 //   that range. Once it has left, it may or may not come back.
+
+// ---- Selection ----
+// The result is i64 places along the last axis of the first input.
+//
+// nonzero(out, mask[..., n], count: int)
+//   The first `count` places in each row where `mask`, which is bool, is true. The result is [...,
+//   count], and has -1 where a row has no more. To get them all, take `count` from the `sum` of the
+//   mask.
+//
+// multinomial(out, weights[..., n], draws[..., m])
+//   For each of `draws`, which `uniform` gives, a place with a chance in proportion to its weight.
+//   Both are floats of any dtype, and n is not 0. The result has the shape of `draws`. It is the
+//   first place at which the running sum of the weights exceeds the draw times their total, up to
+//   the rounding of those sums, and never one whose weight is 0. A draw below 0 gives the first
+//   place that has weight, and 1 or more, or NaN, the last. It is a fault, which gives 0, if a row
+//   has a weight that is negative or NaN, or a total that is 0 or infinite.
+
+// ---- Sorting ----
+// NaN is greater than any number and equal to itself. The two zeros are equal.
+//
+// sort(out, out_indices, in, axis: int = -1, descending: flag = 0)
+//   The elements along `axis` in order, and as i64 where each was. Equal elements keep their order,
+//   also when descending, and each keeps its bits.
+//
+// top_k(out, out_indices, in, k: int, axis: int = -1, descending: flag = 1)
+//   The first `k` of those. `k` is from 0 to the size of the axis.
+//
+// search_sorted(out, sorted[..., n], values[..., m], right: flag = 0)
+//   For each value, as i64, how many of `sorted` are less, or with `right` not greater. The two
+//   have one dtype. `sorted` ascends along its last axis, and its other axes are those of `values`.
+//   If it has no others, `values` may have any shape. If it does not ascend, a result is anything
+//   from 0 to n.
 
 #endif  // TENON_OPERATORS_H_

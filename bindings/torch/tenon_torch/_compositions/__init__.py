@@ -10,23 +10,38 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 
-from . import arithmetic, indexing, layers, losses, products, rearranging, reductions
+from . import (
+    arithmetic,
+    bags,
+    counting,
+    indexing,
+    layers,
+    losses,
+    products,
+    ranking,
+    rearranging,
+    reductions,
+)
 from .table import COMPOSITIONS, Composition
 
 __all__ = [
     "UNCOMPOSED",
     "arithmetic",
+    "bags",
+    "counting",
     "define_all",
     "indexing",
     "layers",
     "losses",
     "products",
+    "ranking",
     "rearranging",
     "reductions",
 ]
 
 # Those for which PyTorch's own decomposition serves.
 FROM_PYTORCH = [
+    "embedding_dense_backward", "count_nonzero.dim_IntList",
     "silu_backward", "sigmoid_backward", "tanh_backward", "threshold_backward",
     "leaky_relu_backward", "hardtanh_backward", "_softmax_backward_data",
     "_log_softmax_backward_data", "native_layer_norm_backward", "mse_loss_backward",
@@ -34,7 +49,7 @@ FROM_PYTORCH = [
 
 # These go straight to a plugin or the CPU. PyTorch would run them by parts that no new device has.
 UNCOMPOSED = [
-    "convolution", "_convolution", "convolution_backward", "mode.values", "conj_physical_",
+    "convolution", "_convolution", "convolution_backward", "conj_physical_",
     "native_group_norm",
 ]  # fmt: skip
 

@@ -83,14 +83,3 @@ def lerp(self: Tensor, end: Tensor, weight: Any) -> Any:
     if isinstance(weight, Tensor):
         return torch.where(weight.abs() < 0.5, self + span * weight, end - span * (1 - weight))
     return self + span * weight if abs(weight) < 0.5 else end - span * (1 - weight)
-
-
-@composes("isin.Tensor_Tensor")
-def isin(
-    elements: Tensor, tests: Tensor, *, assume_unique: bool = False, invert: bool = False
-) -> Any:
-    """Each is compared with each, so it is only for a few test elements, such as stop tokens."""
-    if not 0 < tests.numel() <= 64 or torch.bool in (elements.dtype, tests.dtype):
-        return NotImplemented
-    found = (elements.unsqueeze(-1) == tests.reshape(-1)).any(-1)
-    return ~found if invert else found

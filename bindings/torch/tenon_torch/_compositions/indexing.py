@@ -1,21 +1,19 @@
-"""Indexing, as index_select and index_copy_ on the memory that a tensor spans.
+"""Indexing, as index_select, index_copy_ and index_add_ on the memory that a tensor spans.
 
 So time follows what is picked, whatever the tensor's size and layout. An index that is out of range
 becomes -1 there, so that the device reports it.
 """
 
+import math
 from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .table import composes, positions
+from .table import composes, positions, widened
 
 _INTEGERS = (torch.int64, torch.int32)
-
-# Less than this is moved to the CPU in less time than it takes to pick from it.
-_WORTH_PICKING_BYTES = 1 << 20
 
 
 def _span(self: Tensor, axes: range) -> int:
@@ -26,106 +24,67 @@ def _memory(self: Tensor) -> Tensor:
     return self.as_strided((_span(self, range(self.dim())),), (1,))
 
 
-def _is_worth_picking(self: Tensor, elements: int) -> bool:
-    return self.nbytes >= _WORTH_PICKING_BYTES and 0 < 8 * elements <= self.numel()
-
-
-def _add_to_rows(table: Tensor, dim: int, rows: Tensor, values: Tensor, alpha: Any = 1) -> None:
-    """Sums by index are left to the CPU, which is given only the rows that they touch."""
-    touched, places = (each.to(table.device) for each in rows.cpu().unique(return_inverse=True))
-    sums = table.index_select(dim, touched).index_add(dim, places, values, alpha=alpha)
-    table.index_copy_(dim, touched.long(), sums)
-
-
-def _names_slices(self: Tensor, dim: int, index: Tensor) -> bool:
-    is_index = index.dtype in _INTEGERS and index.device == self.device and index.dim() == 1
-    return is_index and -self.dim() <= dim < self.dim() and self.numel() > 0
-
-
-@composes("index_add_")
-def index_add_(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Any:
-    if not _names_slices(self, dim, index) or not _is_worth_picking(self, source.numel()):
-        return NotImplemented
-    _add_to_rows(self, dim, index, source, alpha)
-    return self
-
-
 @composes("index_fill_.int_Scalar", "index_fill_.int_Tensor")
 def index_fill_(self: Tensor, dim: int, index: Tensor, value: Any) -> Any:
-    if not _names_slices(self, dim, index) or index.dtype != torch.int64:
+    if index.dtype != torch.int64 or index.device != self.device or index.dim() > 1:
         return NotImplemented
-    self.movedim(dim, 0).index_put_((index,), self.new_empty(()).fill_(value))
+    torch.atleast_1d(self).movedim(dim, 0).index_put_((index,), self.new_empty(()).fill_(value))
     return self
-
-
-def _fits(self: Tensor, dim: int, index: Tensor) -> bool:
-    """Whether this is a proper call of gather or scatter, with something to do."""
-    if index.dtype not in _INTEGERS or index.device != self.device or index.dim() != self.dim():
-        return False
-    if not -self.dim() <= dim < self.dim() or index.numel() == 0 or self.numel() == 0:
-        return False
-    others = (axis for axis in range(self.dim()) if axis != dim % self.dim())
-    return all(index.shape[axis] <= self.shape[axis] for axis in others)
-
-
-def _offsets(self: Tensor, dim: int, index: Tensor) -> Tensor:
-    """Where in the memory of `self` the elements lie that `index` picks."""
-    offsets = index.long() * self.stride(dim)
-    for axis, size in enumerate(index.shape):
-        if axis != dim % self.dim() and size > 1:
-            offsets = offsets + positions(size, axis, index) * self.stride(axis)
-    return offsets.masked_fill((index < 0) | (index >= self.shape[dim]), -1).reshape(-1)
-
-
-@composes("gather")
-def gather(self: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Any:
-    if not _fits(self, dim, index):
-        return NotImplemented
-    return _memory(self).index_select(0, _offsets(self, dim, index)).view(index.shape)
 
 
 @composes("take")
 def take(self: Tensor, index: Tensor) -> Any:
-    if index.dtype != torch.int64 or index.device != self.device or self.numel() == 0:
+    if index.dtype != torch.int64 or index.device != self.device:
         return NotImplemented
     return self.reshape(-1)[index.reshape(-1)].view(index.shape)
 
 
-def _scattered(self: Tensor, dim: int, index: Tensor, source: Any) -> Tensor | None:
-    """The value for each element of `index`, if this is a proper call."""
-    if not _fits(self, dim, index):
-        return None
-    if not isinstance(source, Tensor):
-        source = self.new_full((), source).expand(index.shape)
-    if source.dtype != self.dtype or source.dim() != index.dim() or source.device != self.device:
-        return None
-    source = source[tuple(slice(size) for size in index.shape)]
-    return source.reshape(-1) if source.shape == index.shape else None
-
-
-@composes("scatter.src", "scatter.value")
-def scatter(self: Tensor, dim: int, index: Tensor, source: Any) -> Any:
-    return scatter_(self.clone(memory_format=torch.contiguous_format), dim, index, source)
-
-
-@composes("scatter_.src", "scatter_.value")
-def scatter_(self: Tensor, dim: int, index: Tensor, source: Any) -> Any:
-    values = _scattered(self, dim, index, source)
-    if values is None:
+@composes("put_")
+def put_(self: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Any:
+    if index.dtype != torch.int64 or index.numel() != source.numel():
         return NotImplemented
-    _memory(self).index_copy_(0, _offsets(self, dim, index), values)
-    return self
+    dense = self.contiguous()
+    dense.view(-1).index_put_((index.reshape(-1),), source.reshape(-1), accumulate)
+    return self.copy_(dense)
 
 
-@composes("scatter_add_")
-def scatter_add_(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Any:
-    values = (
-        _scattered(self, dim, index, source) if _is_worth_picking(self, index.numel()) else None
-    )
-    if values is None:
+def _identity(reduce: str, dtype: torch.dtype) -> Any:
+    if reduce not in ("amax", "amin"):
+        return int(reduce == "prod")
+    if dtype == torch.bool:
+        return reduce == "amin"
+    if dtype.is_floating_point:
+        return math.inf if reduce == "amin" else -math.inf
+    return torch.iinfo(dtype).max if reduce == "amin" else torch.iinfo(dtype).min
+
+
+@composes("scatter_reduce.two")
+def scatter_reduce(
+    self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
+) -> Any:
+    """A mean, or a reduction that leaves `self` out. The table has the others."""
+    if (include_self and reduce != "mean") or source.dtype != self.dtype:
         return NotImplemented
-    _add_to_rows(_memory(self), 0, _offsets(self, dim, index), values)
-    return self
+    start = self if include_self else self.scatter(dim, index, _identity(reduce, self.dtype))
+    if reduce != "mean":
+        return start.scatter_reduce(dim, index, source, reduce)
+    totals = widened(start).scatter_add(dim, index, widened(source))
+    counts = torch.full_like(self, int(include_self), dtype=torch.int64)
+    counts = counts.scatter_add_(dim, index, counts.new_ones(()).expand_as(index)).clamp_min_(1)
+    return (totals / counts if self.is_floating_point() else totals // counts).to(self.dtype)
+
+
+@composes("index_reduce")
+def index_reduce(
+    self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
+) -> Any:
+    if reduce == "sum" or index.dim() > 1 or source.dim() != self.dim():
+        return NotImplemented
+    slices = torch.atleast_1d(source).movedim(dim, -1)
+    if slices.shape != (*torch.atleast_1d(self).movedim(dim, -1).shape[:-1], index.numel()):
+        return NotImplemented
+    index = index.expand_as(slices).movedim(-1, dim)
+    return self.scatter_reduce(dim, index, source, reduce, include_self=include_self)
 
 
 class _Rows:
@@ -134,7 +93,9 @@ class _Rows:
     @staticmethod
     def applies_to(self: Tensor, indices: list[Tensor | None]) -> bool:
         given = [index for index in indices if index is not None]
-        if not given or len(indices) > self.dim() or self.numel() == 0:
+        if not given or len(indices) > self.dim():
+            return False
+        if self.numel() == 0 and (len(indices) > 1 or given[0].numel() > 0):
             return False
         return all(index.dtype in _INTEGERS for index in given)
 
@@ -188,15 +149,18 @@ def _are_one_axis(self: Tensor, count: int) -> bool:
     return all(self.stride(a) == self.stride(b) * self.shape[b] for a, b in pairwise(axes))
 
 
+def _masks_first_axes(self: Tensor, index: Tensor) -> bool:
+    return index.dtype == torch.bool and index.shape == self.shape[: index.dim()]
+
+
 def _with_positions_for_masks(self: Tensor, indices: list[Tensor | None]) -> list[Tensor | None]:
-    """For masks that pick whole slices of a large tensor. The CPU then needs only the masks."""
     changed: list[Tensor | None] = []
     for each in indices:
         if each is None or each.dtype != torch.bool:
             changed.append(each)
             continue
         sizes = self.shape[len(changed) :][: each.dim()]
-        if not sizes or each.shape != sizes or not _is_worth_picking(self, each.numel()):
+        if not sizes or each.shape != sizes:
             return indices
         changed.extend(each.nonzero().unbind(1))
     return changed
@@ -204,6 +168,9 @@ def _with_positions_for_masks(self: Tensor, indices: list[Tensor | None]) -> lis
 
 @composes("index.Tensor")
 def index(self: Tensor, indices: list[Tensor | None]) -> Any:
+    mask = indices[0] if len(indices) == 1 and self.is_contiguous() else None
+    if mask is not None and mask.dim() > 1 and _masks_first_axes(self, mask):
+        self, indices = self.flatten(0, mask.dim() - 1), [mask.flatten()]
     indices = _with_positions_for_masks(self, indices)
     if not _Rows.applies_to(self, indices):
         return NotImplemented
@@ -230,15 +197,11 @@ def index_put(
     if values.dtype != self.dtype or (values.is_cpu and values.dim() > 0):
         return NotImplemented
     mask = indices[0] if len(indices) == 1 and not accumulate else None
-    if mask is not None and mask.dtype == torch.bool and values.dim() == 0:
-        if mask.shape != self.shape[: mask.dim()]:
-            return NotImplemented
+    if mask is not None and values.dim() == 0 and _masks_first_axes(self, mask):
         mask = mask.to(self.device)[(..., *[None] * (self.dim() - mask.dim()))]
         return self.masked_fill_(mask, values)
     indices = _with_positions_for_masks(self, indices)
-    if not _Rows.applies_to(self, indices) or (
-        accumulate and not _is_worth_picking(self, values.numel())
-    ):
+    if not _Rows.applies_to(self, indices):
         return NotImplemented
     picked = _Rows(self, indices)
     if values.dim() > len(picked.shape):
@@ -248,5 +211,5 @@ def index_put(
     if picked.is_table_of_offsets:
         picked.split_into_elements()
     values = values.reshape(len(picked.rows), *picked.table.shape[1:])
-    (_add_to_rows if accumulate else Tensor.index_copy_)(picked.table, 0, picked.rows, values)
+    (Tensor.index_add_ if accumulate else Tensor.index_copy_)(picked.table, 0, picked.rows, values)
     return self

@@ -22,6 +22,12 @@ inline Value attention(Value query, Value key, Value value, const AttentionOptio
                options.scale ? arg::real(*options.scale) : arg::none()});
 }
 
+// ---- Indexing along an axis ----
+
+inline Value gather(Value table, Value indices, int64_t axis = -1) {
+  return call("gather", {table, indices, arg::integer(axis)});
+}
+
 // ---- Matrix products ----
 
 inline Value matmul(Value a, Value b, Value bias = {}, tenon_dtype dtype = TENON_NO_DTYPE) {
@@ -169,6 +175,21 @@ inline Value cumsum(Value in, int64_t axis = -1, tenon_dtype dtype = TENON_NO_DT
 }
 inline Value cumprod(Value in, int64_t axis = -1, tenon_dtype dtype = TENON_NO_DTYPE) {
   return call("cumprod", {in, arg::integer(axis), arg::dtype(dtype)});
+}
+
+// ---- Selection ----
+
+inline Value nonzero(Value mask, int64_t count) {
+  return call("nonzero", {mask, arg::integer(count)});
+}
+inline Value multinomial(Value weights, Value draws) {
+  return call("multinomial", {weights, draws});
+}
+
+// ---- Sorting ----
+
+inline Value search_sorted(Value sorted, Value values, bool right = false) {
+  return call("search_sorted", {sorted, values, arg::boolean(right)});
 }
 
 }  // namespace tenon::fusion::inline TENON_CPP_NAMESPACE

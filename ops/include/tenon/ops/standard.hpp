@@ -50,6 +50,23 @@ inline void arange_out(const Stream& stream, const Tensor& out, const Operand& s
   call(standard<"arange">(), stream, {arg::tensor(out), start, step});
 }
 
+// ---- Indexing along an axis ----
+
+inline void gather_out(const Stream& stream, const Tensor& out, const Operand& table,
+                       const Operand& indices, int64_t axis = -1) {
+  call(standard<"gather">(), stream, {arg::tensor(out), table, indices, arg::integer(axis)});
+}
+inline Tensor gather(const Stream& stream, const Operand& table, const Operand& indices,
+                     int64_t axis = -1) {
+  return call_new(standard<"gather">(), stream, {table, indices, arg::integer(axis)});
+}
+
+inline void scatter(const Stream& stream, const Tensor& table, const Operand& values,
+                    const Operand& indices, int64_t axis = -1, std::string_view reduce = "last") {
+  call(standard<"scatter">(), stream,
+       {arg::tensor(table), values, indices, arg::integer(axis), arg::text(reduce)});
+}
+
 // ---- Matrix products ----
 
 inline void matmul_out(const Stream& stream, const Tensor& out, const Operand& a, const Operand& b,
@@ -706,6 +723,60 @@ inline void cumprod_out(const Stream& stream, const Tensor& out, const Operand& 
 inline Tensor cumprod(const Stream& stream, const Operand& in, int64_t axis = -1,
                       tenon_dtype dtype = TENON_NO_DTYPE) {
   return call_new(standard<"cumprod">(), stream, {in, arg::integer(axis), arg::dtype(dtype)});
+}
+
+// ---- Selection ----
+
+inline void nonzero_out(const Stream& stream, const Tensor& out, const Operand& mask,
+                        int64_t count) {
+  call(standard<"nonzero">(), stream, {arg::tensor(out), mask, arg::integer(count)});
+}
+inline Tensor nonzero(const Stream& stream, const Operand& mask, int64_t count) {
+  return call_new(standard<"nonzero">(), stream, {mask, arg::integer(count)});
+}
+
+inline void multinomial_out(const Stream& stream, const Tensor& out, const Operand& weights,
+                            const Operand& draws) {
+  call(standard<"multinomial">(), stream, {arg::tensor(out), weights, draws});
+}
+inline Tensor multinomial(const Stream& stream, const Operand& weights, const Operand& draws) {
+  return call_new(standard<"multinomial">(), stream, {weights, draws});
+}
+
+// ---- Sorting ----
+
+inline void sort_out(const Stream& stream, const Tensor& out, const Tensor& out_indices,
+                     const Operand& in, int64_t axis = -1, bool descending = false) {
+  call(standard<"sort">(), stream,
+       {arg::tensor(out), arg::tensor(out_indices), in, arg::integer(axis),
+        arg::boolean(descending)});
+}
+inline std::array<Tensor, 2> sort(const Stream& stream, const Operand& in, int64_t axis = -1,
+                                  bool descending = false) {
+  return call_new_all<2>(standard<"sort">(), stream,
+                         {in, arg::integer(axis), arg::boolean(descending)});
+}
+
+inline void top_k_out(const Stream& stream, const Tensor& out, const Tensor& out_indices,
+                      const Operand& in, int64_t k, int64_t axis = -1, bool descending = true) {
+  call(standard<"top_k">(), stream,
+       {arg::tensor(out), arg::tensor(out_indices), in, arg::integer(k), arg::integer(axis),
+        arg::boolean(descending)});
+}
+inline std::array<Tensor, 2> top_k(const Stream& stream, const Operand& in, int64_t k,
+                                   int64_t axis = -1, bool descending = true) {
+  return call_new_all<2>(standard<"top_k">(), stream,
+                         {in, arg::integer(k), arg::integer(axis), arg::boolean(descending)});
+}
+
+inline void search_sorted_out(const Stream& stream, const Tensor& out, const Operand& sorted,
+                              const Operand& values, bool right = false) {
+  call(standard<"search_sorted">(), stream,
+       {arg::tensor(out), sorted, values, arg::boolean(right)});
+}
+inline Tensor search_sorted(const Stream& stream, const Operand& sorted, const Operand& values,
+                            bool right = false) {
+  return call_new(standard<"search_sorted">(), stream, {sorted, values, arg::boolean(right)});
 }
 
 }  // namespace tenon::ops::inline TENON_CPP_NAMESPACE

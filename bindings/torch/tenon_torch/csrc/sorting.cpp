@@ -1,0 +1,81 @@
+// Sorting and searching. Every sort is stable.
+#include <ATen/native/TypeProperties.h>
+
+#include "call.hpp"
+#include "tensors.hpp"
+
+namespace tenon::bridge {
+namespace {
+
+Tensor sort_stable(Call& call) {
+  enum { kSelf, kStable, kDim, kDescending };
+  const Tensor& self = call.tensor(kSelf);
+  const c10::DimVector strides = dense_strides(self);
+  Tensor values = call.add_result(self.sizes(), self.scalar_type(), strides);
+  const Tensor& places = call.add_result(self.sizes(), at::kLong, strides);
+  run(op<"sort">(), {with_axis(output(values)), with_axis(output(places)), with_axis(input(self)),
+                     call[kDim].toInt(), call[kDescending].toBool()});
+  return values;
+}
+
+Tensor top_k(Call& call) {
+  enum { kSelf, kCount, kDim, kLargest };
+  const Tensor& self = call.tensor(kSelf);
+  const int64_t axis = c10::maybe_wrap_dim(call[kDim].toInt(), self.dim());
+  const int64_t k = call[kCount].toInt();
+  require(k >= 0 && k <= with_axis(input(self)).shape[axis] && self.scalar_type() != at::kBool);
+  c10::DimVector sizes(self.sizes());
+  if (self.dim() > 0) sizes[axis] = k;
+  Tensor values = call.add_result(sizes, self.scalar_type());
+  const Tensor& places = call.add_result(sizes, at::kLong);
+  run(op<"top_k">(), {with_axis(output(values)), with_axis(output(places)), with_axis(input(self)),
+                      k, axis, call[kLargest].toBool()});
+  return values;
+}
+
+// `out_int32` is the third argument of searchsorted and of bucketize.
+Tensor search(Call& call, const Tensor& sorted, const IValue& sought, bool right) {
+  at::native::ResultTypeState state = at::native::update_result_type_state(sorted, {});
+  state = sought.isTensor() ? at::native::update_result_type_state(sought.toTensor(), state)
+                            : at::native::update_result_type_state(sought.toScalar(), state);
+  const ScalarType type = at::native::result_type(state);
+  const Tensor values = sought.isTensor() ? sought.toTensor().to(type)
+                                          : new_tensor({}, type).fill_(sought.toScalar());
+  require(values.device() == sorted.device());
+  const Tensor places = call.result(values.sizes(), at::kLong);
+  run(op<"search_sorted">(), {output(places), sorted.to(type), values, right});
+  return call[2].toBool() ? places.to(at::kInt) : places;
+}
+
+Tensor searchsorted(Call& call) {
+  enum { kSorted, kSelf, kInt32, kRight, kSide, kSorter };
+  bool right = call[kRight].toBool();
+  if (!call[kSide].isNone()) {
+    const std::string_view side = call[kSide].toStringView();
+    require(side == "right" || (side == "left" && !right));
+    right = side == "right";
+  }
+  Tensor sorted = call.tensor(kSorted);
+  if (call[kSorter].isTensor() && call.tensor(kSorter).defined()) {
+    const Tensor& sorter = call.tensor(kSorter);
+    require(sorter.sizes() == sorted.sizes() && sorter.scalar_type() == at::kLong);
+    sorted = sorted.gather(-1, sorter);
+  }
+  return search(call, sorted, call[kSelf], right);
+}
+
+Tensor bucketize(Call& call) {
+  require(call.tensor(1).dim() == 1);
+  return search(call, call.tensor(1), call[0], call[3].toBool());
+}
+
+constexpr Mapping kSorting[] = {
+    {"sort.stable", sort_stable},          {"topk", top_k},
+    {"searchsorted.Tensor", searchsorted}, {"searchsorted.Scalar", searchsorted},
+    {"bucketize.Tensor", bucketize},       {"bucketize.Scalar", bucketize},
+};
+
+const Table sorting_table(kSorting);
+
+}  // namespace
+}  // namespace tenon::bridge
