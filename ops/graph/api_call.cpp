@@ -74,7 +74,7 @@ Node call_of(const Graph& graph, const Operator& op, Args args,
     if (param.kind == TENON_ARG_TENSOR) {
       node.operands.push_back(read_operand(op, param, arg));
     } else {
-      const bool takes_default = i >= args.size() && defaults != nullptr;
+      const bool takes_default = arg.kind == TENON_ARG_NONE && defaults != nullptr;
       node.attributes.push_back(
           read_attribute(graph, node, param, takes_default ? defaults[i + 1] : arg));
     }

@@ -96,6 +96,15 @@ TEST(Operators, OneThatCanBeFusedIsFusedWhenCalledByName) {
   EXPECT_EQ(kinds(f.plan(host().device(), {described({3, 4}, TENON_F32)})), "reduction");
 }
 
+TEST(Operators, AnAttributeThatIsNoneTakesItsDefault) {
+  Fusion f;
+  const Value x = f.input(TENON_F32, 2);
+  const Value total = call("sum", {x, arg::none(), arg::none(), arg::dtype(TENON_F64)});
+  EXPECT_EQ(total.dtype(), TENON_F64);
+  EXPECT_EQ(total.rank(), 0U);
+  EXPECT_EQ(call("sum", {x, arg::none(), arg::boolean(true)}).rank(), 2U);
+}
+
 TEST(Operators, SizesThatOnlyARunKnowsRefuseNoDefinition) {
   for (const uint32_t rank : {1, 2, TENON_MAX_RANK}) {
     Fusion f;

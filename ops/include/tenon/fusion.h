@@ -99,8 +99,8 @@ TENON_API tenon_status tenon_fusion_cast(tenon_fusion* fusion, tenon_fusion_valu
 
 // From ABI 1.1. A call of any standard operator that writes only `out`, whose dtype and shape
 // follow from its inputs. Any other `op` is TENON_UNSUPPORTED. `args` are its arguments after
-// `out`, and are read now. Those at the end may be left off if they are optional, or attributes
-// with defaults. The next three functions are short forms of this one.
+// `out`, and are read now. One that is optional, or an attribute with a default, may be
+// TENON_ARG_NONE, or left off the end. The next three functions are short forms of this one.
 TENON_API tenon_status tenon_fusion_call(tenon_fusion* fusion, const char* op,
                                          const tenon_arg* args, uint32_t count,
                                          tenon_fusion_value* value);
