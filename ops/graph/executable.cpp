@@ -4,6 +4,7 @@
 #include <tenon/cpp/op.hpp>
 #include <tenon/ops/numbers.hpp>
 
+#include "ops/codegen/register.hpp"
 #include "ops/graph/generated.hpp"
 
 namespace tenon::ops::fusion {
@@ -39,10 +40,6 @@ bool has_kernel_for(const Stage& stage, const tenon_call& call) {
 }
 
 }  // namespace
-
-bool is_host(tenon_device* device) {
-  return std::string_view(tenon_device_id(device)).starts_with(std::string(kHostPlugin) + ":");
-}
 
 void require_kernels(const Schedule& schedule, const Memory& memory, const tenon_call& call) {
   uint32_t dialect = 0;

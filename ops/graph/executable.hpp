@@ -10,10 +10,6 @@
 
 namespace tenon::ops::fusion {
 
-// The host runs loops in tiles, whether or not it has a compiler. Any other device needs one.
-inline constexpr const char* kHostPlugin = "host";
-bool is_host(tenon_device* device);
-
 // Declines a call on a device that builds no portable kernels, unless that has a kernel of its own
 // for each stage. The core then takes the whole fusion to the host in one trip.
 void require_kernels(const Schedule& schedule, const Memory& memory, const tenon_call& call);

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "ops/codegen/register.hpp"
 #include "ops/graph/executable.hpp"
 #include "ops/graph/generated.hpp"
 #include "ops/graph/product.hpp"
@@ -144,7 +145,7 @@ Report::Report(const Graph& graph, const tenon_call& call)
   } catch (const Error& error) {
     if (error.status() != TENON_DECLINED) throw;
     fallback = keep(error.what());
-    work = work_in_tiles(schedule, Device(kHostPlugin).get());
+    work = work_in_tiles(schedule, Device("host").get());
   }
   scratch_bytes = schedule.scratch_bytes + work.total;
 

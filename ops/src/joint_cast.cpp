@@ -7,6 +7,7 @@
 
 #include "ops/codegen/plan.hpp"
 #include "ops/codegen/register.hpp"
+#include "ops/families/decomposition_kernel.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -55,15 +56,11 @@ void copy_alone(const Stream& stream, const tenon_tensor& out, const tenon_tenso
   standard<"copy">().call(stream, {arg::tensor(out), arg::tensor(in)});
 }
 
-// The kernel for a call that the portable one declines, as it does if the driver will not build it.
-tenon_status copy_each(void* /*self*/, void* /*state*/, const tenon_call* call) {
-  return guard(tenon_fail, [&] {
-    const Stream stream = Stream::borrow(call->stream);
-    for (uint32_t i = 0; i < call->arg_count; i += 2) {
-      if (call->args[i].kind == TENON_ARG_NONE) continue;
-      copy_alone(stream, *call->args[i].as.tensor, *call->args[i + 1].as.tensor);
-    }
-  });
+// For a call that the portable kernel declines, as it does if the driver will not build it.
+void copy_each(decompositions::Composer& c) {
+  for (size_t i = 0; i < kJointParams.size(); i += 2) {
+    c.set(kJointParams[i].name, c[kJointParams[i + 1].name]);
+  }
 }
 
 Op define_joint_cast() {
@@ -72,9 +69,7 @@ Op define_joint_cast() {
                   .version = TENON_OPERATORS_VERSION, .params = kJointParams.data(),
                   .param_count = kJointParams.size(), .check = check_pairs});
   register_portable_kernel(kJointCastName, portable::plan_casts);
-  register_kernel({TENON_SIZED(tenon_kernel), .op = kJointCastName,
-                   .op_version = TENON_OPERATORS_VERSION, .priority = TENON_PRIORITY_PORTABLE - 1,
-                   .name = "copies", .run = copy_each, .source = "tenon_ops"});
+  register_decomposition(kJointCastName, copy_each);
   return op;
 }
 
