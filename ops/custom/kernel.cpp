@@ -209,6 +209,7 @@ void implement(const tenon_schema& schema, const tenon_custom_implementation& gi
   auto made = std::make_unique<CustomKernel>(schema, given);
   register_kernel({
       TENON_SIZED(tenon_kernel),
+      .flags = given.flags & TENON_KERNEL_NONDETERMINISTIC,
       .op = schema.name,
       .op_version = schema.version,
       .priority = made->format() == TENON_PROGRAM_PORTABLE ? TENON_PRIORITY_PORTABLE

@@ -46,13 +46,14 @@ OperatorObject define_operator(const std::string& signature, uint32_t version,
 void implement(const PyOperator& self, const SourceLike& source, const Text& grid,
                const ShapeLike& block, const Text& function, const Text& language,
                const Text& device_type, const Text& architecture, const Text& where,
-               const Options& options, uint32_t shared_bytes, bool dependent) {
+               const Options& options, uint32_t shared_bytes, bool dependent, bool deterministic) {
   const Source read(source, !language.is_none(), options);
   const OptionalText texts[] = {
       {"function", function},         {"language", language}, {"device_type", device_type},
       {"architecture", architecture}, {"where", where},       {"grid", grid}};
   tenon_custom_implementation implementation = {
       TENON_SIZED(tenon_custom_implementation),
+      .flags = deterministic ? 0 : uint32_t{TENON_KERNEL_NONDETERMINISTIC},
       .source = &read.get(),
       .function = texts[0],
       .language = texts[1],
@@ -77,9 +78,11 @@ void bind_definitions(nb::module_& module, nb::class_<PyOperator>& type) {
            "block"_a = 256, "function"_a = nb::none(), "language"_a = nb::none(),
            "device_type"_a = nb::none(), "architecture"_a = nb::none(), "where"_a = nb::none(),
            "options"_a = nb::tuple(), "shared_bytes"_a = 0, "dependent"_a = false,
+           "deterministic"_a = true,
            "Adds a kernel to an operator from define_operator().\n\n"
            "`source` is text in the portable dialect or in `language`, or a binary. `grid` is in "
-           "the signature's sizes, such as \"n / 256\".");
+           "the signature's sizes, such as \"n / 256\". Give `deterministic=False` if the same "
+           "inputs may give other bits.");
 }
 
 }  // namespace tenon::python

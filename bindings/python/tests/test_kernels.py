@@ -132,3 +132,16 @@ def test_a_pointer_counts_as_written_unless_it_is_plainly_const(
     source: str, expected: list[bool]
 ) -> None:
     assert only_reads(source, "f", 2) == expected
+
+
+def test_a_deterministic_call_refuses_a_kernel_whose_bits_may_vary() -> None:
+    put = tenon.define_operator("varying::put(inout y: f32[])")
+    put.implement("TN_KERNEL(1) void put(tn_f32* y) { *y = 2; }", block=1, deterministic=False)
+    y = tenon.tensor(0.0, device="host")
+    with (
+        tenon.call_options(deterministic=True),
+        pytest.raises(tenon.UnsupportedError, match="its bits may vary"),
+    ):
+        put(y)
+    put(y)
+    assert y.item() == 2

@@ -151,6 +151,24 @@ TEST_P(CustomWithCompiler, ABinaryRunsWhereItIsMeantToAndSourceElsewhere) {
   }
 }
 
+TEST_P(Custom, ADeterministicCallPassesOverAnImplementationWhoseBitsMayVary) {
+  const CustomOp op = fresh("put(inout y: f32[])");
+  const auto implement = [&](const char* value, bool deterministic) {
+    op.implement({.source = "TN_KERNEL(1) void put(TN_GLOBAL tn_f32* y) { *y = VALUE; }",
+                  .options = {value},
+                  .block = 1,
+                  .deterministic = deterministic});
+  };
+  implement("-DVALUE=1", true);
+  implement("-DVALUE=2", false);
+  const Tensor y = values({}, {0});
+  op.call(s_, y);
+  EXPECT_THAT(read(y), ElementsAre(2));
+  const CallOptionsScope strict(TENON_CALL_DETERMINISTIC);
+  op.call(s_, y);
+  EXPECT_THAT(read(y), ElementsAre(1));
+}
+
 TEST_P(Custom, SourceThatDoesNotBuildGivesTheLogWithItsOwnLineNumbers) {
   const CustomOp op = fresh("broken(inout y: T[])");
   op.implement({.source = "\n\nTN_KERNEL(256) void broken(TN_GLOBAL T* y) { *y = nonsense; }"});

@@ -43,7 +43,7 @@ TENON_API tenon_status tenon_custom_define(const tenon_custom_definition* defini
 // T. T_load(stored) and T_store(value) convert between them.
 typedef struct tenon_custom_implementation {
   uint32_t size;
-  uint32_t flags;
+  uint32_t flags;  // From ABI 1.1: TENON_KERNEL_NONDETERMINISTIC, if its bits may vary.
   const tenon_program_source* source;
   const char* function;  // Default: the operator's name, after its last "::".
 

@@ -27,6 +27,7 @@ struct Implementation {
   Extent block = {0, 0, 0};
   uint32_t shared_bytes = 0;
   uint32_t launch_flags = 0;
+  bool deterministic = true;  // False if the same inputs may give other bits.
 };
 
 // A plain handle, as an operator lives as long as the process. So define each one once.
@@ -45,6 +46,7 @@ class CustomOp {
     const tenon_program_source source =
         Program::describe(given.source, given.format, given.options);
     auto implementation = tenon::detail::sized<tenon_custom_implementation>();
+    if (!given.deterministic) implementation.flags = TENON_KERNEL_NONDETERMINISTIC;
     implementation.source = &source;
     implementation.function = given.function;
     implementation.language = given.language;
