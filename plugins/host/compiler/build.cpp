@@ -117,7 +117,9 @@ LibraryImage build_library(const CompilerCommand& compiler, const std::string& s
     throw Error(TENON_INVALID_ARGUMENT,
                 said.empty() ? "no output and no message from " + compiler.identity() : said);
   };
-  const std::string preprocessed = run(source, "c", folder.path() / "kernels.i", {"-E"});
+  // The prelude's macros would garble <math.h>, were the user's text the first to include it.
+  const std::string preprocessed =
+      run(source, "c", folder.path() / "kernels.i", {"-E", "-include", "math.h"});
   try {
     return {run(preprocessed + entries_of(preprocessed), "cpp-output", folder.path() / "kernels.so",
                 {"-fstack-usage", "-shared", "-pipe", "-Wl,-Bsymbolic,-z,defs,-z,now", "-lm"}),

@@ -20,6 +20,9 @@ typedef struct {
   tn_u32 y, z, w;
 } tn_u32x4;
 
+#ifdef __SIZE_TYPE__
+typedef __SIZE_TYPE__ size_t;  // The dialect's other languages have it built in.
+#endif
 #define bool _Bool
 #define true 1
 #define false 0
@@ -196,6 +199,12 @@ TN_DEVICE tn_f32 tn_expf(tn_f32 x) {
 }
 TN_DEVICE tn_f64 tn_exp(tn_f64 x) { return exp(x); }
 
+// <math.h> may come before the prelude, though not after it.
+#undef INFINITY
+#undef NAN
+#undef isnan
+#undef isinf
+#undef isfinite
 #define INFINITY (1.0F / 0.0F)
 #define NAN (0.0F / 0.0F)
 #define isnan(x) tn_isnan(x)

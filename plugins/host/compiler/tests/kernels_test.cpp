@@ -159,7 +159,7 @@ TEST(HostKernels, ExpIsWithinOneUnitInTheLastPlaceOverItsRange) {
 }
 
 TEST(HostKernels, EachProgramRunsItsOwnCodeWithItsOwnOptions) {
-  const char* source = "TN_KERNEL(1) void k(TN_GLOBAL tn_i32* y) { *y = sizeof(TEXT); }";
+  const char* source = "TN_KERNEL(1) void k(TN_GLOBAL tn_i32* y) { *y = (size_t)sizeof(TEXT); }";
   const Program first(Device("host"), source, TENON_PROGRAM_PORTABLE, {"-DTEXT=\"$HOME; `a`\""});
   const Program second(Device("host"), source, TENON_PROGRAM_NATIVE,
                        {"-DTEXT=char", "-ffast-math"});
@@ -167,6 +167,17 @@ TEST(HostKernels, EachProgramRunsItsOwnCodeWithItsOwnOptions) {
   EXPECT_THAT(after_launch(second, std::vector(1, 0), {1, 1}), Each(1));
   const volatile float least = FLT_MIN;
   EXPECT_NE(std::bit_cast<uint32_t>(least / 2), 0U) << "subnormals are flushed";
+}
+
+TEST(HostKernels, SourceMayIncludeTheCLibrarysHeaders) {
+  const Program program(Device("host"), R"(
+    #include <math.h>
+    #include <stdbool.h>
+    #include <stdint.h>
+    #include <stdlib.h>
+    TN_KERNEL(1) void k(int32_t* y) { *y = ldexpf(sqrt(9.0F), abs(*y)) + isnan(NAN); })",
+                        TENON_PROGRAM_NATIVE, {"-Werror"});
+  EXPECT_THAT(after_launch(program, std::vector(1, -2), {1, 1}), Each(13));
 }
 
 TEST(HostKernels, TheLogIsOfTheUsersTextAlone) {
