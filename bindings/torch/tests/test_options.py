@@ -42,3 +42,12 @@ def test_tenons_own_scope_is_kept(host: torch.device) -> None:
     torch.use_deterministic_algorithms(True)
     with tenon.call_options(allow_tf32=True):
         assert options(host) == [3, 3]
+
+
+def test_no_fallback_forbids_pytorchs_cpu_too(host: torch.device) -> None:
+    x = torch.eye(2, device=host)
+    with tenon.call_options(no_fallback=True):
+        assert (x + x).tolist() == [[2, 0], [0, 2]]
+        with pytest.raises(RuntimeError, match="options forbid running it on the CPU"):
+            torch.linalg.eigh(x)
+    assert torch.linalg.eigh(x).eigenvalues.tolist() == [1, 1]

@@ -53,6 +53,10 @@ void set_fallback_policy(std::string policy) {
 }
 
 void permit_fallback(const std::string& name, const std::string& reason) {
+  uint32_t options = 0;
+  check(tenon_call_options_get(&options));
+  TORCH_CHECK((options & TENON_CALL_NO_FALLBACK) == 0, name, " cannot run on the tenon device (",
+              reason, "), and the call's options forbid running it on the CPU");
   const std::lock_guard lock(ledger().mutex);
   TORCH_CHECK(ledger().policy != "error", name, " cannot run on the tenon device (", reason,
               "), and TENON_FALLBACK=error forbids running it on the CPU");

@@ -11,7 +11,8 @@ namespace tenon::bridge {
 // "allow", "warn" or "error", as for TENON_FALLBACK.
 void set_fallback_policy(std::string policy);
 
-// Call the first before the work, which the policy may forbid, and the second once it is done.
+// Call the first before the work, which the policy or the thread's call options may forbid, and
+// the second once it is done.
 void permit_fallback(const std::string& name, const std::string& reason);
 void count_fallback(const std::string& name, const std::string& reason);
 
