@@ -1,5 +1,7 @@
 #include "ops/custom/signature.hpp"
 
+#include <tenon/operators.h>
+
 #include <algorithm>
 #include <tenon/cpp/op.hpp>
 #include <tenon/helpers/dtype.hpp>
@@ -87,9 +89,11 @@ std::vector<Term> read_axes(Scanner& in, std::vector<SizeName>& sizes) {
 tenon_arg read_default(Scanner& in, tenon_dtype dtype) {
   if (dtype == TENON_BOOL) {
     const auto accept = [&](std::string_view word) { return in.accept_word(word); };
-    if (std::ranges::any_of(std::array{"true", "True", "1"}, accept)) return arg::boolean(true);
-    if (std::ranges::any_of(std::array{"false", "False", "0"}, accept)) return arg::boolean(false);
-    in.refuse("true or false");
+    const bool is_true = std::ranges::any_of(std::array{"true", "True", "1"}, accept);
+    if (!is_true && std::ranges::none_of(std::array{"false", "False", "0"}, accept)) {
+      in.refuse("true or false");
+    }
+    return {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = is_true ? 1 : 0}};
   }
   const std::string expected = "a default that is " + dtype_name(dtype);
   if (is_float(dtype)) {

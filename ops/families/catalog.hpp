@@ -56,7 +56,7 @@ inline constexpr tenon_param attention_params[] = {
 };
 
 inline constexpr tenon_arg attention_defaults[] = {
-    {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}}, {},
+    {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}}, {},
 };
 
 inline constexpr tenon_param copy_params[] = {
@@ -283,7 +283,7 @@ inline constexpr tenon_param max_pool_params[] = {
 };
 
 inline constexpr tenon_arg max_pool_defaults[] = {
-    {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}},
+    {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
 };
 
 inline constexpr tenon_param max_pool_indices_params[] = {
@@ -298,7 +298,7 @@ inline constexpr tenon_param max_pool_indices_params[] = {
 };
 
 inline constexpr tenon_arg max_pool_indices_defaults[] = {
-    {}, {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}},
+    {}, {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
 };
 
 inline constexpr tenon_param max_pool_gradient_params[] = {
@@ -314,7 +314,7 @@ inline constexpr tenon_param max_pool_gradient_params[] = {
 };
 
 inline constexpr tenon_arg max_pool_gradient_defaults[] = {
-    {}, {}, {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}},
+    {}, {}, {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
 };
 
 inline constexpr tenon_param average_pool_params[] = {
@@ -329,7 +329,14 @@ inline constexpr tenon_param average_pool_params[] = {
 };
 
 inline constexpr tenon_arg average_pool_defaults[] = {
-    {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}}, {TENON_ARG_INT, 0, {.integer = 1}}, {},
+    {},
+    {},
+    {},
+    {},
+    {},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 1}},
+    {},
 };
 
 inline constexpr tenon_param average_pool_gradient_params[] = {
@@ -345,7 +352,14 @@ inline constexpr tenon_param average_pool_gradient_params[] = {
 };
 
 inline constexpr tenon_arg average_pool_gradient_defaults[] = {
-    {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 0}}, {TENON_ARG_INT, 0, {.integer = 1}},
+    {},
+    {},
+    {},
+    {},
+    {},
+    {},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 1}},
     {},
 };
 
@@ -412,7 +426,11 @@ inline constexpr tenon_param sum_params[] = {
 };
 
 inline constexpr tenon_arg sum_defaults[] = {
-    {}, {}, {TENON_ARG_INTS, TENON_EVERY_AXIS, {}}, {TENON_ARG_INT, 0, {.integer = 0}}, {},
+    {},
+    {},
+    {TENON_ARG_INTS, TENON_EVERY_AXIS, {}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+    {},
 };
 
 inline constexpr tenon_param mean_params[] = {
@@ -424,7 +442,11 @@ inline constexpr tenon_param mean_params[] = {
 };
 
 inline constexpr tenon_arg mean_defaults[] = {
-    {}, {}, {TENON_ARG_INTS, TENON_EVERY_AXIS, {}}, {TENON_ARG_INT, 0, {.integer = 0}}, {},
+    {},
+    {},
+    {TENON_ARG_INTS, TENON_EVERY_AXIS, {}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+    {},
 };
 
 inline constexpr tenon_param max_params[] = {
@@ -438,7 +460,7 @@ inline constexpr tenon_arg max_defaults[] = {
     {},
     {},
     {TENON_ARG_INTS, TENON_EVERY_AXIS, {}},
-    {TENON_ARG_INT, 0, {.integer = 0}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
 };
 
 inline constexpr tenon_param argmax_params[] = {
@@ -452,7 +474,7 @@ inline constexpr tenon_arg argmax_defaults[] = {
     {},
     {},
     {TENON_ARG_INT, 0, {.integer = -1}},
-    {TENON_ARG_INT, 0, {.integer = 0}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
 };
 
 inline constexpr tenon_param gather_rows_params[] = {
@@ -519,7 +541,11 @@ inline constexpr tenon_param sort_params[] = {
 };
 
 inline constexpr tenon_arg sort_defaults[] = {
-    {}, {}, {}, {TENON_ARG_INT, 0, {.integer = -1}}, {TENON_ARG_INT, 0, {.integer = 0}},
+    {},
+    {},
+    {},
+    {TENON_ARG_INT, 0, {.integer = -1}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
 };
 
 inline constexpr tenon_param top_k_params[] = {
@@ -532,7 +558,12 @@ inline constexpr tenon_param top_k_params[] = {
 };
 
 inline constexpr tenon_arg top_k_defaults[] = {
-    {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = -1}}, {TENON_ARG_INT, 0, {.integer = 1}},
+    {},
+    {},
+    {},
+    {},
+    {TENON_ARG_INT, 0, {.integer = -1}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 1}},
 };
 
 inline constexpr tenon_param search_sorted_params[] = {
@@ -546,7 +577,7 @@ inline constexpr tenon_arg search_sorted_defaults[] = {
     {},
     {},
     {},
-    {TENON_ARG_INT, 0, {.integer = 0}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
 };
 
 inline constexpr Schema kSchemas[] = {

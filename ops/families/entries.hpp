@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/kernel.h>
+#include <tenon/operators.h>
 #include <tenon/helpers/pointwise.hpp>
 
 #include <algorithm>

@@ -38,7 +38,8 @@ def _default(param: Param) -> str:
         return "{TENON_ARG_INTS, TENON_EVERY_AXIS, {}}"
     if param.type == "float" and param.default:
         return f"{{TENON_ARG_FLOAT, 0, {{.real = {param.default}}}}}"
-    return f"{{TENON_ARG_INT, 0, {{.integer = {param.default}}}}}" if param.default else "{}"
+    count = "TENON_FLAG_DEFAULT" if param.type == "flag" else "0"
+    return f"{{TENON_ARG_INT, {count}, {{.integer = {param.default}}}}}" if param.default else "{}"
 
 
 def _function(op: Operator, key: str) -> str:

@@ -1,5 +1,7 @@
 #include "operators.hpp"
 
+#include <tenon/operators.h>
+
 #include <map>
 
 #include "call.hpp"
@@ -13,7 +15,9 @@ namespace {
 // Null if there is none.
 nb::object default_of(const tenon_arg& value) {
   switch (value.kind) {
-    case TENON_ARG_INT: return nb::int_(value.as.integer);
+    case TENON_ARG_INT:
+      if (value.count == TENON_FLAG_DEFAULT) return nb::bool_(value.as.integer != 0);
+      return nb::int_(value.as.integer);
     case TENON_ARG_FLOAT: return nb::float_(value.as.real);
     case TENON_ARG_DTYPE: return nb::cast(PyDtype{value.as.dtype});
     case TENON_ARG_TEXT: return to_str({value.as.text, value.count});

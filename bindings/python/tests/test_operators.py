@@ -97,7 +97,9 @@ def test_signatures_and_defaults_are_the_schemas(device: tenon.Device) -> None:
         "(out y: f32[n], x: f32[n], axis: i32, k: f32 = 0.5, flip: bool = true)"
     )
     defaults = [it.default for it in own.signature.parameters.values()]
-    assert defaults == [inspect.Parameter.empty, inspect.Parameter.empty, 0.5, 1, None]
+    assert defaults == [inspect.Parameter.empty, inspect.Parameter.empty, 0.5, True, None]
+    assert defaults[3] is True
+    assert ops.sum.signature.parameters["keep_dims"].default is False
     assert own(tenon.ones(0), 1).shape == (0,)
     with pytest.raises(TypeError, match="needs `axis`"):
         own(tenon.ones(0))
