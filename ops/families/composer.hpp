@@ -41,6 +41,7 @@ class Value {
   // The rest is for tensors. A negative axis counts from the end.
   tenon_dtype dtype() const { return view().tensor.dtype; }
   Ints shape() const { return shape_of(view().tensor); }
+  Ints strides() const { return {view().tensor.strides, view().tensor.rank}; }
   int64_t size(int64_t axis) const;
   int64_t count() const { return element_count(view().tensor); }
 
@@ -48,12 +49,19 @@ class Value {
   Value to(tenon_dtype dtype) const;
   Value widened() const { return is_half(dtype()) ? to(TENON_F32) : *this; }
 
-  // Views, as Tensor has them. reshape() copies if it must.
+  // A dense copy.
+  Value copied(tenon_dtype dtype) const;
+
+  // Views, as Tensor has them. reshape() copies if it must, and then try_reshape() gives nothing.
   Value reshape(Ints shape) const;
+  Value try_reshape(Ints shape) const;
   Value expand(Ints shape) const;
   Value transpose(int64_t a, int64_t b) const;
   Value unsqueeze(int64_t axis) const;
   Value slice(int64_t axis, int64_t start, int64_t stop, int64_t step = 1) const;
+  Value flip(int64_t axis) const;
+  // From the same first element. It must reach only elements of this tensor, but may repeat them.
+  Value strided(Ints shape, Ints strides) const;
 
   // Over an axis or a list of them, which stay with a size of 1.
   Value sum(const Value& axes) const;
@@ -66,7 +74,6 @@ class Value {
 
   Value(Composer* composer, const View& view) : composer_(composer), held_(view) {}
   const View& view() const { return std::get<View>(held_); }
-  Value copied(tenon_dtype dtype) const;
   // In the device's memory, which a host scalar is not.
   Value on_device() const;
   template <class... Parameters>
@@ -108,6 +115,7 @@ class Composer {
   // An argument of the call.
   Value operator[](std::string_view name);
   uint32_t flags() const { return call_.flags; }
+  const tenon_device_info& device() const { return *call_.device_info; }
 
   // Gives an output its value, broadcast and cast, unless the caller left that output out. Inputs
   // can still be read afterwards, even if the output is in the place of one.

@@ -44,10 +44,15 @@ Value Value::viewed(void (*change)(tenon_tensor&, Parameters...), Parameters... 
 }
 
 Value Value::reshape(Ints shape) const {
+  const Value view = try_reshape(shape);
+  return view ? view : copied(dtype()).viewed(tenon::detail::reshape, shape);
+}
+
+Value Value::try_reshape(Ints shape) const {
   try {
     return viewed(tenon::detail::reshape, shape);
   } catch (const Error&) {
-    return copied(dtype()).viewed(tenon::detail::reshape, shape);
+    return {};
   }
 }
 
@@ -58,6 +63,14 @@ Value Value::transpose(int64_t a, int64_t b) const {
 Value Value::unsqueeze(int64_t axis) const { return viewed(tenon::detail::unsqueeze, axis); }
 Value Value::slice(int64_t axis, int64_t start, int64_t stop, int64_t step) const {
   return viewed(tenon::detail::slice, axis, start, stop, step);
+}
+Value Value::flip(int64_t axis) const { return viewed(tenon::detail::flip, axis); }
+
+Value Value::strided(Ints shape, Ints strides) const {
+  View changed = on_device().view();
+  tenon::detail::set_shape("strided: `shape`", changed.tensor, shape);
+  std::ranges::copy(strides, changed.tensor.strides);
+  return {composer_, changed};
 }
 
 Value Value::sum(const Value& axes) const { return op("sum", *this, axes, true); }
