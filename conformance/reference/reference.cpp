@@ -11,6 +11,7 @@ std::vector<Expected> reference(std::string_view op, Args args) {
   args.resize(kMostParameters);
   for (const auto family : {
            indexing_references,
+           convolution_references,
            pooling_references,
        }) {
     for (const Reference& listed : family()) {

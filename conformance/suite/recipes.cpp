@@ -116,6 +116,7 @@ const std::vector<Recipe>& all_recipes() {
              reduction_recipes,
              indexing_recipes,
              product_recipes,
+             convolution_recipes,
              pooling_recipes,
          }) {
       for (Recipe& recipe : family()) recipes->push_back(std::move(recipe));

@@ -42,6 +42,7 @@ __all__ = [
 # Those for which PyTorch's own decomposition serves.
 FROM_PYTORCH = [
     "embedding_dense_backward", "count_nonzero.dim_IntList",
+    "im2col", "col2im",
     "silu_backward", "sigmoid_backward", "tanh_backward", "threshold_backward",
     "leaky_relu_backward", "hardtanh_backward", "_softmax_backward_data",
     "_log_softmax_backward_data", "native_layer_norm_backward", "mse_loss_backward",
@@ -49,7 +50,7 @@ FROM_PYTORCH = [
 
 # These go straight to a plugin or the CPU. PyTorch would run them by parts that no new device has.
 UNCOMPOSED = [
-    "convolution", "_convolution", "convolution_backward", "conj_physical_",
+    "conj_physical_",
     "native_group_norm",
 ]  # fmt: skip
 
