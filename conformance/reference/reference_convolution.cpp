@@ -1,4 +1,5 @@
-// Convolution. The three operators add up the same products, each into another of the three tensors.
+// Convolution. The three operators add up the same products, each into another of the three
+// tensors.
 #include "families.hpp"
 
 namespace tenon::optest {
@@ -10,7 +11,8 @@ struct Meeting {
 };
 
 struct Convolution {
-  Convolution(std::string_view op, const Args& args) : groups(std::max<int64_t>(args[7].integer, 1)) {
+  Convolution(std::string_view op, const Args& args)
+      : groups(std::max<int64_t>(args[7].integer, 1)) {
     const Ints &first = args[1].tensor.shape, &second = args[2].tensor.shape;
     const size_t axes = first.size() - 2;
     if (op == "convolution") {
@@ -29,7 +31,9 @@ struct Convolution {
       const int64_t stride = entry(4, 1), before = entry(5, 0), after = entry(5, 0, axes);
       const int64_t gap = entry(6, 1), width = weight[2 + axis];
       int64_t &size = image[2 + axis], &count = windows[2 + axis];
-      const auto last_of = [&](int64_t window) { return window * stride + (width - 1) * gap - before; };
+      const auto last_of = [&](int64_t window) {
+        return window * stride + (width - 1) * gap - before;
+      };
       if (op == "transposed_convolution") {
         size = last_of(count - 1) + 1 - after + entry(8, 0);
       } else {
@@ -78,7 +82,9 @@ std::vector<Expected> expect_convolution(std::string_view op, const Args& args) 
   const Convolution call(op, args);
   const bool forward = op == "convolution", transposed = op == "transposed_convolution";
   Expected out{.dtype = args[1].tensor.dtype,
-               .shape = forward ? call.windows : transposed ? call.image : call.weight};
+               .shape = forward      ? call.windows
+                        : transposed ? call.image
+                                     : call.weight};
   std::vector<Sum> sums(count_of(out.shape), Sum(out.dtype));
   const Numbers a = args[1].tensor.values(), b = args[2].tensor.values();
   call.for_each_meeting([&](int64_t pixel, int64_t window, int64_t tap) {

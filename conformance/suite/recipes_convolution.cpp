@@ -21,7 +21,7 @@ const std::vector<Layer> kLayers = {
     {{2, 2, 4, 5, 6}, {3, 2, 2, 3, 2}, Ints{1, 2, 2}, Ints{1, 1, 0}, Ints{2, 1, 1}},
     {{2, 5, 4, 3}, {3, 5, 1, 1}},
     // Depthwise, and with two filters for each channel.
-    {{2, 3, 6, 11}, {3, 1, 3, 3}, {}, Ints{1, 1}, {}, 3, false},
+    {{2, 19, 4, 6}, {19, 1, 3, 3}, {}, Ints{1, 1}, {}, 19, false},
     {{3, 2, 7, 21}, {4, 1, 2, 3}, Ints{2, 3}, Ints{0, 3, 1, 1}, Ints{3, 2}, 2, true, Ints{1, 2}}};
 
 const std::vector<Layer> kRareLayers = {

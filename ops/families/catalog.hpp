@@ -10,11 +10,12 @@ namespace tenon::ops {
 namespace schemas {
 Rule check_adaptive_average_pool, check_adaptive_average_pool_gradient, check_adaptive_max_pool,
     check_adaptive_max_pool_gradient, check_arange, check_argmax, check_attention,
-    check_average_pool, check_average_pool_gradient, check_clamp, check_copy, check_extreme,
-    check_fill, check_gather, check_gather_along, check_matmul, check_max_pool,
-    check_max_pool_gradient, check_max_pool_indices, check_mean, check_multinomial, check_nonzero,
-    check_norm, check_normal, check_pointwise, check_scan, check_scatter, check_scatter_along,
-    check_search_sorted, check_softmax, check_sort, check_sum, check_top_k, check_uniform,
+    check_average_pool, check_average_pool_gradient, check_clamp, check_convolution,
+    check_convolution_weight_gradient, check_copy, check_extreme, check_fill, check_gather,
+    check_gather_along, check_matmul, check_max_pool, check_max_pool_gradient,
+    check_max_pool_indices, check_mean, check_multinomial, check_nonzero, check_norm, check_normal,
+    check_pointwise, check_scan, check_scatter, check_scatter_along, check_search_sorted,
+    check_softmax, check_sort, check_sum, check_top_k, check_transposed_convolution, check_uniform,
     check_where;
 }
 
@@ -22,10 +23,11 @@ namespace kernels {
 Describe describe_adaptive_average_pool, describe_adaptive_average_pool_gradient,
     describe_adaptive_max_pool, describe_adaptive_max_pool_gradient, describe_arange,
     describe_argmax, describe_average_pool, describe_average_pool_gradient, describe_clamp,
-    describe_cumprod, describe_cumsum, describe_gather, describe_max, describe_max_pool,
-    describe_max_pool_gradient, describe_max_pool_indices, describe_mean, describe_min,
-    describe_multinomial, describe_nonzero, describe_pointwise, describe_search_sorted,
-    describe_sum, describe_where;
+    describe_convolution, describe_convolution_weight_gradient, describe_cumprod, describe_cumsum,
+    describe_gather, describe_max, describe_max_pool, describe_max_pool_gradient,
+    describe_max_pool_indices, describe_mean, describe_min, describe_multinomial, describe_nonzero,
+    describe_pointwise, describe_search_sorted, describe_sum, describe_transposed_convolution,
+    describe_where;
 }
 
 namespace portable {
@@ -35,11 +37,12 @@ PlanFunction plan_attention, plan_copy, plan_gather, plan_layer_norm, plan_log_s
 }
 
 namespace decompositions {
-Decompose decompose_abs, decompose_attention, decompose_ceil, decompose_clamp, decompose_fill,
-    decompose_ge, decompose_gelu, decompose_gelu_tanh, decompose_gt, decompose_layer_norm,
-    decompose_le, decompose_log_softmax, decompose_matmul, decompose_mean, decompose_min,
-    decompose_minimum, decompose_ne, decompose_relu, decompose_rms_norm, decompose_rsqrt,
-    decompose_sigmoid, decompose_silu, decompose_softmax;
+Decompose decompose_abs, decompose_attention, decompose_ceil, decompose_clamp,
+    decompose_convolution, decompose_convolution_weight_gradient, decompose_fill, decompose_ge,
+    decompose_gelu, decompose_gelu_tanh, decompose_gt, decompose_layer_norm, decompose_le,
+    decompose_log_softmax, decompose_matmul, decompose_mean, decompose_min, decompose_minimum,
+    decompose_ne, decompose_relu, decompose_rms_norm, decompose_rsqrt, decompose_sigmoid,
+    decompose_silu, decompose_softmax, decompose_transposed_convolution;
 }
 
 namespace catalog {
@@ -57,6 +60,52 @@ inline constexpr tenon_param attention_params[] = {
 
 inline constexpr tenon_arg attention_defaults[] = {
     {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}}, {},
+};
+
+inline constexpr tenon_param convolution_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[2,8,16,16]"},
+    {"weight", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,8,3,3]"},
+    {"bias", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, "[8]"},
+    {"stride", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"padding", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"dilation", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"groups", TENON_ARG_INT, 0, "1"},
+};
+
+inline constexpr tenon_arg convolution_defaults[] = {
+    {}, {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 1}},
+};
+
+inline constexpr tenon_param transposed_convolution_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[2,8,16,16]"},
+    {"weight", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,8,3,3]"},
+    {"bias", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, "[8]"},
+    {"stride", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"padding", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"dilation", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"groups", TENON_ARG_INT, 0, "1"},
+    {"output_padding", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+};
+
+inline constexpr tenon_arg transposed_convolution_defaults[] = {
+    {}, {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 1}}, {},
+};
+
+inline constexpr tenon_param convolution_weight_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[2,8,14,14]"},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[2,8,16,16]"},
+    {"window", TENON_ARG_INTS, 0, "[3,3]"},
+    {"stride", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"padding", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"dilation", TENON_ARG_INTS, TENON_PARAM_OPTIONAL, nullptr},
+    {"groups", TENON_ARG_INT, 0, "1"},
+};
+
+inline constexpr tenon_arg convolution_weight_gradient_defaults[] = {
+    {}, {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, 0, {.integer = 1}},
 };
 
 inline constexpr tenon_param copy_params[] = {
@@ -583,6 +632,13 @@ inline constexpr tenon_arg search_sorted_defaults[] = {
 inline constexpr Schema kSchemas[] = {
     {"attention", schemas::check_attention, attention_params, attention_defaults,
      TENON_AUTOCAST_LOWER, "a length is negative, or more than the number of keys"},
+    {"convolution", schemas::check_convolution, convolution_params, convolution_defaults,
+     TENON_AUTOCAST_LOWER, nullptr},
+    {"transposed_convolution", schemas::check_transposed_convolution, transposed_convolution_params,
+     transposed_convolution_defaults, TENON_AUTOCAST_LOWER, nullptr},
+    {"convolution_weight_gradient", schemas::check_convolution_weight_gradient,
+     convolution_weight_gradient_params, convolution_weight_gradient_defaults,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"copy", schemas::check_copy, copy_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"fill", schemas::check_fill, fill_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"arange", schemas::check_arange, arange_params, arange_defaults, TENON_AUTOCAST_UNTOUCHED,
@@ -747,6 +803,9 @@ inline constexpr Pointwise kPointwise[] = {
 };
 
 inline constexpr Entry<kernels::Describe> kKernel[] = {
+    {"convolution", kernels::describe_convolution},
+    {"transposed_convolution", kernels::describe_transposed_convolution},
+    {"convolution_weight_gradient", kernels::describe_convolution_weight_gradient},
     {"arange", kernels::describe_arange},
     {"gather", kernels::describe_gather},
     {"neg", kernels::describe_pointwise},
@@ -815,6 +874,10 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
 
 inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"attention", portable::plan_attention},
+    {"convolution", portable::plan_described<kernels::describe_convolution>},
+    {"transposed_convolution", portable::plan_described<kernels::describe_transposed_convolution>},
+    {"convolution_weight_gradient",
+     portable::plan_described<kernels::describe_convolution_weight_gradient>},
     {"copy", portable::plan_copy},
     {"fill", portable::plan_copy},
     {"arange", portable::plan_described<kernels::describe_arange>},
@@ -899,6 +962,9 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
 
 inline constexpr Entry<decompositions::Decompose> kDecomposition[] = {
     {"attention", decompositions::decompose_attention},
+    {"convolution", decompositions::decompose_convolution},
+    {"transposed_convolution", decompositions::decompose_transposed_convolution},
+    {"convolution_weight_gradient", decompositions::decompose_convolution_weight_gradient},
     {"fill", decompositions::decompose_fill},
     {"matmul", decompositions::decompose_matmul},
     {"softmax", decompositions::decompose_softmax},

@@ -93,6 +93,7 @@ tenon_status list_kernels(void* device, tenon_registrar* registrar);
 
 void add_attention(KernelList& list);
 void add_copies(KernelList& list);
+void add_depthwise(KernelList& list);
 void add_generators(KernelList& list);
 void add_indexing(KernelList& list);
 void add_matmul(KernelList& list);

@@ -55,7 +55,9 @@ class Convolver {
         last_(std::ssize(weight.shape())),
         dtype_(weight.dtype()),
         wide_(is_half(dtype_) ? tenon_dtype{TENON_F32} : dtype_) {
-    const auto list = [&](const char* name) { return c[name] ? sizes_of(c[name].list()) : Sizes(); };
+    const auto list = [&](const char* name) {
+      return c[name] ? sizes_of(c[name].list()) : Sizes();
+    };
     windows_ = convolution::windows_of(weight.shape().subspan(kFirstAxis), list("stride"),
                                        list("padding"), list("dilation"));
   }
@@ -89,7 +91,8 @@ class Convolver {
         groups_ == 1 && places(gradient) / gradient.size(1) >= 8 * gradient.size(last_);
     Value total;
     for_each_piece(patches, gradient, dtype_, [&](const Value& read, const Value& factors) {
-      const int64_t batch = by_image ? read.size(1) : groups_, rows = groups_ * places(read) / batch;
+      const int64_t batch = by_image ? read.size(1) : groups_,
+                    rows = groups_ * places(read) / batch;
       Value part = op("matmul", as_matrices(factors, batch, rows).transpose(1, 2),
                       as_matrices(read, batch, rows), Value(), wide_);
       if (batch != groups_) part = part.sum(0);
@@ -158,12 +161,14 @@ class Convolver {
   // Where the weight is the larger, the windows take its order, so that it need not be moved.
   void spare_weight(Value& weight, Value& patches) const {
     const Value stored = moved(weight, last_, kFirstAxis);
-    if (weight.count() < patches.count() || !view_as_matrices(stored, groups_, stored.size(1))) return;
+    if (weight.count() < patches.count() || !view_as_matrices(stored, groups_, stored.size(1)))
+      return;
     weight = stored;
     patches = moved(patches, std::ssize(patches.shape()) - 1, last_);
   }
 
-  // Cuts both alike, along the batch and then along the images, until a copy in `dtype` fits a piece.
+  // Cuts both alike, along the batch and then along the images, until a copy in `dtype` fits a
+  // piece.
   void for_each_piece(const Value& patches, const Value& images, tenon_dtype dtype,
                       const Visit& visit, int64_t axis = 1) const {
     const int64_t room = (c_.device().flags & TENON_DEVICE_CPU) != 0 ? kCpuPieceBytes : kPieceBytes;
@@ -186,7 +191,8 @@ class Convolver {
     const bool by_image = groups_ == 1 && !bias && out.strides()[last_] != 1 &&
                           places(out) / out.size(1) >= kManyWindows;
     for_each_piece(patches, out, dtype_, [&](const Value& read, const Value& written) {
-      const int64_t batch = by_image ? read.size(1) : groups_, rows = groups_ * places(read) / batch;
+      const int64_t batch = by_image ? read.size(1) : groups_,
+                    rows = groups_ * places(read) / batch;
       const Value lines = as_matrices(read, batch, rows);
       const Value direct = view_as_matrices(written, batch, rows);
       if (direct && direct.strides()[2] == 1) {

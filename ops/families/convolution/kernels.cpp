@@ -17,9 +17,10 @@ constexpr int64_t kLanes = 32;
 constexpr int64_t kEnoughItems = 1 << 18;
 
 int64_t depthwise_groups(const tenon_call& call, const Stored& weight) {
-  const int64_t groups = call.args[convolution::kGroups].as.integer;
-  if (groups == 1 || weight.size(1) != 1) throw Error(TENON_DECLINED, "it is not depthwise");
-  return groups;
+  if (!convolution::is_depthwise(call, weight.layout)) {
+    throw Error(TENON_DECLINED, "it is not depthwise");
+  }
+  return call.args[convolution::kGroups].as.integer;
 }
 
 int64_t shares_of(int64_t count, int64_t each) { return (count + each - 1) / each; }
@@ -72,10 +73,10 @@ Passes depthwise(const tenon_call& call, bool transposed) {
     Integer place = Integer::place(axis + 1);
     if (axis == last) place.steps.back() = kStrip * spacing, place.steps.push_back(1);
     const int64_t sign = transposed ? -1 : 1;
-    pass.record("Axis", {place, in.size(axis), in.stride(axis), weight.stride(axis),
-                         fixed(window.width), fixed(transposed ? 1 : window.stride),
-                         fixed(-sign * window.before), fixed(sign * window.dilation),
-                         fixed(transposed ? window.stride : 1)});
+    pass.record("Axis",
+                {place, in.size(axis), in.stride(axis), weight.stride(axis), fixed(window.width),
+                 fixed(transposed ? 1 : window.stride), fixed(-sign * window.before),
+                 fixed(sign * window.dilation), fixed(transposed ? window.stride : 1)});
   }
   pass.integer(out.size(last)).integer(out.stride(last));
   return passes;
@@ -98,9 +99,7 @@ Description describe_convolution_weight_gradient(const tenon_call& call) {
   const std::span widths = out.shape().subspan(kFirstAxis);
   const uint32_t last = out.rank() - 1;
   const int64_t elements = element_count(out.layout);
-  // One thread of a CPU does better with a whole line.
-  const bool is_cpu = (call.device_info->flags & TENON_DEVICE_CPU) != 0;
-  const int64_t lanes = is_cpu ? 1 : std::min(kLanes, gradient.size(last));
+  const int64_t lanes = std::min(kLanes, gradient.size(last));
   const int64_t parts = std::max<int64_t>(std::min(kEnoughItems / lanes / elements, in.size(0)), 1);
   std::vector grid = {parts, lanes, groups, filters};
   grid.insert(grid.end(), widths.begin(), widths.end());

@@ -53,10 +53,10 @@ int64_t group_size(const Check& check, uint32_t arg, uint32_t axis) {
     check.refuse(convolution::kGroups, "1 to 2^28", std::to_string(groups));
   }
   if (size % groups != 0 && check.knows_sizes()) {
-    check.refuse(convolution::kGroups,
-                 "a divisor of the " + std::to_string(size) + " channels of `" + check.name(arg) +
-                     "`",
-                 std::to_string(groups));
+    check.refuse(
+        convolution::kGroups,
+        "a divisor of the " + std::to_string(size) + " channels of `" + check.name(arg) + "`",
+        std::to_string(groups));
   }
   return size / groups;
 }
@@ -131,7 +131,8 @@ void check_transposed_convolution(const Check& check) {
     const int64_t whole = window.reach(size) + (extra.empty() ? 0 : extra[i]);
     size = std::max<int64_t>(whole - window.before - window.after, 0);
     if (size == 0 && check.knows_sizes()) {
-      check.refuse(convolution::kPadding, "one that leaves some of a size of " + std::to_string(whole),
+      check.refuse(convolution::kPadding,
+                   "one that leaves some of a size of " + std::to_string(whole),
                    list_text(check.integers(convolution::kPadding)));
     }
   }

@@ -53,4 +53,9 @@ inline std::vector<Window> windows_of(List widths, const tenon_call& call) {
   return windows_of(widths, list(kStride), list(kPadding), list(kDilation));
 }
 
+// Whether it has groups, of one channel each in the image.
+inline bool is_depthwise(const tenon_call& call, const tenon_tensor& weight) {
+  return call.args[kGroups].as.integer > 1 && weight.shape[1] == 1;
+}
+
 }  // namespace tenon::ops::convolution

@@ -38,6 +38,36 @@
 //   the keys up to length - q + i. A query that sees no key, or has -inf added for all, gives
 //   zeros.
 
+// ---- Convolution ----
+// The tensors have one float dtype. `in` is [n, c, ...], with 1 to 3 further axes that are not
+// empty, along which a window moves. `stride` and `dilation` have an entry for each of those, and
+// default to 1. `padding` defaults to 0. It has an entry for each, or those for their beginnings
+// and then those for their ends. Element k of window i lies at i * stride + k * dilation - the
+// padding at the beginning. The channels are cut into `groups` equal runs, and each run of the
+// result comes from the same run of `in`. f32 is computed in full precision, and halves in f32.
+// Where a factor that is not finite meets padding, the product is either NaN or left out.
+//
+// convolution(out, in, weight, bias?, stride?: ints, padding?: ints, dilation?: ints, groups: int =
+//             1)
+//   For each window and filter, the sum of the products of their elements, plus the filter's bias.
+//   `weight` is [filters, c / groups, window...], and is not flipped. `bias` is [filters]. The
+//   result is [n, filters, ...], with every window that fits `in` and its padding of zeros. At
+//   least one must.
+//
+// transposed_convolution(out, in, weight, bias?, stride?: ints, padding?: ints, dilation?: ints,
+//                        groups: int = 1, output_padding?: ints)
+//   Adds each element, times `weight`, to its window of the result. It is the gradient of a
+//   convolution's input. `weight` is [c, channels / groups, window...], and `bias` is [channels].
+//   The result is [n, channels, ...]. Along each axis it has what the windows span, less the
+//   padding, plus `output_padding` at the end, and that must be at least 1. An element that no
+//   window holds is the bias, or 0.
+//
+// convolution_weight_gradient(out, gradient, in, window: ints, stride?: ints, padding?: ints,
+//                             dilation?: ints, groups: int = 1)
+//   The gradient of a convolution's weight, from that of its result. The result is [filters, c /
+//   groups, window...]. For a transposed convolution, give its input as `gradient` and the gradient
+//   of its result as `in`.
+
 // ---- Copying and creating ----
 // The caller chooses the dtype and shape of `out`.
 //

@@ -10,7 +10,8 @@ namespace {
 // The arguments that the forward and the backward operator share.
 class Convolution {
  public:
-  // `first` is the input, which the weight follows. Then comes one for the bias, and the attributes.
+  // `first` is the input, which the weight follows. Then comes one for the bias, and the
+  // attributes.
   Convolution(Call& call, size_t first)
       : call_(call),
         in_(call.tensor(first)),
@@ -50,9 +51,11 @@ class Convolution {
     const IntArrayRef widths = weight_.sizes().slice(2);
     c10::DimVector padding = padding_, unreached;
     for (size_t i = 0; i < axes_; ++i) {
-      // The output padding takes the place of padding at the end, and the rest of it is in no window.
+      // The output padding takes the place of padding at the end, and the rest of it is in no
+      // window.
       const int64_t after = padding_[i] - output_padding_[i];
-      const int64_t reach = (windows.shape[2 + i] - 1) * stride_[i] + (widths[i] - 1) * dilation_[i];
+      const int64_t reach =
+          (windows.shape[2 + i] - 1) * stride_[i] + (widths[i] - 1) * dilation_[i];
       unreached.push_back(image.shape[2 + i] + padding_[i] + after - reach - 1);
       require(unreached[i] >= 0 && unreached[i] < (transposed_ ? 1 : stride_[i]));
       padding.push_back(std::max<int64_t>(after, 0));
@@ -86,10 +89,9 @@ class Convolution {
 
   // As with cuDNN, results have their channels last if either factor has, except in f64.
   Tensor run(tenon_op* op, std::initializer_list<Arg> inputs) const {
-    const bool channels_last =
-        in_.scalar_type() != at::kDouble &&
-        (in_.suggest_memory_format() != at::MemoryFormat::Contiguous ||
-         weight_.suggest_memory_format() != at::MemoryFormat::Contiguous);
+    const bool channels_last = in_.scalar_type() != at::kDouble &&
+                               (in_.suggest_memory_format() != at::MemoryFormat::Contiguous ||
+                                weight_.suggest_memory_format() != at::MemoryFormat::Contiguous);
     run_inferred(op, 1, inputs, [&](const tenon_tensor& described) {
       const IntArrayRef sizes(described.shape, described.rank);
       std::vector<int64_t> strides;

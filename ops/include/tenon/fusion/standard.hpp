@@ -22,6 +22,34 @@ inline Value attention(Value query, Value key, Value value, const AttentionOptio
                options.scale ? arg::real(*options.scale) : arg::none()});
 }
 
+// ---- Convolution ----
+
+inline Value convolution(Value in, Value weight, Value bias = {}, Ints stride = {},
+                         Ints padding = {}, Ints dilation = {}, int64_t groups = 1) {
+  return call("convolution",
+              {in, weight, bias, stride.empty() ? arg::none() : arg::integers(stride),
+               padding.empty() ? arg::none() : arg::integers(padding),
+               dilation.empty() ? arg::none() : arg::integers(dilation), arg::integer(groups)});
+}
+inline Value transposed_convolution(Value in, Value weight, Value bias = {}, Ints stride = {},
+                                    Ints padding = {}, Ints dilation = {}, int64_t groups = 1,
+                                    Ints output_padding = {}) {
+  return call("transposed_convolution",
+              {in, weight, bias, stride.empty() ? arg::none() : arg::integers(stride),
+               padding.empty() ? arg::none() : arg::integers(padding),
+               dilation.empty() ? arg::none() : arg::integers(dilation), arg::integer(groups),
+               output_padding.empty() ? arg::none() : arg::integers(output_padding)});
+}
+inline Value convolution_weight_gradient(Value gradient, Value in, Ints window, Ints stride = {},
+                                         Ints padding = {}, Ints dilation = {},
+                                         int64_t groups = 1) {
+  return call(
+      "convolution_weight_gradient",
+      {gradient, in, arg::integers(window), stride.empty() ? arg::none() : arg::integers(stride),
+       padding.empty() ? arg::none() : arg::integers(padding),
+       dilation.empty() ? arg::none() : arg::integers(dilation), arg::integer(groups)});
+}
+
 // ---- Indexing along an axis ----
 
 inline Value gather(Value table, Value indices, int64_t axis = -1) {

@@ -32,6 +32,67 @@ inline Tensor attention(const Stream& stream, const Operand& query, const Operan
        arg::boolean(options.causal), options.scale ? arg::real(*options.scale) : arg::none()});
 }
 
+// ---- Convolution ----
+
+inline void convolution_out(const Stream& stream, const Tensor& out, const Operand& in,
+                            const Operand& weight, const Operand& bias = {}, Ints stride = {},
+                            Ints padding = {}, Ints dilation = {}, int64_t groups = 1) {
+  call(standard<"convolution">(), stream,
+       {arg::tensor(out), in, weight, bias, stride.empty() ? arg::none() : arg::integers(stride),
+        padding.empty() ? arg::none() : arg::integers(padding),
+        dilation.empty() ? arg::none() : arg::integers(dilation), arg::integer(groups)});
+}
+inline Tensor convolution(const Stream& stream, const Operand& in, const Operand& weight,
+                          const Operand& bias = {}, Ints stride = {}, Ints padding = {},
+                          Ints dilation = {}, int64_t groups = 1) {
+  return call_new(standard<"convolution">(), stream,
+                  {in, weight, bias, stride.empty() ? arg::none() : arg::integers(stride),
+                   padding.empty() ? arg::none() : arg::integers(padding),
+                   dilation.empty() ? arg::none() : arg::integers(dilation), arg::integer(groups)});
+}
+
+inline void transposed_convolution_out(const Stream& stream, const Tensor& out, const Operand& in,
+                                       const Operand& weight, const Operand& bias = {},
+                                       Ints stride = {}, Ints padding = {}, Ints dilation = {},
+                                       int64_t groups = 1, Ints output_padding = {}) {
+  call(standard<"transposed_convolution">(), stream,
+       {arg::tensor(out), in, weight, bias, stride.empty() ? arg::none() : arg::integers(stride),
+        padding.empty() ? arg::none() : arg::integers(padding),
+        dilation.empty() ? arg::none() : arg::integers(dilation), arg::integer(groups),
+        output_padding.empty() ? arg::none() : arg::integers(output_padding)});
+}
+inline Tensor transposed_convolution(const Stream& stream, const Operand& in, const Operand& weight,
+                                     const Operand& bias = {}, Ints stride = {}, Ints padding = {},
+                                     Ints dilation = {}, int64_t groups = 1,
+                                     Ints output_padding = {}) {
+  return call_new(standard<"transposed_convolution">(), stream,
+                  {in, weight, bias, stride.empty() ? arg::none() : arg::integers(stride),
+                   padding.empty() ? arg::none() : arg::integers(padding),
+                   dilation.empty() ? arg::none() : arg::integers(dilation), arg::integer(groups),
+                   output_padding.empty() ? arg::none() : arg::integers(output_padding)});
+}
+
+inline void convolution_weight_gradient_out(const Stream& stream, const Tensor& out,
+                                            const Operand& gradient, const Operand& in, Ints window,
+                                            Ints stride = {}, Ints padding = {}, Ints dilation = {},
+                                            int64_t groups = 1) {
+  call(standard<"convolution_weight_gradient">(), stream,
+       {arg::tensor(out), gradient, in, arg::integers(window),
+        stride.empty() ? arg::none() : arg::integers(stride),
+        padding.empty() ? arg::none() : arg::integers(padding),
+        dilation.empty() ? arg::none() : arg::integers(dilation), arg::integer(groups)});
+}
+inline Tensor convolution_weight_gradient(const Stream& stream, const Operand& gradient,
+                                          const Operand& in, Ints window, Ints stride = {},
+                                          Ints padding = {}, Ints dilation = {},
+                                          int64_t groups = 1) {
+  return call_new(
+      standard<"convolution_weight_gradient">(), stream,
+      {gradient, in, arg::integers(window), stride.empty() ? arg::none() : arg::integers(stride),
+       padding.empty() ? arg::none() : arg::integers(padding),
+       dilation.empty() ? arg::none() : arg::integers(dilation), arg::integer(groups)});
+}
+
 // ---- Copying and creating ----
 
 inline void copy(const Stream& stream, const Tensor& out, const Operand& in) {

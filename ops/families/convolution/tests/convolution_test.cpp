@@ -1,0 +1,68 @@
+// Values that are worked out by hand, calls that run in pieces, and wrong calls. The recipes have
+// the rest.
+#include "ops/tests/calls/fixture.hpp"
+#include "ops/tests/fixture.hpp"
+
+namespace tenon::optest {
+namespace {
+
+TENON_DEVICE_SUITE(Convolution);
+
+TEST_P(Convolution, GivesWhatIsWorkedOutByHand) {
+  const Tensor row = Tensor::of(kF32, {1, 1, 4}, {1, 2, 3, 4});
+  const Tensor pair = Tensor::of(kF32, {1, 1, 2}, {1, 10});
+  EXPECT_EQ(check("convolution", {Out{}, row, pair, {}, Ints{2}, Ints{1, 0}}).values(),
+            (Numbers{10, 32}));
+  const Args transposed = {Out{}, pair, row, {}, Ints{2}, Ints{1, 0}, {}, 1, Ints{1}};
+  EXPECT_EQ(check("transposed_convolution", transposed).values(), (Numbers{2, 13, 24, 30, 40, 0}));
+  EXPECT_EQ(check("convolution_weight_gradient", {Out{}, pair, row, Ints{2}, Ints{2}}).values(),
+            (Numbers{31, 42}));
+}
+
+TEST(ConvolutionPieces, MayEndWithinTheBatchOrWithinAnImage) {
+  const Rig rig(open_device("host:0"));
+  Samples samples;
+  // In f64 the windows of one image take 3 MiB, and then 9 MiB.
+  for (const auto& [n, count] : {std::pair<int64_t, int64_t>{3, 39}, {1, 67}}) {
+    const Tensor image = samples.small(kF64, {n, 4, 2 * count + 6, 2 * count + 6});
+    const Tensor windows = samples.small(kF64, {n, 1, count, count});
+    const Tensor weight = samples.small(kF64, {1, 4, 8, 8});
+    const Ints stride = {2, 2};
+    EXPECT_EQ(Call(rig, "convolution", {Out{}, image, weight, {}, stride}).run(), "");
+    EXPECT_EQ(Call(rig, "transposed_convolution", {Out{}, windows, weight, {}, stride}).run(), "");
+    EXPECT_EQ(
+        Call(rig, "convolution_weight_gradient", {Out{}, windows, image, Ints{8, 8}, stride}).run(),
+        "");
+  }
+}
+
+using ConvolutionCalls = testing::OnMinimal;
+
+TEST_F(ConvolutionCalls, LeaveADeviceWithNoKernelsOnce) {
+  const auto x = values({1, 1, 3}, {1, 2, 3}), weight = values({1, 1, 2}, {1, 10});
+  const uint64_t before = device_.fallback_count();
+  EXPECT_EQ(read(ops::convolution(s_, x, weight, {}, {}, {1})),
+            (std::vector<double>{10, 21, 32, 3}));
+  EXPECT_EQ(device_.fallback_count(), before + 1);
+}
+
+TEST_F(ConvolutionCalls, NameWhatIsWrong) {
+  const auto x = make({2, 4, 5}), weight = make({4, 4, 3});
+  EXPECT_REFUSED(ops::convolution(s_, make({4, 5}), weight), "`in`: expected a shape [n, c, ...]");
+  EXPECT_REFUSED(ops::convolution(s_, x, make({4, 4, 3}, TENON_F16)), "`weight`");
+  EXPECT_REFUSED(ops::convolution(s_, x, make({4, 3, 3})), "`weight`: expected size 4 on axis 1");
+  EXPECT_REFUSED(ops::convolution(s_, x, make({4, 4, 6})), "fits a padded size of 5");
+  EXPECT_REFUSED(ops::convolution(s_, x, weight, make({3})), "`bias`: expected size 4");
+  EXPECT_REFUSED(ops::convolution(s_, x, weight, {}, {0}), "`stride`");
+  EXPECT_REFUSED(ops::convolution(s_, x, weight, {}, {}, {1, 1, 1}), "`padding`");
+  EXPECT_REFUSED(ops::convolution(s_, x, weight, {}, {}, {}, {INT64_MAX}), "`dilation`");
+  EXPECT_REFUSED(ops::convolution(s_, x, weight, {}, {}, {}, {}, 0), "`groups`");
+  EXPECT_REFUSED(ops::convolution(s_, x, weight, {}, {}, {}, {}, 3), "the 4 channels of `in`");
+  EXPECT_REFUSED(ops::transposed_convolution(s_, x, weight, {}, {}, {4}),
+                 "`padding`: expected one that leaves some of a size of 7");
+  EXPECT_REFUSED(ops::convolution_weight_gradient(s_, x, x, {3}),
+                 "`gradient`: expected size 3 on axis 2");
+}
+
+}  // namespace
+}  // namespace tenon::optest
