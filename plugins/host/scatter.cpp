@@ -76,7 +76,7 @@ class ScatterAlong {
       return (kHow == Reduction::kMaximum ? a > b : a < b) || std::isnan(a) ? a : b;
     } else {
       using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-      const auto x = static_cast<Wide>(a), y = static_cast<Wide>(b);
+      const auto x = cast<Wide>(a), y = cast<Wide>(b);
       return static_cast<T>(kHow == Reduction::kAdd ? x + y : x * y);
     }
   }

@@ -115,6 +115,13 @@ def embedding_gradient(x: Tensor, **options: object) -> Tensor:
     return torch.autograd.grad(rows, table, x.unsqueeze(-1).expand_as(rows))[0]
 
 
+def bag_gradient(x: Tensor, mode: str) -> Tensor:
+    table = x[:6].clone().requires_grad_()
+    indices, offsets = tokens(x[:, 0]), at(x, 0, 0, 7)
+    bags = torch.nn.functional.embedding_bag(indices, table, offsets, mode=mode, padding_idx=0)
+    return torch.autograd.grad(bags, table, bags)[0]
+
+
 BY_DATA: dict[str, Callable[[Tensor], Tensor]] = {
     "stable sort": lambda x: tokens(x).T.sort(descending=True, stable=True).indices,
     "sort of NaN": lambda x: x.sqrt().sort(dim=0, stable=True).indices,
@@ -128,6 +135,8 @@ BY_DATA: dict[str, Callable[[Tensor], Tensor]] = {
     "unique rows": lambda x: tokens(x[:, :2]).unique(dim=0),
     "bincount": lambda x: tokens(x[0]).bincount(x[1], 9),
     "isin": lambda x: torch.isin(x, x[::2]),
+    "mean of bags": lambda x: bag_gradient(x, "mean"),
+    "maximum of bags": lambda x: bag_gradient(x, "max"),
     "embedding": lambda x: embedding_gradient(x, padding_idx=0),
     "embedding by frequency": lambda x: embedding_gradient(x, scale_grad_by_freq=True),
 }

@@ -35,7 +35,7 @@ def embedding_bag(
 ) -> Any:
     """Gives the bags, the bag of each index, the size of each bag, and the row of each maximum."""
     count = offsets.numel() - has_last_offset
-    if weight.dim() != 2 or indices.dim() != 1 or offsets.dim() != 1 or count < 0:
+    if weight.dim() != 2 or indices.dim() != 1 or offsets.dim() != 1 or len(offsets) == 0:
         return NotImplemented
     if scales is not None and (mode != _SUM or scales.dtype != weight.dtype):
         return NotImplemented
@@ -43,6 +43,9 @@ def embedding_bag(
     bags = torch.searchsorted(offsets, places, right=True) - 1
     # One more bag takes the padding, and what lies past the last offset.
     targets = bags.masked_fill(indices == padding, count)
+    # Offsets that fall, or pass the end, are reported as an index out of range.
+    is_bad = (offsets.diff(append=offsets.new_full((1,), len(indices))) < 0).any()
+    targets.masked_fill_(is_bad, -1)
     sizes = bags.new_zeros(count + 1).index_add_(0, targets, torch.ones_like(bags))
     rows = widened(weight.index_select(0, indices))
     out = rows.new_zeros(count + 1, rows.size(1))
@@ -67,19 +70,23 @@ def _of_each_index(per_bag: Tensor, bags: Tensor) -> Tensor:
     return torch.cat((per_bag, per_bag.new_zeros(1, *per_bag.shape[1:]))).index_select(0, bags)
 
 
-@composes("_embedding_bag_dense_backward")
+@composes("_embedding_bag_backward")
 def embedding_bag_gradient(
     gradient: Tensor,
     indices: Tensor,
+    offsets: Tensor,
     bags: Tensor,
     sizes: Tensor,
     picks: Tensor,
     count: int,
     by_frequency: bool,
     mode: int,
+    sparse: bool,
     scales: Tensor | None,
     padding: int,
 ) -> Any:
+    if sparse:
+        return NotImplemented
     if mode == _MAX:
         table = gradient.new_zeros(count, gradient.size(1))
         return table.scatter_add_(0, picks, gradient.masked_fill(sizes.unsqueeze(1) == 0, 0))
