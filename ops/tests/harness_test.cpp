@@ -48,6 +48,7 @@ Arg reference_arg(const tenon_param& param, const tenon_arg& arg) {
     case TENON_ARG_INTS: return Ints(arg.as.integers, arg.as.integers + arg.count);
     case TENON_ARG_FLOAT: return arg.as.real;
     case TENON_ARG_DTYPE: return arg.as.dtype;
+    case TENON_ARG_TEXT: return arg.as.text;
     case TENON_ARG_TENSOR: {
       const tenon_tensor& tensor = *arg.as.tensor;
       return Tensor::of(tensor.dtype, {tensor.shape, tensor.shape + tensor.rank}, {1});
