@@ -21,7 +21,7 @@ std::vector<Expected> reference(std::string_view op, Args args) {
   if (op == "copy" || op == "fill") return {expect_copy(args)};
   if (op == "arange") return {expect_arange(args)};
   if (op == "uniform" || op == "normal") return expect_random(op, args);
-  if (op == "sum" || op == "mean" || op == "max" || op == "min" || op == "argmax") {
+  if (op == "sum" || op == "prod" || op == "mean" || op == "max" || op == "min" || op == "argmax") {
     return {expect_reduction(op, args)};
   }
   if (op == "cumsum" || op == "cumprod" || op == "softmax" || op == "log_softmax") {

@@ -82,7 +82,7 @@ const std::vector<PointwiseOperator>& pointwise_operators();
 
 // Whether an integer divisor of 0 is a fault.
 inline bool divides_with_remainder(std::string_view op) {
-  return op == "floor_divide" || op == "remainder";
+  return op == "floor_divide" || op == "remainder" || op == "fmod";
 }
 
 }  // namespace tenon::optest

@@ -69,6 +69,86 @@ Estimate gelu_tanh(const Operands& x) {
   return gated(x.a, {(1 + std::tanh(inner)) / 2, 4 * epsilon(x.in)}, x.in);
 }
 
+// The first operand times a slope at the second.
+Estimate chained(const Operands& x, Estimate slope) {
+  if (std::isnan(x.a) || std::isnan(x.b)) return {kNan};
+  const bool may_vanish = std::abs(slope.value) <= slope.error;
+  if (!std::isfinite(convert(slope.value, x.in)) || std::isinf(x.b) ||
+      (std::isinf(x.a) && may_vanish)) {
+    return {kNan, kUnspecified};
+  }
+  const Number value = x.a * slope.value;
+  if (std::isinf(value)) return {value};
+  return {value,
+          std::abs(x.a) * slope.error + epsilon(x.in) * std::abs(value) + least_normal(x.in)};
+}
+
+// Of x * sigmoid(u). Until the gate has settled, `growth` magnifies its rounding.
+Estimate gated_gradient(const Operands& x, Number u, Number growth) {
+  const Number gate = 1 / (1 + std::exp(-u));
+  const Number rest = 1 / (1 + std::exp(u));
+  const Number error = 4 * epsilon(x.in) * (2 + (std::abs(u) < 40 ? std::abs(growth) : 0));
+  return chained(x, {gate + growth * gate * rest, error});
+}
+
+Estimate gelu_gradient(const Operands& x) {
+  const Number z = x.b / std::numbers::sqrt2_v<Number>;
+  const Number slope =
+      std::erfc(-z) / 2 + z * std::exp(-z * z) * std::numbers::inv_sqrtpi_v<Number>;
+  return chained(x, {slope, 8 * epsilon(x.in)});
+}
+
+Estimate gelu_tanh_gradient(const Operands& x) {
+  const Number scale = std::sqrt(8 / std::numbers::pi_v<Number>);
+  const Number cubic = 0.044715L * x.b * x.b * x.b;
+  return gated_gradient(x, scale * (x.b + cubic), scale * (x.b + 3 * cubic));
+}
+
+Estimate sigmoid_gradient(const Operands& x) {
+  const Number slope = x.b * (1 - x.b);
+  return chained(x, {slope, 2 * epsilon(x.in) * std::abs(slope) + least_normal(x.in)});
+}
+
+Estimate tanh_gradient(const Operands& x) {
+  return chained(x, {1 - x.b * x.b, epsilon(x.in) * (1 + x.b * x.b)});
+}
+
+Estimate hardswish(const Operands& x) {
+  const Number gate = std::clamp<Number>(x.a + 3, 0, 6) / 6;
+  return gated(x.a, {gate, 4 * epsilon(x.in) * gate}, x.in);
+}
+
+Estimate hardswish_gradient(const Operands& x) {
+  if (x.b <= -3) return {0};
+  return x.b < 3 ? chained(x, {x.b / 3 + 0.5L, 4 * epsilon(x.in)}) : Estimate{x.a};
+}
+
+// One of C's functions. A device that lacks it joins several others, whose errors add up.
+template <Number (*kFunction)(Number), int kSteps = 8>
+Estimate of_c(const Operands& x) {
+  return within(kSteps, kFunction(x.a), x.in);
+}
+
+bool shifts_out(const Operands& x) { return x.b < 0 || x.b >= 8 * bytes_of(x.in); }
+
+Estimate shift_left(const Operands& x) {
+  return {shifts_out(x) ? 0 : wrapped(modular(x.a) << modular(x.b), x.in)};
+}
+
+Estimate shift_right(const Operands& x) {
+  return {std::floor(std::ldexp(x.a, shifts_out(x) ? -64 : -static_cast<int>(x.b)))};
+}
+
+Estimate truncated_remainder(const Operands& x) {
+  if (floating(x.in)) return {std::fmod(x.a, x.b)};
+  return {x.b == 0 ? 0 : std::fmod(x.a, x.b) + 0};  // An integer has no -0.
+}
+
+// The sign of a NaN is not kept on the way here.
+Estimate copy_sign(const Operands& x) {
+  return std::isnan(x.b) ? Estimate{kNan, kUnspecified} : Estimate{std::copysign(x.a, x.b)};
+}
+
 bool signs_differ(Number rest, Number divisor) { return rest != 0 && (rest < 0) != (divisor < 0); }
 
 Estimate floor_divide(const Operands& x) {
@@ -117,6 +197,8 @@ const std::vector<Function>& functions() {
       {"abs", 1, NUMBER, [](X x) { return std::signbit(x.a) ? negate(x) : Estimate{x.a}; }},
       {"floor", 1, NUMBER, [](X x) { return Estimate{std::floor(x.a)}; }},
       {"ceil", 1, NUMBER, [](X x) { return Estimate{std::ceil(x.a)}; }},
+      {"round", 1, NUMBER, [](X x) { return Estimate{std::rint(x.a)}; }},
+      {"trunc", 1, NUMBER, [](X x) { return Estimate{std::trunc(x.a)}; }},
       {"relu", 1, NUMBER, [](X x) { return larger(x.a, 0); }},
       {"exp", 1, FLOAT, [](X x) { return within(3, std::exp(x.a), x.in); }},
       {"log", 1, FLOAT, [](X x) { return within(3, std::log(x.a), x.in); }},
@@ -131,6 +213,30 @@ const std::vector<Function>& functions() {
       {"gelu", 1, FLOAT, gelu},
       {"gelu_tanh", 1, FLOAT, gelu_tanh},
       {"silu", 1, FLOAT, [](X x) { return gated(x.a, logistic(x.a, x.in), x.in); }},
+      {"exp2", 1, FLOAT, of_c<std::exp2, 3>},
+      {"expm1", 1, FLOAT, of_c<std::expm1>},
+      {"log2", 1, FLOAT, of_c<std::log2>},
+      {"log10", 1, FLOAT, of_c<std::log10>},
+      {"tan", 1, FLOAT, of_c<std::tan>},
+      {"asin", 1, FLOAT, of_c<std::asin>},
+      {"acos", 1, FLOAT, of_c<std::acos>},
+      {"atan", 1, FLOAT, of_c<std::atan>},
+      {"sinh", 1, FLOAT, of_c<std::sinh>},
+      {"cosh", 1, FLOAT, of_c<std::cosh>},
+      {"asinh", 1, FLOAT, of_c<std::asinh>},
+      {"acosh", 1, FLOAT, of_c<std::acosh>},
+      {"atanh", 1, FLOAT, of_c<std::atanh>},
+      {"erfc", 1, FLOAT, of_c<std::erfc, 16>},
+      {"hardswish", 1, FLOAT, hardswish},
+      {"leaky_relu", 2, FLOAT,
+       [](X x) { return x.a > 0 ? Estimate{x.a} : arithmetic(x, std::multiplies()); }},
+      {"hardswish_gradient", 2, FLOAT, hardswish_gradient},
+      {"relu_gradient", 2, FLOAT, [](X x) { return Estimate{x.b <= 0 ? 0 : x.a}; }},
+      {"gelu_gradient", 2, FLOAT, gelu_gradient},
+      {"gelu_tanh_gradient", 2, FLOAT, gelu_tanh_gradient},
+      {"silu_gradient", 2, FLOAT, [](X x) { return gated_gradient(x, x.b, x.b); }},
+      {"sigmoid_gradient", 2, FLOAT, sigmoid_gradient},
+      {"tanh_gradient", 2, FLOAT, tanh_gradient},
       {"logical_not", 1, PREDICATE, [](X x) { return truth(x.a == 0); }},
       {"bitwise_not", 1, INTEGER,
        [](X x) {
@@ -142,6 +248,12 @@ const std::vector<Function>& functions() {
       {"div", 2, FLOAT, [](X x) { return within(3, x.a / x.b, x.in); }},
       {"floor_divide", 2, NUMBER, floor_divide},
       {"remainder", 2, NUMBER, remainder},
+      {"fmod", 2, NUMBER, truncated_remainder},
+      {"atan2", 2, FLOAT, [](X x) { return within(8, std::atan2(x.a, x.b), x.in); }},
+      {"hypot", 2, FLOAT, [](X x) { return within(8, std::hypot(x.a, x.b), x.in); }},
+      {"copysign", 2, FLOAT, copy_sign},
+      {"shift_left", 2, INTEGER, shift_left},
+      {"shift_right", 2, INTEGER, shift_right},
       {"pow", 2, NUMBER, power},
       {"minimum", 2, ANY, [](X x) { return smaller(x.a, x.b); }},
       {"maximum", 2, ANY, [](X x) { return larger(x.a, x.b); }},

@@ -111,6 +111,22 @@ std::vector<Estimate> running_products(Row row, Dtype dtype) {
   return out;
 }
 
+// Any grouping is right, so nothing is known if the large factors, or the small ones, leave the
+// range.
+Estimate product_of(Row row, Dtype dtype) {
+  if (row.empty()) return {1};
+  if (floating(dtype)) {
+    Number large = 1, small = 1;
+    for (const Number value : row) {
+      if (std::isnan(value)) return {kNan};
+      if (std::isnormal(value)) (std::abs(value) > 1 ? large : small) *= std::abs(value);
+    }
+    const Dtype in = computed_in(dtype);
+    if (large > highest(in) || small < least_normal(in)) return {kNan, kUnspecified};
+  }
+  return running_products(row, dtype).back();
+}
+
 std::vector<Estimate> softmax(Row row, Dtype dtype, bool logarithm) {
   if (row.empty()) return {};
   const Number step = epsilon(computed_in(dtype));
@@ -142,7 +158,8 @@ std::vector<Estimate> softmax(Row row, Dtype dtype, bool logarithm) {
 
 Expected expect_reduction(std::string_view op, const Args& args) {
   const Tensor& in = args[1].tensor;
-  const Dtype dtype = op == "sum" || op == "mean" ? summed_dtype(in, args[4]) : in.dtype;
+  const Dtype dtype =
+      op == "sum" || op == "prod" || op == "mean" ? summed_dtype(in, args[4]) : in.dtype;
   const Rows rows(in, op == "argmax" ? Ints{args[2].integer} : args[2].integers, dtype);
   Expected out{.dtype = op == "argmax" ? kI64 : dtype};
   for (size_t axis = 0; axis < in.shape.size(); ++axis) {
@@ -152,7 +169,8 @@ Expected expect_reduction(std::string_view op, const Args& args) {
       out.shape.push_back(1);
     }
   }
-  for (int64_t r = 0; r < rows.count(); ++r) out.elements.push_back(reduce(op, rows[r], dtype));
+  for (int64_t r = 0; r < rows.count(); ++r)
+    out.elements.push_back(op == "prod" ? product_of(rows[r], dtype) : reduce(op, rows[r], dtype));
   return out;
 }
 

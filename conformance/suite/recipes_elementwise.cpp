@@ -35,7 +35,7 @@ Recipe unary_recipe(const PointwiseOperator& op) {
               [](Dtype dtype, const AddCall& add) {
                 add({Out{}, edges_of(dtype)});
                 if (!floating(dtype)) return;
-                for (const Number reach : {0.01, 12.0, 110.0}) {
+                for (const Number reach : {0.01, 1.0, 12.0, 110.0}) {
                   add({Out{}, Tensor::of(dtype, {131}, samples().between(-reach, reach, 131))});
                 }
               },

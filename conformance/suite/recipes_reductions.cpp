@@ -76,22 +76,44 @@ Recipe reduction_recipe(const std::string& op) {
           .leads = op == "sum"};
 }
 
+// Floats near 1 in size, and odd integers, so that a long product is not just 0 or infinity.
+Tensor factors(Dtype dtype, const Ints& shape) {
+  Numbers values = samples().between(0.8, 1.25, count_of(shape));
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!floating(dtype)) values[i] = 2 * std::floor(20 * values[i]) - 31;
+    if (i % 3 == 1 && lowest(dtype) < 0) values[i] = -values[i];
+  }
+  return Tensor::of(dtype, shape, values);
+}
+
+Recipe prod_recipe() {
+  return {.op = "prod",
+          .dtypes = kAllDtypes,
+          .plain = [](Dtype dtype,
+                      const Ints& size) { return Args{Out{}, factors(dtype, size), Ints{-1}, 0}; },
+          .variants =
+              [](Dtype dtype, const AddCall& add) {
+                add({Out{}, factors(dtype, {5, 9, 17}), Ints{2, 0}, 1});
+                add({Out{}, factors(dtype, {5, 9, 17}), Ints{-2}, 0, kF32});
+              },
+          .edge_values = [](Dtype dtype,
+                            const AddCall& add) { add({Out{}, awkward_rows(dtype), Ints{1}, 0}); },
+          .edge_shapes =
+              [](Dtype dtype, const AddCall& add) {
+                const Numbers column = row_with(Numbers(4099, lowest(dtype) < 0 ? -1 : 1), 4000, 3);
+                add({Out{}, Tensor::of(dtype, {4099, 3}, column), Ints{0}, 0});
+                add({Out{}, factors(dtype, {3, 5}), Ints{}, 0});
+                add({Out{}, Tensor::blank(dtype, {3, 0, 2}), Ints{1}, 0});
+              }};
+}
+
 Recipe cumprod_recipe() {
-  // Floats near 1 in size, and odd integers, so that a long product is not just 0 or infinity.
-  const auto factors = [](Dtype dtype, const Ints& shape) {
-    Numbers values = samples().between(0.8, 1.25, count_of(shape));
-    for (size_t i = 0; i < values.size(); ++i) {
-      if (!floating(dtype)) values[i] = 2 * std::floor(20 * values[i]) - 31;
-      if (i % 3 == 1 && lowest(dtype) < 0) values[i] = -values[i];
-    }
-    return Tensor::of(dtype, shape, values);
-  };
   return {
       .op = "cumprod",
       .dtypes = kAllDtypes,
-      .plain = [=](Dtype dtype, const Ints& size) { return Args{Out{}, factors(dtype, size), -1}; },
+      .plain = [](Dtype dtype, const Ints& size) { return Args{Out{}, factors(dtype, size), -1}; },
       .variants =
-          [=](Dtype dtype, const AddCall& add) {
+          [](Dtype dtype, const AddCall& add) {
             add({Out{}, factors(dtype, {5, 9, 17}), 0});
             add({Out{}, factors(dtype, {5, 9, 17}), -2, kF32});
           },
@@ -101,8 +123,8 @@ Recipe cumprod_recipe() {
             // The factors after the 0 overflow among themselves.
             add({Out{}, Tensor::of(dtype, {4099}, row_with(Numbers(4099, 100), 1, 0)), 0});
           },
-      .edge_shapes = [=](Dtype dtype,
-                         const AddCall& add) { add({Out{}, factors(dtype, {4099, 3}), 0}); }};
+      .edge_shapes = [](Dtype dtype,
+                        const AddCall& add) { add({Out{}, factors(dtype, {4099, 3}), 0}); }};
 }
 
 Recipe softmax_recipe(const std::string& op) {
@@ -170,6 +192,7 @@ std::vector<Recipe> reduction_recipes() {
   for (const char* op : {"sum", "mean", "max", "min", "argmax", "cumsum"}) {
     recipes.push_back(reduction_recipe(op));
   }
+  recipes.push_back(prod_recipe());
   recipes.push_back(cumprod_recipe());
   for (const char* op : {"softmax", "log_softmax"}) recipes.push_back(softmax_recipe(op));
   for (const char* op : {"layer_norm", "rms_norm"}) recipes.push_back(norm_recipe(op));

@@ -73,7 +73,7 @@ void Expression::check_divisor(const Value& divisor) {
 
 Expression::Value Expression::apply(std::string_view function, std::span<const Value> operands,
                                     tenon_dtype result) {
-  functions_.emplace_back(function);
+  functions_.push_back({std::string(function), operands.back().dtype});
   if (kernels::divides(function)) check_divisor(operands.back());
   std::string call = std::string(function) + "_" + suffix(operands.back().dtype);
   for (const Value& operand : operands) {
@@ -135,7 +135,7 @@ std::string Expression::name(std::string_view last) const {
   const auto add = [&](std::string_view word) {
     text.append(text.empty() ? "" : "_").append(word);
   };
-  for (size_t i = 0; i < std::min(functions_.size(), kNamedFunctions); ++i) add(functions_[i]);
+  for (size_t i = 0; i < std::min(functions_.size(), kNamedFunctions); ++i) add(functions_[i].name);
   if (functions_.size() > kNamedFunctions) {
     add(numbered("and_#_more", functions_.size() - kNamedFunctions));
   }
@@ -187,6 +187,7 @@ void Expression::define(Step& step, const Nest::Axis& inner, int64_t vec, int64_
   step.macro("LOAD_INPUTS(packs, at)", none ? "packs[0] = pack_of(0);" : loads);
   step.macro("EVALUATE(packs, j)", (none ? "(void)packs[0].word[0]; " : "") + code_);
   for (const tenon_dtype dtype : dtypes_) step.math(dtype);
+  for (const Function& function : functions_) step.math(function.dtype, function.name);
 }
 
 }  // namespace tenon::ops::portable

@@ -38,7 +38,7 @@ class Expression {
   Value constant(tenon_dtype dtype, uint64_t bits);
   Value cast(const Value& value, tenon_dtype dtype);
 
-  // Calls a function of integer_math.tn or float_math.tn, for the holder of the last operand.
+  // Calls a function of the pointwise family's text, for the holder of the last operand.
   // `function` goes into the source as it is, so it must never be a user's text.
   Value apply(std::string_view function, std::span<const Value> operands, tenon_dtype result);
   Value apply(std::string_view function, std::initializer_list<Value> operands,
@@ -86,6 +86,11 @@ class Expression {
     size_t operand;  // 0 if it is none.
   };
 
+  struct Function {
+    std::string name;
+    tenon_dtype dtype;  // Of its last operand.
+  };
+
   Value declare(tenon_dtype dtype, const std::string& code);
   // Makes an integer that is 0 a fault.
   void check_divisor(const Value& divisor);
@@ -94,7 +99,7 @@ class Expression {
   std::vector<Input> inputs_;
   size_t operands_ = 1;
   std::vector<tenon_dtype> dtypes_;  // Of each value.
-  std::vector<std::string> functions_;
+  std::vector<Function> functions_;
   std::string code_;
   bool divides_integers_ = false;
 };

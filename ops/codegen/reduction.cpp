@@ -18,6 +18,7 @@ using kernels::Reduce;
 std::string_view reduction_name(const Reduce& reduce) {
   if (reduce.result == Reduce::kPosition) return "argmax";
   if (reduce.fold.function == "add") return "sum";
+  if (reduce.fold.function == "mul") return "prod";
   if (reduce.fold.function == "maximum") return "max";
   return reduce.fold.function == "minimum" ? "min" : reduce.fold.function;
 }

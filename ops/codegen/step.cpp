@@ -19,6 +19,9 @@ constexpr std::string_view kIntegerMath =
 constexpr std::string_view kFloatMath =
 #include "float_math.tn.inc"
     ;
+constexpr std::string_view kMoreMath =
+#include "more_math.tn.inc"
+    ;
 constexpr std::string_view kGroup =
 #include "group.tn.inc"
     ;
@@ -162,19 +165,29 @@ Step& Step::parameter(std::string_view name, const Binding& binding) {
   return *this;
 }
 
-Step& Step::math(tenon_dtype dtype) {
-  const tenon_dtype holder = holder_of(dtype);
-  if (std::ranges::find(math_, holder) != math_.end()) return *this;
-  math_.push_back(holder);
+Step& Step::math_once(tenon_dtype holder, std::string_view functions) {
+  const std::pair added(holder, functions.data());
+  if (std::ranges::find(math_, added) != math_.end()) return *this;
+  math_.push_back(added);
   if (holder == TENON_I64) {
     text("#define integer_t tn_i64\n#define unsigned_t tn_u64\n#define INTEGER(name) name##_i64");
-    return text(kIntegerMath);
+    return text(functions);
   }
   target_.require(holder);
   const std::string name = dtype_name(holder);
   text("#define real_t tn_" + name + "\n#define REAL(name) name##_" + name);
   return text(holder == TENON_F32 ? "#define LITERAL(x) x##F" : "#define LITERAL(x) x")
-      .text(kFloatMath);
+      .text(functions);
+}
+
+Step& Step::math(tenon_dtype dtype, std::string_view function) {
+  const tenon_dtype holder = holder_of(dtype);
+  if (holder == TENON_I64) return math_once(holder, kIntegerMath);
+  math_once(holder, kFloatMath);
+  // A comma follows a name only where it is defined.
+  const bool needs_more = !function.empty() && kMoreMath.find("REAL(" + std::string(function) +
+                                                              "),") != std::string_view::npos;
+  return needs_more ? math_once(holder, kMoreMath) : *this;
 }
 
 Step& Step::compute_in(tenon_dtype dtype) {

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ops/families/description.hpp"
@@ -105,9 +106,9 @@ class Step {
   Step& totals();
   Step& parameter(std::string_view name, const Binding& binding);
 
-  // Adds the operators on the holder of `dtype`.
-  Step& math(tenon_dtype dtype);
-  // The same, and makes that holder the kernel's HOLDER and value_t.
+  // Adds the usual operators on the holder of `dtype`, and more_math.tn if that has `function`.
+  Step& math(tenon_dtype dtype, std::string_view function = {});
+  // Adds the usual ones, and makes that holder the kernel's HOLDER and value_t.
   Step& compute_in(tenon_dtype dtype);
   // Adds text after the library's. The last defines the kernel, which is called KERNEL.
   Step& text(std::string_view kernel_text);
@@ -127,12 +128,13 @@ class Step {
 
  private:
   Step& argument(std::string_view name, std::string_view type, int64_t value);
+  Step& math_once(tenon_dtype holder, std::string_view functions);
 
   std::string name_;
   Target target_;
   bool specialized_;
   tenon_dtype holder_ = TENON_NO_DTYPE;
-  std::vector<tenon_dtype> math_;
+  std::vector<std::pair<tenon_dtype, const char*>> math_;  // Each text that a holder has.
   std::string macros_;
   std::string parameters_;
   std::string text_;

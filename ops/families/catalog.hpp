@@ -26,8 +26,8 @@ Describe describe_adaptive_average_pool, describe_adaptive_average_pool_gradient
     describe_convolution, describe_convolution_weight_gradient, describe_cumprod, describe_cumsum,
     describe_gather, describe_max, describe_max_pool, describe_max_pool_gradient,
     describe_max_pool_indices, describe_mean, describe_min, describe_multinomial, describe_nonzero,
-    describe_pointwise, describe_search_sorted, describe_sum, describe_transposed_convolution,
-    describe_where;
+    describe_pointwise, describe_prod, describe_search_sorted, describe_sum,
+    describe_transposed_convolution, describe_where;
 }
 
 namespace portable {
@@ -39,10 +39,13 @@ PlanFunction plan_attention, plan_copy, plan_gather, plan_layer_norm, plan_log_s
 namespace decompositions {
 Decompose decompose_abs, decompose_attention, decompose_ceil, decompose_clamp,
     decompose_convolution, decompose_convolution_weight_gradient, decompose_fill, decompose_ge,
-    decompose_gelu, decompose_gelu_tanh, decompose_gt, decompose_layer_norm, decompose_le,
-    decompose_log_softmax, decompose_matmul, decompose_mean, decompose_min, decompose_minimum,
-    decompose_ne, decompose_relu, decompose_rms_norm, decompose_rsqrt, decompose_sigmoid,
-    decompose_silu, decompose_softmax, decompose_transposed_convolution;
+    decompose_gelu, decompose_gelu_gradient, decompose_gelu_tanh, decompose_gelu_tanh_gradient,
+    decompose_gt, decompose_hardswish, decompose_hardswish_gradient, decompose_layer_norm,
+    decompose_le, decompose_leaky_relu, decompose_log_softmax, decompose_matmul, decompose_mean,
+    decompose_min, decompose_minimum, decompose_ne, decompose_relu, decompose_relu_gradient,
+    decompose_rms_norm, decompose_rsqrt, decompose_sigmoid, decompose_sigmoid_gradient,
+    decompose_silu, decompose_silu_gradient, decompose_softmax, decompose_tanh_gradient,
+    decompose_transposed_convolution;
 }
 
 namespace catalog {
@@ -215,6 +218,12 @@ inline constexpr tenon_param neg_params[] = {
      "[64,256]"},
 };
 
+inline constexpr tenon_param round_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
 inline constexpr tenon_param exp_params[] = {
     {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
     {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
@@ -230,6 +239,56 @@ inline constexpr tenon_param log1p_params[] = {
 inline constexpr tenon_param sqrt_params[] = {
     {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
     {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
+inline constexpr tenon_param expm1_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
+inline constexpr tenon_param exp2_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
+inline constexpr tenon_param hardswish_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
+inline constexpr tenon_param leaky_relu_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+    {"slope", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[]"},
+};
+
+inline constexpr tenon_param hardswish_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+    {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
+inline constexpr tenon_param relu_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+    {"x", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
+inline constexpr tenon_param sigmoid_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+    {"y", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
      "[64,256]"},
 };
 
@@ -269,6 +328,22 @@ inline constexpr tenon_param div_params[] = {
      "[64,256]"},
 };
 
+inline constexpr tenon_param atan2_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"a", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+    {"b", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
+inline constexpr tenon_param fmod_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"a", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+    {"b", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
 inline constexpr tenon_param floor_divide_params[] = {
     {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
     {"a", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
@@ -294,6 +369,14 @@ inline constexpr tenon_param eq_params[] = {
 };
 
 inline constexpr tenon_param bitwise_and_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"a", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+    {"b", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
+     "[64,256]"},
+};
+
+inline constexpr tenon_param shift_left_params[] = {
     {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
     {"a", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_HOST_SCALAR | TENON_PARAM_IN_PLACE,
      "[64,256]"},
@@ -482,6 +565,22 @@ inline constexpr tenon_arg sum_defaults[] = {
     {},
 };
 
+inline constexpr tenon_param prod_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
+    {"axes", TENON_ARG_INTS, 0, "[-1]"},
+    {"keep_dims", TENON_ARG_INT, 0, "0"},
+    {"dtype", TENON_ARG_DTYPE, TENON_PARAM_OPTIONAL, nullptr},
+};
+
+inline constexpr tenon_arg prod_defaults[] = {
+    {},
+    {},
+    {TENON_ARG_INTS, TENON_EVERY_AXIS, {}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+    {},
+};
+
 inline constexpr tenon_param mean_params[] = {
     {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
     {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
@@ -661,6 +760,8 @@ inline constexpr Schema kSchemas[] = {
     {"floor", schemas::check_pointwise, neg_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"ceil", schemas::check_pointwise, neg_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"relu", schemas::check_pointwise, neg_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"round", schemas::check_pointwise, round_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"trunc", schemas::check_pointwise, round_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"exp", schemas::check_pointwise, exp_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
     {"log", schemas::check_pointwise, exp_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
     {"rsqrt", schemas::check_pointwise, exp_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
@@ -675,6 +776,38 @@ inline constexpr Schema kSchemas[] = {
     {"gelu_tanh", schemas::check_pointwise, sqrt_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
      nullptr},
     {"silu", schemas::check_pointwise, sqrt_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"expm1", schemas::check_pointwise, expm1_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
+    {"log2", schemas::check_pointwise, expm1_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
+    {"log10", schemas::check_pointwise, expm1_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
+    {"tan", schemas::check_pointwise, expm1_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
+    {"asin", schemas::check_pointwise, expm1_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
+    {"acos", schemas::check_pointwise, expm1_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
+    {"sinh", schemas::check_pointwise, expm1_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
+    {"cosh", schemas::check_pointwise, expm1_params, nullptr, TENON_AUTOCAST_FP32, nullptr},
+    {"exp2", schemas::check_pointwise, exp2_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"atan", schemas::check_pointwise, exp2_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"asinh", schemas::check_pointwise, exp2_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"acosh", schemas::check_pointwise, exp2_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"atanh", schemas::check_pointwise, exp2_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"erfc", schemas::check_pointwise, exp2_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"hardswish", schemas::check_pointwise, hardswish_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
+     nullptr},
+    {"leaky_relu", schemas::check_pointwise, leaky_relu_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
+     nullptr},
+    {"hardswish_gradient", schemas::check_pointwise, hardswish_gradient_params, nullptr,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"relu_gradient", schemas::check_pointwise, relu_gradient_params, nullptr,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"gelu_gradient", schemas::check_pointwise, relu_gradient_params, nullptr,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"gelu_tanh_gradient", schemas::check_pointwise, relu_gradient_params, nullptr,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"silu_gradient", schemas::check_pointwise, relu_gradient_params, nullptr,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"sigmoid_gradient", schemas::check_pointwise, sigmoid_gradient_params, nullptr,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"tanh_gradient", schemas::check_pointwise, sigmoid_gradient_params, nullptr,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"logical_not", schemas::check_pointwise, logical_not_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
      nullptr},
     {"bitwise_not", schemas::check_pointwise, bitwise_not_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
@@ -685,6 +818,12 @@ inline constexpr Schema kSchemas[] = {
     {"maximum", schemas::check_pointwise, add_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"sub", schemas::check_pointwise, sub_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"div", schemas::check_pointwise, div_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"atan2", schemas::check_pointwise, atan2_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"hypot", schemas::check_pointwise, atan2_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"copysign", schemas::check_pointwise, atan2_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
+     nullptr},
+    {"fmod", schemas::check_pointwise, fmod_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
+     "an integer was divided by zero"},
     {"floor_divide", schemas::check_pointwise, floor_divide_params, nullptr,
      TENON_AUTOCAST_UNTOUCHED, "an integer was divided by zero"},
     {"remainder", schemas::check_pointwise, floor_divide_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
@@ -706,6 +845,10 @@ inline constexpr Schema kSchemas[] = {
     {"bitwise_or", schemas::check_pointwise, bitwise_and_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
      nullptr},
     {"bitwise_xor", schemas::check_pointwise, bitwise_and_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
+     nullptr},
+    {"shift_left", schemas::check_pointwise, shift_left_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
+     nullptr},
+    {"shift_right", schemas::check_pointwise, shift_left_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
      nullptr},
     {"where", schemas::check_where, where_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"clamp", schemas::check_clamp, clamp_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
@@ -732,6 +875,8 @@ inline constexpr Schema kSchemas[] = {
     {"normal", schemas::check_normal, normal_params, normal_defaults, TENON_AUTOCAST_UNTOUCHED,
      nullptr},
     {"sum", schemas::check_sum, sum_params, sum_defaults, TENON_AUTOCAST_FP32_UNLESS_DTYPE,
+     nullptr},
+    {"prod", schemas::check_sum, prod_params, prod_defaults, TENON_AUTOCAST_FP32_UNLESS_DTYPE,
      nullptr},
     {"mean", schemas::check_mean, mean_params, mean_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"max", schemas::check_extreme, max_params, max_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
@@ -762,6 +907,8 @@ inline constexpr Pointwise kPointwise[] = {
     {"floor", PointwiseRule::NUMBER, 1},
     {"ceil", PointwiseRule::NUMBER, 1},
     {"relu", PointwiseRule::NUMBER, 1},
+    {"round", PointwiseRule::NUMBER, 1},
+    {"trunc", PointwiseRule::NUMBER, 1},
     {"exp", PointwiseRule::FLOAT, 1},
     {"log", PointwiseRule::FLOAT, 1},
     {"rsqrt", PointwiseRule::FLOAT, 1},
@@ -775,6 +922,29 @@ inline constexpr Pointwise kPointwise[] = {
     {"gelu", PointwiseRule::FLOAT, 1},
     {"gelu_tanh", PointwiseRule::FLOAT, 1},
     {"silu", PointwiseRule::FLOAT, 1},
+    {"expm1", PointwiseRule::FLOAT, 1},
+    {"log2", PointwiseRule::FLOAT, 1},
+    {"log10", PointwiseRule::FLOAT, 1},
+    {"tan", PointwiseRule::FLOAT, 1},
+    {"asin", PointwiseRule::FLOAT, 1},
+    {"acos", PointwiseRule::FLOAT, 1},
+    {"sinh", PointwiseRule::FLOAT, 1},
+    {"cosh", PointwiseRule::FLOAT, 1},
+    {"exp2", PointwiseRule::FLOAT, 1},
+    {"atan", PointwiseRule::FLOAT, 1},
+    {"asinh", PointwiseRule::FLOAT, 1},
+    {"acosh", PointwiseRule::FLOAT, 1},
+    {"atanh", PointwiseRule::FLOAT, 1},
+    {"erfc", PointwiseRule::FLOAT, 1},
+    {"hardswish", PointwiseRule::FLOAT, 1},
+    {"leaky_relu", PointwiseRule::FLOAT, 2},
+    {"hardswish_gradient", PointwiseRule::FLOAT, 2},
+    {"relu_gradient", PointwiseRule::FLOAT, 2},
+    {"gelu_gradient", PointwiseRule::FLOAT, 2},
+    {"gelu_tanh_gradient", PointwiseRule::FLOAT, 2},
+    {"silu_gradient", PointwiseRule::FLOAT, 2},
+    {"sigmoid_gradient", PointwiseRule::FLOAT, 2},
+    {"tanh_gradient", PointwiseRule::FLOAT, 2},
     {"logical_not", PointwiseRule::PREDICATE, 1},
     {"bitwise_not", PointwiseRule::INTEGER, 1},
     {"add", PointwiseRule::ANY, 2},
@@ -783,6 +953,10 @@ inline constexpr Pointwise kPointwise[] = {
     {"maximum", PointwiseRule::ANY, 2},
     {"sub", PointwiseRule::NUMBER, 2},
     {"div", PointwiseRule::FLOAT, 2},
+    {"atan2", PointwiseRule::FLOAT, 2},
+    {"hypot", PointwiseRule::FLOAT, 2},
+    {"copysign", PointwiseRule::FLOAT, 2},
+    {"fmod", PointwiseRule::NUMBER, 2},
     {"floor_divide", PointwiseRule::NUMBER, 2},
     {"remainder", PointwiseRule::NUMBER, 2},
     {"pow", PointwiseRule::NUMBER, 2},
@@ -798,6 +972,8 @@ inline constexpr Pointwise kPointwise[] = {
     {"bitwise_and", PointwiseRule::INTEGER, 2},
     {"bitwise_or", PointwiseRule::INTEGER, 2},
     {"bitwise_xor", PointwiseRule::INTEGER, 2},
+    {"shift_left", PointwiseRule::INTEGER, 2},
+    {"shift_right", PointwiseRule::INTEGER, 2},
     {"where", PointwiseRule::ANY, 3},
     {"clamp", PointwiseRule::NUMBER, 3},
 };
@@ -813,6 +989,8 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"floor", kernels::describe_pointwise},
     {"ceil", kernels::describe_pointwise},
     {"relu", kernels::describe_pointwise},
+    {"round", kernels::describe_pointwise},
+    {"trunc", kernels::describe_pointwise},
     {"exp", kernels::describe_pointwise},
     {"log", kernels::describe_pointwise},
     {"rsqrt", kernels::describe_pointwise},
@@ -826,6 +1004,29 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"gelu", kernels::describe_pointwise},
     {"gelu_tanh", kernels::describe_pointwise},
     {"silu", kernels::describe_pointwise},
+    {"expm1", kernels::describe_pointwise},
+    {"log2", kernels::describe_pointwise},
+    {"log10", kernels::describe_pointwise},
+    {"tan", kernels::describe_pointwise},
+    {"asin", kernels::describe_pointwise},
+    {"acos", kernels::describe_pointwise},
+    {"sinh", kernels::describe_pointwise},
+    {"cosh", kernels::describe_pointwise},
+    {"exp2", kernels::describe_pointwise},
+    {"atan", kernels::describe_pointwise},
+    {"asinh", kernels::describe_pointwise},
+    {"acosh", kernels::describe_pointwise},
+    {"atanh", kernels::describe_pointwise},
+    {"erfc", kernels::describe_pointwise},
+    {"hardswish", kernels::describe_pointwise},
+    {"leaky_relu", kernels::describe_pointwise},
+    {"hardswish_gradient", kernels::describe_pointwise},
+    {"relu_gradient", kernels::describe_pointwise},
+    {"gelu_gradient", kernels::describe_pointwise},
+    {"gelu_tanh_gradient", kernels::describe_pointwise},
+    {"silu_gradient", kernels::describe_pointwise},
+    {"sigmoid_gradient", kernels::describe_pointwise},
+    {"tanh_gradient", kernels::describe_pointwise},
     {"logical_not", kernels::describe_pointwise},
     {"bitwise_not", kernels::describe_pointwise},
     {"add", kernels::describe_pointwise},
@@ -834,6 +1035,10 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"maximum", kernels::describe_pointwise},
     {"sub", kernels::describe_pointwise},
     {"div", kernels::describe_pointwise},
+    {"atan2", kernels::describe_pointwise},
+    {"hypot", kernels::describe_pointwise},
+    {"copysign", kernels::describe_pointwise},
+    {"fmod", kernels::describe_pointwise},
     {"floor_divide", kernels::describe_pointwise},
     {"remainder", kernels::describe_pointwise},
     {"pow", kernels::describe_pointwise},
@@ -849,6 +1054,8 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"bitwise_and", kernels::describe_pointwise},
     {"bitwise_or", kernels::describe_pointwise},
     {"bitwise_xor", kernels::describe_pointwise},
+    {"shift_left", kernels::describe_pointwise},
+    {"shift_right", kernels::describe_pointwise},
     {"where", kernels::describe_where},
     {"clamp", kernels::describe_clamp},
     {"max_pool", kernels::describe_max_pool},
@@ -861,6 +1068,7 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"adaptive_max_pool", kernels::describe_adaptive_max_pool},
     {"adaptive_max_pool_gradient", kernels::describe_adaptive_max_pool_gradient},
     {"sum", kernels::describe_sum},
+    {"prod", kernels::describe_prod},
     {"mean", kernels::describe_mean},
     {"max", kernels::describe_max},
     {"min", kernels::describe_min},
@@ -893,6 +1101,8 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"floor", portable::plan_described<kernels::describe_pointwise>},
     {"ceil", portable::plan_described<kernels::describe_pointwise>},
     {"relu", portable::plan_described<kernels::describe_pointwise>},
+    {"round", portable::plan_described<kernels::describe_pointwise>},
+    {"trunc", portable::plan_described<kernels::describe_pointwise>},
     {"exp", portable::plan_described<kernels::describe_pointwise>},
     {"log", portable::plan_described<kernels::describe_pointwise>},
     {"rsqrt", portable::plan_described<kernels::describe_pointwise>},
@@ -906,6 +1116,29 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"gelu", portable::plan_described<kernels::describe_pointwise>},
     {"gelu_tanh", portable::plan_described<kernels::describe_pointwise>},
     {"silu", portable::plan_described<kernels::describe_pointwise>},
+    {"expm1", portable::plan_described<kernels::describe_pointwise>},
+    {"log2", portable::plan_described<kernels::describe_pointwise>},
+    {"log10", portable::plan_described<kernels::describe_pointwise>},
+    {"tan", portable::plan_described<kernels::describe_pointwise>},
+    {"asin", portable::plan_described<kernels::describe_pointwise>},
+    {"acos", portable::plan_described<kernels::describe_pointwise>},
+    {"sinh", portable::plan_described<kernels::describe_pointwise>},
+    {"cosh", portable::plan_described<kernels::describe_pointwise>},
+    {"exp2", portable::plan_described<kernels::describe_pointwise>},
+    {"atan", portable::plan_described<kernels::describe_pointwise>},
+    {"asinh", portable::plan_described<kernels::describe_pointwise>},
+    {"acosh", portable::plan_described<kernels::describe_pointwise>},
+    {"atanh", portable::plan_described<kernels::describe_pointwise>},
+    {"erfc", portable::plan_described<kernels::describe_pointwise>},
+    {"hardswish", portable::plan_described<kernels::describe_pointwise>},
+    {"leaky_relu", portable::plan_described<kernels::describe_pointwise>},
+    {"hardswish_gradient", portable::plan_described<kernels::describe_pointwise>},
+    {"relu_gradient", portable::plan_described<kernels::describe_pointwise>},
+    {"gelu_gradient", portable::plan_described<kernels::describe_pointwise>},
+    {"gelu_tanh_gradient", portable::plan_described<kernels::describe_pointwise>},
+    {"silu_gradient", portable::plan_described<kernels::describe_pointwise>},
+    {"sigmoid_gradient", portable::plan_described<kernels::describe_pointwise>},
+    {"tanh_gradient", portable::plan_described<kernels::describe_pointwise>},
     {"logical_not", portable::plan_described<kernels::describe_pointwise>},
     {"bitwise_not", portable::plan_described<kernels::describe_pointwise>},
     {"add", portable::plan_described<kernels::describe_pointwise>},
@@ -914,6 +1147,10 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"maximum", portable::plan_described<kernels::describe_pointwise>},
     {"sub", portable::plan_described<kernels::describe_pointwise>},
     {"div", portable::plan_described<kernels::describe_pointwise>},
+    {"atan2", portable::plan_described<kernels::describe_pointwise>},
+    {"hypot", portable::plan_described<kernels::describe_pointwise>},
+    {"copysign", portable::plan_described<kernels::describe_pointwise>},
+    {"fmod", portable::plan_described<kernels::describe_pointwise>},
     {"floor_divide", portable::plan_described<kernels::describe_pointwise>},
     {"remainder", portable::plan_described<kernels::describe_pointwise>},
     {"pow", portable::plan_described<kernels::describe_pointwise>},
@@ -929,6 +1166,8 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"bitwise_and", portable::plan_described<kernels::describe_pointwise>},
     {"bitwise_or", portable::plan_described<kernels::describe_pointwise>},
     {"bitwise_xor", portable::plan_described<kernels::describe_pointwise>},
+    {"shift_left", portable::plan_described<kernels::describe_pointwise>},
+    {"shift_right", portable::plan_described<kernels::describe_pointwise>},
     {"where", portable::plan_described<kernels::describe_where>},
     {"clamp", portable::plan_described<kernels::describe_clamp>},
     {"max_pool", portable::plan_described<kernels::describe_max_pool>},
@@ -945,6 +1184,7 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"uniform", portable::plan_uniform},
     {"normal", portable::plan_normal},
     {"sum", portable::plan_described<kernels::describe_sum>},
+    {"prod", portable::plan_described<kernels::describe_prod>},
     {"mean", portable::plan_described<kernels::describe_mean>},
     {"max", portable::plan_described<kernels::describe_max>},
     {"min", portable::plan_described<kernels::describe_min>},
@@ -979,6 +1219,15 @@ inline constexpr Entry<decompositions::Decompose> kDecomposition[] = {
     {"gelu", decompositions::decompose_gelu},
     {"gelu_tanh", decompositions::decompose_gelu_tanh},
     {"silu", decompositions::decompose_silu},
+    {"hardswish", decompositions::decompose_hardswish},
+    {"leaky_relu", decompositions::decompose_leaky_relu},
+    {"hardswish_gradient", decompositions::decompose_hardswish_gradient},
+    {"relu_gradient", decompositions::decompose_relu_gradient},
+    {"gelu_gradient", decompositions::decompose_gelu_gradient},
+    {"gelu_tanh_gradient", decompositions::decompose_gelu_tanh_gradient},
+    {"silu_gradient", decompositions::decompose_silu_gradient},
+    {"sigmoid_gradient", decompositions::decompose_sigmoid_gradient},
+    {"tanh_gradient", decompositions::decompose_tanh_gradient},
     {"minimum", decompositions::decompose_minimum},
     {"ne", decompositions::decompose_ne},
     {"le", decompositions::decompose_le},

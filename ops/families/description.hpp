@@ -1,8 +1,8 @@
 // What a call computes, said once for every device. ops/codegen makes a portable kernel of it, and
 // plugins/host runs it on loops that are built with Tenon.
 //
-// Functions go by their names in pointwise/float_math.tn and pointwise/integer_math.tn. The output
-// is the call's first argument.
+// Functions go by their names in pointwise/float_math.tn and pointwise/integer_math.tn, and those
+// of a map also in pointwise/more_math.tn. The output is the call's first argument.
 #pragma once
 
 #include <tenon/kernel.h>
@@ -59,7 +59,7 @@ class Map {
 
 // Whether it is a fault if the function's last operand is the integer 0.
 constexpr bool divides(std::string_view function) {
-  return function == "floor_divide" || function == "remainder";
+  return function == "floor_divide" || function == "remainder" || function == "fmod";
 }
 
 // A way to combine many elements, in any grouping.
@@ -69,6 +69,7 @@ struct Fold {
 };
 
 inline constexpr Fold kAdd = {"add", "zero"};
+inline constexpr Fold kMultiply = {"mul", "one"};
 inline constexpr Fold kMaximum = {"maximum", "least"};
 inline constexpr Fold kMinimum = {"minimum", "greatest"};
 

@@ -17,6 +17,10 @@ using flag_t = uint8_t;
 using std::ceil, std::copysign, std::cos, std::erf, std::exp, std::exp2, std::fabs, std::floor,
     std::fma, std::fmax, std::fmin, std::fmod, std::log, std::pow, std::sin, std::sqrt, std::tanh;
 
+#define TN_HAS_MORE_MATH 1
+using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atan2, std::atanh, std::cosh,
+    std::erfc, std::expm1, std::hypot, std::log10, std::log2, std::sinh, std::tan;
+
 template <class T>
 T rsqrt(T x) {
   return 1 / sqrt(x);

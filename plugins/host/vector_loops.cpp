@@ -49,75 +49,66 @@ HWY_INLINE T add_up(int64_t count, const Term& term) {
 
 // ---- The pointwise functions that gain by vector code of their own. ----
 
-enum class Op : uint8_t {
-  add,
-  sub,
-  mul,
-  div,
-  sqrt,
-  rsqrt,
-  exp,
-  log,
-  log1p,
-  sin,
-  cos,
-  tanh,
-  erf,
-  sigmoid,
-  silu,
-  gelu,
-  gelu_tanh
-};
-
-template <Op kOp, class D>
-HWY_INLINE hn::Vec<D> evaluate(D d, hn::Vec<D> x, [[maybe_unused]] hn::Vec<D> y) {
-  if constexpr (kOp == Op::add) return x + y;
-  if constexpr (kOp == Op::sub) return x - y;
-  if constexpr (kOp == Op::mul) return x * y;
-  if constexpr (kOp == Op::div) return x / y;
-  if constexpr (kOp == Op::sqrt) return hn::Sqrt(x);
-  if constexpr (kOp == Op::rsqrt) return hn::Set(d, 1) / hn::Sqrt(x);
-  if constexpr (kOp == Op::exp) return exp(d, x);
-  if constexpr (kOp == Op::log) return log(d, x);
-  if constexpr (kOp == Op::log1p) return log1p(d, x);
-  if constexpr (kOp == Op::sin || kOp == Op::cos) return sine_or_cosine < kOp == Op::cos > (d, x);
-  if constexpr (kOp == Op::tanh) return tanh(d, x);
-  if constexpr (kOp == Op::erf) return erf(d, x);
-  if constexpr (kOp == Op::sigmoid) return gated(d, hn::Set(d, 1), x);
-  if constexpr (kOp == Op::silu) return gated(d, x, x);
-  if constexpr (kOp == Op::gelu) return gelu(d, x);
-  if constexpr (kOp == Op::gelu_tanh) return gelu_tanh(d, x);
-}
-
-template <Op kOp, int kInputs = 1>
+template <int kInputs, class Function>
 void apply(void* out, const void* const* inputs, int64_t count) {
   const auto* x = static_cast<const float*>(inputs[0]);
   const auto* y = static_cast<const float*>(inputs[kInputs - 1]);
   each<float>(count, [=](auto d, int64_t i) HWY_ATTR {
-    hn::StoreU(evaluate<kOp>(d, hn::LoadU(d, x + i), hn::LoadU(d, y + i)), d,
+    hn::StoreU(Function()(d, hn::LoadU(d, x + i), hn::LoadU(d, y + i)), d,
                static_cast<float*>(out) + i);
   });
 }
 
+template <int kInputs, class Function>
+constexpr ElementLoop loop_of(Function /*function*/) {
+  return apply<kInputs, Function>;
+}
+
+// `result` is of the vector `x`, and of `y` if there are two inputs.
+#define LOOP(inputs, result)                                                   \
+  loop_of<inputs>([]([[maybe_unused]] auto d, auto x, [[maybe_unused]] auto y) \
+                      __attribute__((always_inline)) HWY_ATTR { return result; })
+
 ElementLoop f32_element_loop(std::string_view function) {
   static constexpr std::pair<std::string_view, ElementLoop> kLoops[] = {
-      {"add", apply<Op::add, 2>},
-      {"sub", apply<Op::sub, 2>},
-      {"mul", apply<Op::mul, 2>},
-      {"div", apply<Op::div, 2>},
-      {"sqrt", apply<Op::sqrt>},
-      {"rsqrt", apply<Op::rsqrt>},
-      {"exp", apply<Op::exp>},
-      {"log", apply<Op::log>},
-      {"log1p", apply<Op::log1p>},
-      {"sin", apply<Op::sin>},
-      {"cos", apply<Op::cos>},
-      {"tanh", apply<Op::tanh>},
-      {"erf", apply<Op::erf>},
-      {"sigmoid", apply<Op::sigmoid>},
-      {"silu", apply<Op::silu>},
-      {"gelu", apply<Op::gelu>},
-      {"gelu_tanh", apply<Op::gelu_tanh>}};
+      {"add", LOOP(2, x + y)},
+      {"sub", LOOP(2, x - y)},
+      {"mul", LOOP(2, (x * y))},
+      {"div", LOOP(2, x / y)},
+      {"sqrt", LOOP(1, hn::Sqrt(x))},
+      {"rsqrt", LOOP(1, hn::Set(d, 1) / hn::Sqrt(x))},
+      {"hypot", LOOP(2, hypot(d, x, y))},
+      {"fmod", LOOP(2, fmod(d, x, y))},
+      {"exp", LOOP(1, exp(d, x))},
+      {"exp2", LOOP(1, exp2(d, x))},
+      {"expm1", LOOP(1, expm1(d, x))},
+      {"log", LOOP(1, log(d, x))},
+      {"log1p", LOOP(1, log1p(d, x))},
+      {"log2", LOOP(1, log_to_base(d, x, std::numbers::log2e_v<float>, log2f))},
+      {"log10", LOOP(1, log_to_base(d, x, std::numbers::log10e_v<float>, log10f))},
+      {"sin", LOOP(1, sine_or_cosine<false>(d, x))},
+      {"cos", LOOP(1, sine_or_cosine<true>(d, x))},
+      {"tan", LOOP(1, sine_or_cosine<false>(d, x) / sine_or_cosine<true>(d, x))},
+      {"asin", LOOP(1, hn::Asin(d, x))},
+      {"acos", LOOP(1, hn::Acos(d, x))},
+      {"atan", LOOP(1, hn::Atan(d, x))},
+      {"atan2", LOOP(2, atan2(d, x, y))},
+      {"sinh", LOOP(1, sinh(d, x))},
+      {"cosh", LOOP(1, cosh(d, x))},
+      {"tanh", LOOP(1, tanh(d, x))},
+      {"asinh", LOOP(1, asinh(d, x))},
+      {"acosh", LOOP(1, acosh(d, x))},
+      {"atanh", LOOP(1, atanh(d, x))},
+      {"erf", LOOP(1, erf(d, x))},
+      {"erfc", LOOP(1, erfc(d, x))},
+      {"sigmoid", LOOP(1, gated(d, hn::Set(d, 1), x))},
+      {"silu", LOOP(1, gated(d, x, x))},
+      {"gelu", LOOP(1, gelu(d, x))},
+      {"gelu_tanh", LOOP(1, gelu_tanh(d, x))},
+      {"silu_gradient", LOOP(2, (x * gated_slope(d, y, y)))},
+      {"gelu_gradient", LOOP(2, (x * gelu_slope(d, y)))},
+      {"gelu_tanh_gradient", LOOP(2, (x * gelu_tanh_slope(d, y)))}};
+#undef LOOP
   for (const auto& [name, loop] : kLoops) {
     if (name == function) return loop;
   }

@@ -95,6 +95,25 @@ HWY_INLINE hn::Vec<D> polynomial(D d, hn::Vec<D> x, const float (&coefficients)[
   return result;
 }
 
+// `result` in the lanes that are `ordinary`, and libm's `function` of the operands in the others.
+template <class D, class Function, class... Second>
+HWY_INLINE hn::Vec<D> or_libm(D d, hn::Mask<D> ordinary, hn::Vec<D> result, Function function,
+                              hn::Vec<D> first, Second... second) {
+  if (hn::AllTrue(d, ordinary)) return result;
+  float lanes[hn::MaxLanes(D())];
+  [[maybe_unused]] float others[hn::MaxLanes(D())];
+  hn::StoreU(first, d, lanes);
+  (hn::StoreU(second, d, others), ...);
+  for (size_t i = 0; i < std::size(lanes); ++i) {
+    if constexpr (sizeof...(second) == 0) {
+      lanes[i] = function(lanes[i]);
+    } else {
+      lanes[i] = function(lanes[i], others[i]);
+    }
+  }
+  return hn::IfThenElse(ordinary, result, hn::LoadU(d, lanes));
+}
+
 // For f64, only up to x = 706.
 template <class D>
 HWY_INLINE hn::Vec<D> exp(D d, hn::Vec<D> x) {
@@ -135,11 +154,87 @@ HWY_INLINE hn::Vec<D> sine_or_cosine(D d, hn::Vec<D> x) {
   const auto angle = hn::IfThenElseZero(ordinary, x);
   const auto result =  // Highway's Sin loses the sign of -0.
       kCosine ? hn::Cos(d, angle) : hn::IfThenElse(x == hn::Zero(d), x, hn::Sin(d, angle));
-  if (hn::AllTrue(d, ordinary)) return result;
-  float lanes[hn::MaxLanes(D())];
-  hn::StoreU(x, d, lanes);
-  for (float& lane : lanes) lane = kCosine ? std::cos(lane) : std::sin(lane);
-  return hn::IfThenElse(ordinary, result, hn::LoadU(d, lanes));
+  return or_libm(d, ordinary, result, kCosine ? cosf : sinf, x);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> exp2(D d, hn::Vec<D> x) {
+  const hn::RebindToSigned<D> di;
+  const auto ordinary = hn::Abs(x) < hn::Set(d, 125);
+  const auto exponent = hn::IfThenElseZero(ordinary, x);
+  const auto whole = hn::Round(exponent);
+  const auto power = hn::BitCast(d, hn::ShiftLeft<23>(hn::ConvertTo(di, whole) + hn::Set(di, 127)));
+  const auto rest = hn::Exp(d, (exponent - whole) * hn::Set(d, std::numbers::ln2_v<float>));
+  return or_libm(d, ordinary, power * rest, exp2f, x);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> expm1(D d, hn::Vec<D> x) {
+  const auto nan = hn::IsNaN(x);
+  const auto bounded = hn::Clamp(hn::IfThenZeroElse(nan, x), hn::Set(d, -100), hn::Set(d, 100));
+  return hn::IfThenElse(nan, x, hn::CopySign(hn::Expm1(d, bounded), x));
+}
+
+// libm takes what is near a power of the base, as that must give a whole number.
+template <class D>
+HWY_INLINE hn::Vec<D> log_to_base(D d, hn::Vec<D> x, float log_of_e, float (*exact)(float)) {
+  const auto result = log(d, x) * hn::Set(d, log_of_e);
+  return or_libm(d, hn::Abs(result - hn::Round(result)) > hn::Set(d, 1e-4F), result, exact, x);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> hypot(D d, hn::Vec<D> a, hn::Vec<D> b) {
+  const auto squares = hn::MulAdd(a, a, b * b);
+  const auto ordinary = hn::And(squares > hn::Set(d, 1e-30F), squares < hn::Set(d, kInfinity));
+  return or_libm(d, ordinary, hn::Sqrt(squares), hypotf, a, b);
+}
+
+// A fused product leaves the rest exact, so the quotient was right if the rest is in its range.
+template <class D>
+HWY_INLINE hn::Vec<D> fmod(D d, hn::Vec<D> a, hn::Vec<D> b) {
+  const auto divisor = hn::Abs(b);
+  const auto rest = hn::NegMulAdd(hn::Floor(hn::Abs(a) / divisor), divisor, hn::Abs(a));
+  const auto in_range = hn::And(rest >= hn::Zero(d), rest < divisor);
+  return or_libm(d, HWY_NATIVE_FMA ? in_range : hn::FirstN(d, 0), hn::CopySign(rest, a), fmodf, a,
+                 b);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> atan2(D d, hn::Vec<D> a, hn::Vec<D> b) {
+  const auto angle = hn::Atan(d, a / hn::Abs(b));
+  const auto mirrored = hn::CopySign(hn::Set(d, std::numbers::pi_v<float>), a) - angle;
+  return or_libm(d, hn::Not(hn::IsNaN(angle)), hn::IfThenElse(b < hn::Zero(d), mirrored, angle),
+                 atan2f, a, b);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> sinh(D d, hn::Vec<D> x) {
+  const auto ordinary = hn::Abs(x) < hn::Set(d, 88);
+  return or_libm(d, ordinary, hn::Sinh(d, hn::IfThenElseZero(ordinary, x)), sinhf, x);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> cosh(D d, hn::Vec<D> x) {
+  const auto half = hn::Set(d, 0.5F);
+  const auto power = exp(d, hn::Abs(x));
+  return or_libm(d, hn::Abs(x) < hn::Set(d, 88), hn::MulAdd(half, power, half / power), coshf, x);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> asinh(D d, hn::Vec<D> x) {
+  return hn::IfThenElse(hn::IsFinite(x), hn::Asinh(d, x), x);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> acosh(D d, hn::Vec<D> x) {
+  return hn::IfThenElse(x < hn::Set(d, 1), hn::NaN(d),
+                        hn::IfThenElse(hn::IsFinite(x), hn::Acosh(d, x), x));
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> atanh(D d, hn::Vec<D> x) {
+  const auto size = hn::Abs(x);
+  return hn::CopySign(log1p(d, (size + size) / (hn::Set(d, 1) - size)) * hn::Set(d, 0.5F), x);
 }
 
 // x * sigmoid(gate)
@@ -170,20 +265,60 @@ HWY_INLINE hn::Vec<D> erf(D d, hn::Vec<D> x) {
                         hn::CopySign(one - erfc(d, hn::Abs(x), square), x));
 }
 
+// The square is taken in two parts, of which the greater is exact.
 template <class D>
-HWY_INLINE hn::Vec<D> gelu(D d, hn::Vec<D> x) {
+HWY_INLINE hn::Vec<D> erfc(D d, hn::Vec<D> x) {
+  const auto z = hn::IfThenElse(hn::Abs(x) > hn::Set(d, 11), hn::Set(d, 11), hn::Abs(x));
+  const auto head = hn::And(z, hn::BitCast(d, hn::Set(hn::RebindToSigned<D>(), -4096)));
+  const auto tail = erfc(d, z, head * head) * exp(d, (head - z) * (head + z));
+  const auto result = hn::IfThenElse(x < hn::Zero(d), hn::Set(d, 2) - tail, tail);
+  return hn::IfThenElse(z < hn::Set(d, 0x1p-26F), hn::Set(d, 1), result);
+}
+
+// Twice the share of a normal distribution that lies below x.
+template <class D>
+HWY_INLINE hn::Vec<D> twice_normal_share(D d, hn::Vec<D> x) {
   const auto half = x * hn::Set(d, 0.5F);
   const auto tail = erfc(d, hn::Abs(half) * hn::Set(d, std::numbers::sqrt2_v<float>), half * x);
-  return half * hn::IfThenElse(x < hn::Zero(d), tail, hn::Set(d, 2) - tail);
+  return hn::IfThenElse(x < hn::Zero(d), tail, hn::Set(d, 2) - tail);
 }
 
 template <class D>
+HWY_INLINE hn::Vec<D> gelu(D d, hn::Vec<D> x) {
+  return x * hn::Set(d, 0.5F) * twice_normal_share(d, x);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> gelu_slope(D d, hn::Vec<D> x) {
+  const auto half = hn::Set(d, 0.5F);
+  const auto density = exp(d, hn::Neg(x * half * x)) * hn::Set(d, 0.39894228F);
+  return hn::MulAdd(x, density, half * twice_normal_share(d, x));
+}
+
+inline constexpr double kGeluScale = 1.5957691216057308;  // 2 * sqrt(2 / pi)
+inline constexpr double kGeluCubic = kGeluScale * 0.044715;
+inline constexpr float kGeluGate[] = {static_cast<float>(kGeluCubic),
+                                      static_cast<float>(kGeluScale)};
+
+template <class D>
 HWY_INLINE hn::Vec<D> gelu_tanh(D d, hn::Vec<D> x) {
-  constexpr double kGeluScale = 1.5957691216057308;  // 2 * sqrt(2 / pi)
-  constexpr double kGeluCubic = 0.044715;
-  constexpr float kGate[] = {static_cast<float>(kGeluScale * kGeluCubic),
-                             static_cast<float>(kGeluScale)};
-  return gated(d, x, x * polynomial(d, x * x, kGate));
+  return gated(d, x, x * polynomial(d, x * x, kGeluGate));
+}
+
+// The slope of x * sigmoid(u), where `growth` is x times the slope of u.
+template <class D>
+HWY_INLINE hn::Vec<D> gated_slope(D d, hn::Vec<D> u, hn::Vec<D> growth) {
+  const auto one = hn::Set(d, 1);
+  const auto gate = gated(d, one, u);
+  return gate * hn::MulAdd(growth, one - gate, one);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> gelu_tanh_slope(D d, hn::Vec<D> given) {
+  constexpr float kGrowth[] = {static_cast<float>(3 * kGeluCubic), kGeluGate[1]};
+  const auto settled = hn::Set(d, 40);  // Beyond that, x^3 may overflow.
+  const auto x = hn::IfThenElse(hn::Abs(given) > settled, hn::CopySign(settled, given), given);
+  return gated_slope(d, x * polynomial(d, x * x, kGeluGate), x * polynomial(d, x * x, kGrowth));
 }
 
 }  // namespace tenon::host::HWY_NAMESPACE

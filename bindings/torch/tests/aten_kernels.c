@@ -1,4 +1,4 @@
-// A plugin that brings only kernels: three of ATen's operators and one product, for the host's
+// A plugin that brings only kernels: four of ATen's operators and one product, for the host's
 // devices. Their results are not PyTorch's, so that a test can tell who computed them.
 #include <tenon/plugin/kernels.h>
 
@@ -69,8 +69,9 @@ static tenon_status add_operator(tenon_registrar* registrar, const char* name, u
 static tenon_status list_kernels(void* self, tenon_registrar* registrar) {
   (void)self;
   tenon_status status = add_operator(registrar, "aten::hardshrink", 3);
-  // This one lacks `decimals`, which one overload has.
-  if (status == TENON_OK) status = add_operator(registrar, "aten::round", 2);
+  if (status == TENON_OK) status = add_operator(registrar, "aten::i0", 2);
+  // This one lacks ATen's `n`.
+  if (status == TENON_OK) status = add_operator(registrar, "aten::polygamma", 2);
   // The bridge has a composition for this one.
   if (status == TENON_OK) status = add_operator(registrar, "aten::sign", 2);
   const tenon_kernel product = {TENON_SIZED(tenon_kernel),

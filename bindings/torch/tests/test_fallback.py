@@ -27,8 +27,8 @@ def resident_bytes() -> int:
 
 def test_fallbacks_are_counted_by_operator(host: torch.device) -> None:
     x = torch.ones(3, device=host)
-    (x + x).digamma().digamma_().cummax(0)
-    assert tenon.torch.fallbacks() == {"aten::digamma": 2, "aten::_cummax_helper": 1}
+    (x + x).digamma().digamma_().lgamma()
+    assert tenon.torch.fallbacks() == {"aten::digamma": 2, "aten::lgamma": 1}
     tenon.torch.reset_fallbacks()
     assert tenon.torch.fallbacks() == {}
 
@@ -83,9 +83,9 @@ def test_a_plugins_kernel_serves_every_form_of_its_operator(host: torch.device) 
     x = torch.tensor([1.0, 2], device=host)
     results: list[Tensor] = [
         x.hardshrink(0.25) - 0.25,
-        x.round(),
-        x.clone().round_(),
-        torch.round(x, out=torch.empty(0, device=host)),
+        x.i0(),
+        x.clone().i0_(),
+        torch.i0(x, out=torch.empty(0, device=host)),
         x.sign(),  # It goes before the bridge's composition.
     ]
     assert [result.tolist() for result in results] == [[101, 102]] * len(results)
@@ -96,9 +96,9 @@ def test_the_cpu_runs_what_a_plugins_kernel_declines_or_has_no_parameter_for(
     host: torch.device,
 ) -> None:
     x = torch.tensor([1.25])
-    same(x.double().to(host).round(), x.double().round())
-    same(x.to(host).round(decimals=1), x.round(decimals=1))
-    assert tenon.torch.fallbacks() == {"aten::round": 2}
+    same(x.double().to(host).i0(), x.double().i0())
+    same(x.to(host).polygamma(1), x.polygamma(1))
+    assert tenon.torch.fallbacks() == {"aten::i0": 1, "aten::polygamma": 1}
 
 
 def test_a_fallback_on_columns_keeps_their_aliases(sim: torch.device) -> None:
@@ -108,7 +108,7 @@ def test_a_fallback_on_columns_keeps_their_aliases(sim: torch.device) -> None:
     results = []
     for m in (x, expected):
         m[:, 0].lgamma_()
-        torch.atan2(m[:, 1], m[:, 2:3].expand(3, 2)[:, 1], out=m[:, 3])
+        torch.nextafter(m[:, 1], m[:, 2:3].expand(3, 2)[:, 1], out=m[:, 3])
         torch.ops.fallback_test.tail(m[:, 4]).zero_()
         pairs = [(m[:, 5], m[:, 5]), (m[1:, 6], m[:2, 6]), (m[:, 7], m[1]), (m[:, 8], m[:, 9])]
         pairs += [(m[:, 10:12], m[:, 11:13]), (m[:, 13].unfold(0, 2, 1), m[:, :1].expand(3, 2))]

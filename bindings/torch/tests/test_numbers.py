@@ -178,7 +178,13 @@ def test_a_range_that_a_half_cannot_hold_is_refused(host: torch.device) -> None:
 
 @pytest.mark.parametrize(
     "work",
-    [torch.floor_divide, torch.remainder, lambda a, b: a.div(b, rounding_mode="floor")],
+    [
+        torch.floor_divide,
+        torch.remainder,
+        torch.fmod,
+        lambda a, b: a.div(b, rounding_mode="floor"),
+        lambda a, b: a.div(b, rounding_mode="trunc"),
+    ],
 )
 def test_dividing_an_integer_by_zero_is_an_error(
     work: Callable[[Tensor, Tensor | int], Tensor], device: torch.device

@@ -72,6 +72,8 @@ const std::vector<Case>& cases() {
          return {Out{}, s.random(kBool, {9, 1}), s.random(kF16, {9, 64}), s.random(kF32, {64})}; }},
       {"DtypesReadAtRunTime", "floor_divide", [](Samples& s) -> Args {
          return {Out{}, s.random(kI16, {5, 7}, kReversed), host_scalar(kI64, -3)}; }},
+      {"MoreMath", "atan2", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBf16, {5, 67}), s.random(kF32, {67})}; }},
       {"Positions", "arange", [](Samples&) -> Args {
          return {Tensor::blank(kF32, {1000}), host_scalar(kF64, 0.5), host_scalar(kI32, 3)}; }},
       {"Transposing", "copy", [](Samples& s) -> Args {

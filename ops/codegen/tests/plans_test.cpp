@@ -50,6 +50,19 @@ TEST(Plans, ScatterRepeatedIndicesOnAPreludeWithoutAtomics) {
       run_as("opencl:0", small_gpu(), find_case("ScatteringRepeatedIndices"), without_atomics), "");
 }
 
+TEST(Plans, ComputeOnAPreludeWithoutMoreMath) {
+  const auto without = [](const tenon_call& real, const Plan& plan) {
+    const_cast<Step&>(plan.steps().front()).macro("UNUSED", "\n#undef TN_HAS_MORE_MATH");
+    return ops::portable::Prepared(real.device, plan).run(real);
+  };
+  EXPECT_EQ(run_as("opencl:0", small_gpu(), find_case("MoreMath"), without), "");
+}
+
+TEST(Plans, HaveTheTextOfMoreMathOnlyIfTheyCallIt) {
+  EXPECT_THAT(sources(small_gpu(), find_case("MoreMath")).at(0), HasSubstr("erfc"));
+  EXPECT_THAT(sources(small_gpu(), find_case("PacksAndATail")).at(0), Not(HasSubstr("erfc")));
+}
+
 TEST(Plans, DeclineADtypeThatTheDeviceLacks) {
   tenon_device_info no_f64 = small_gpu();
   --no_f64.dtype_count;

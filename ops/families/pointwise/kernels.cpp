@@ -1,5 +1,4 @@
-// The pointwise operators. Most are the function of their name in float_math.tn and
-// integer_math.tn.
+// The pointwise operators. Most are the function of their name in this folder's .tn files.
 #include "ops/families/catalog.hpp"
 
 namespace tenon::ops::kernels {

@@ -20,6 +20,7 @@ uint32_t reduced_axes(const tenon_call& call) {
 }  // namespace
 
 Description describe_sum(const tenon_call& call) { return Reduce{kAdd, reduced_axes(call)}; }
+Description describe_prod(const tenon_call& call) { return Reduce{kMultiply, reduced_axes(call)}; }
 Description describe_max(const tenon_call& call) { return Reduce{kMaximum, reduced_axes(call)}; }
 Description describe_min(const tenon_call& call) { return Reduce{kMinimum, reduced_axes(call)}; }
 

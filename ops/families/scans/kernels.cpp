@@ -13,7 +13,7 @@ constexpr std::string_view kWideProduct =
 Description describe_cumsum(const tenon_call& call) { return Scan{kAdd, call.args[2].as.integer}; }
 
 Description describe_cumprod(const tenon_call& call) {
-  return Scan{{"mul", "one"}, call.args[2].as.integer, kWideProduct};
+  return Scan{kMultiply, call.args[2].as.integer, kWideProduct};
 }
 
 }  // namespace tenon::ops::kernels

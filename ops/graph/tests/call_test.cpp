@@ -77,7 +77,9 @@ TEST(Operators, EachWhoseOutputIsInferredGivesInAFusionWhatItDoesAlone) {
     const Tensor result = f.run(host(), inputs)[0];
     EXPECT_EQ(result.dtype(), alone.dtype());
     EXPECT_EQ(result.shape(), alone.shape());
-    EXPECT_TRUE(result.to_host<double>(host()) == alone.to_host<double>(host()));
+    const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+    EXPECT_TRUE(
+        std::ranges::equal(result.to_host<double>(host()), alone.to_host<double>(host()), same));
     ++taken;
   }
   EXPECT_GT(taken, std::size(ops::catalog::kPointwise));

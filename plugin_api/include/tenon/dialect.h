@@ -76,6 +76,11 @@
 // tn_u32 tn_atomic_compare_exchange(TN_GLOBAL tn_u32* at, tn_u32 expected, tn_u32 value)
 //   Each stores `value`, if `*at` is less or if it is `expected`, and returns what was there. That
 //   is one step for all threads of a launch. They order no other memory.
+//
+// TN_HAS_MORE_MATH    1 if the next functions exist, and otherwise 0 or undefined.
+// expm1 log2 log10 tan asin acos atan atan2 sinh cosh asinh acosh atanh erfc hypot
+//   C's functions, on the same terms as those above. Without them, the standard operators of these
+//   names are computed from the others, more slowly.
 #ifndef TENON_DIALECT_H_
 #define TENON_DIALECT_H_
 

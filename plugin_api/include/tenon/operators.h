@@ -136,6 +136,11 @@
 // relu(out, x~)
 //   All dtypes but bool.
 //
+// round(out, x~)
+// trunc(out, x~)
+//   All dtypes but bool. The nearest whole number, with ties to even, and the next toward 0. A
+//   result of 0 has the sign of `x`.
+//
 // exp(out, x~)
 // log(out, x~)
 // rsqrt(out, x~)
@@ -157,6 +162,47 @@
 //   sigmoid reach their limits: each is exactly -1, 0 or 1 far from 0. gelu and silu of -inf are
 //   NaN or 0.
 //
+// expm1(out, x~)
+// log2(out, x~)
+// log10(out, x~)
+// tan(out, x~)
+// asin(out, x~)
+// acos(out, x~)
+// sinh(out, x~)
+// cosh(out, x~)
+//   Floats. Others become f32. C's functions.
+//
+// exp2(out, x~)
+// atan(out, x~)
+// asinh(out, x~)
+// acosh(out, x~)
+// atanh(out, x~)
+// erfc(out, x~)
+//   Floats. Others become f32. C's functions.
+//
+// hardswish(out, x~)
+//   Floats. Others become f32. `x * clamp(x + 3, 0, 6) / 6`.
+//
+// leaky_relu(out, x~, slope~)
+//   Floats. Others become f32. `x` where that is above 0, and `x * slope` elsewhere.
+//
+// hardswish_gradient(out, gradient~, x~)
+//   Floats. Others become f32. 0 where `x <= -3`, `gradient * (x / 3 + 0.5)` where `x < 3`, and
+//   `gradient` elsewhere.
+//
+// relu_gradient(out, gradient~, x~)
+// gelu_gradient(out, gradient~, x~)
+// gelu_tanh_gradient(out, gradient~, x~)
+// silu_gradient(out, gradient~, x~)
+//   Floats. Others become f32. `gradient` times the activation's slope at `x`. relu_gradient is 0
+//   where x <= 0, and `gradient` elsewhere, NaN included. The slope of the others is 0 or 1 far
+//   from 0, and that or NaN at an infinity.
+//
+// sigmoid_gradient(out, gradient~, y~)
+// tanh_gradient(out, gradient~, y~)
+//   Floats. Others become f32. `gradient` times `y * (1 - y)`, and times `1 - y * y`, where `y` is
+//   the activation's result.
+//
 // logical_not(out, x~)
 //   All dtypes. The result is bool.
 //
@@ -174,6 +220,15 @@
 //
 // div(out, a~, b~)
 //   Floats. Others become f32.
+//
+// atan2(out, a~, b~)
+// hypot(out, a~, b~)
+// copysign(out, a~, b~)
+//   Floats. Others become f32. C's functions.
+//
+// fmod(out, a~, b~)
+//   All dtypes but bool. C's `fmod` and `%`: the remainder with the sign of `a`. On integers a
+//   divisor of 0 is a fault, and gives 0.
 //
 // floor_divide(out, a~, b~)
 // remainder(out, a~, b~)
@@ -198,6 +253,11 @@
 // bitwise_or(out, a~, b~)
 // bitwise_xor(out, a~, b~)
 //   Bool and integers.
+//
+// shift_left(out, a~, b~)
+// shift_right(out, a~, b~)
+//   Bool and integers. `a` shifted by `b` bits. A shift to the right keeps the sign. A count that
+//   is negative, or not less than the dtype's width, shifts every bit out.
 //
 // where(out, condition~, a~, b~)
 //   All dtypes. `condition` is bool, and is not promoted.
@@ -265,6 +325,11 @@
 // sum(out, in, axes: ints = all, keep_dims: flag = 0, dtype?: dtype)
 //   A result in `dtype`: by default that of `in`, or i64 for bool and integers. `in` is first cast
 //   to `dtype`, which is not bool. Over nothing, a sum is 0.
+//
+// prod(out, in, axes: ints = all, keep_dims: flag = 0, dtype?: dtype)
+//   The product, in the dtype that `sum` would give. `in` is first cast to `dtype`, which is not
+//   bool. Over nothing, a product is 1. The factors are grouped in any way, so if some of them
+//   would together leave the normal range, the result may be 0, infinite or NaN.
 //
 // mean(out, in, axes: ints = all, keep_dims: flag = 0, dtype?: dtype)
 //   A result in `dtype`, a float that defaults to that of `in`. `in` is first cast to `dtype`. Over

@@ -4,6 +4,7 @@
 #define TN_HAS_F64 1
 #define TN_HAS_SHUFFLE 1
 #define TN_HAS_ATOMICS 1
+#define TN_HAS_MORE_MATH 1
 
 typedef signed char tn_i8;
 typedef short tn_i16;

@@ -3,6 +3,7 @@
 #define TN_DIALECT 1
 #define TN_HAS_SHUFFLE 0
 #define TN_HAS_ATOMICS 1
+#define TN_HAS_MORE_MATH 1
 
 typedef char tn_i8;
 typedef short tn_i16;

@@ -66,6 +66,20 @@ const Function kFunctions[] = {
     {"cos", [](double x) { return std::cos(x); }, 3},
     {"tanh", [](double x) { return std::tanh(x); }, 4},
     {"erf", [](double x) { return std::erf(x); }, 3},
+    {"erfc", [](double x) { return std::erfc(x); }, 8},
+    {"exp2", [](double x) { return std::exp2(x); }, 2},
+    {"expm1", [](double x) { return std::expm1(x); }, 4},
+    {"log2", [](double x) { return std::log2(x); }, 4},
+    {"log10", [](double x) { return std::log10(x); }, 4},
+    {"tan", [](double x) { return std::tan(x); }, 6},
+    {"asin", [](double x) { return std::asin(x); }, 4},
+    {"acos", [](double x) { return std::acos(x); }, 4},
+    {"atan", [](double x) { return std::atan(x); }, 4},
+    {"sinh", [](double x) { return std::sinh(x); }, 4},
+    {"cosh", [](double x) { return std::cosh(x); }, 4},
+    {"asinh", [](double x) { return std::asinh(x); }, 4},
+    {"acosh", [](double x) { return std::acosh(x); }, 4},
+    {"atanh", [](double x) { return std::atanh(x); }, 4},
     {"sigmoid", sigmoid, 3},
     {"silu", [](double x) { return x * sigmoid(x); }, 4},
     {"gelu", [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }, 8, 1},
@@ -99,6 +113,21 @@ TEST_P(VectorLoopsTest, FunctionsAreWithinAFewUlpsAndRightAtTheEdges) {
       if (exact == 0) right = right && std::signbit(y[i]) == std::signbit(exact);
       ASSERT_TRUE(right) << function.name << "(" << x[i] << ") is " << exact << ", not " << y[i];
     }
+  }
+}
+
+TEST_P(VectorLoopsTest, PowersOfABaseAndTheirLogarithmsAreExact) {
+  const auto result = [](const char* name, float x) {
+    const void* const inputs[] = {&x};
+    loops().f32_element_loop(name)(&x, inputs, 1);
+    return x;
+  };
+  for (int exponent = -149; exponent < 128; ++exponent) {
+    EXPECT_EQ(result("log2", std::ldexp(1.0F, exponent)), exponent);
+    EXPECT_EQ(result("exp2", static_cast<float>(exponent)), std::ldexp(1.0F, exponent));
+  }
+  for (int exponent = 0; exponent <= 10; ++exponent) {
+    EXPECT_EQ(result("log10", static_cast<float>(std::pow(10, exponent))), exponent);
   }
 }
 

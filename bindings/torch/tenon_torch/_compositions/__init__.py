@@ -8,7 +8,6 @@ import re
 from typing import Any
 
 import torch
-from torch._decomp import decomposition_table
 
 from . import (
     arithmetic,
@@ -22,7 +21,7 @@ from . import (
     rearranging,
     reductions,
 )
-from .table import COMPOSITIONS, Composition
+from .table import COMPOSITIONS, Composition, from_pytorch, overload
 
 __all__ = [
     "UNCOMPOSED",
@@ -43,9 +42,22 @@ __all__ = [
 FROM_PYTORCH = [
     "embedding_dense_backward", "count_nonzero.dim_IntList",
     "im2col", "col2im",
-    "silu_backward", "sigmoid_backward", "tanh_backward", "threshold_backward",
+    "threshold", "threshold_backward", "hardtanh", "isposinf", "isneginf", "sgn", "heaviside",
+    "addcmul", "sinc", "logit", "xlogy.Tensor", "special_xlog1py", "special_entr", "nan_to_num",
+    "logsumexp", "nansum", "aminmax", "trace",
     "leaky_relu_backward", "hardtanh_backward", "_softmax_backward_data",
     "_log_softmax_backward_data", "native_layer_norm_backward", "mse_loss_backward",
+]  # fmt: skip
+
+# The same, but ATen refuses integers and the decomposition would not.
+FROM_PYTORCH_ON_FLOATS = [
+    "elu", "elu_backward", "softplus", "softplus_backward", "mish", "hardsigmoid",
+    "hardsigmoid_backward", "hardshrink", "softshrink", "log_sigmoid_forward",
+    "log_sigmoid_backward", "glu", "glu_backward", "_prelu_kernel_backward", "logit_backward",
+    "logaddexp", "logaddexp2", "frac", "addcdiv",
+    "mse_loss", "smooth_l1_loss", "smooth_l1_loss_backward", "huber_loss", "huber_loss_backward",
+    "binary_cross_entropy", "binary_cross_entropy_backward", "norm.ScalarOpt_dim",
+    "norm.ScalarOpt_dim_dtype", "renorm", "var_mean.correction", "std_mean.correction",
 ]  # fmt: skip
 
 # These go straight to a plugin or the CPU. PyTorch would run them by parts that no new device has.
@@ -57,9 +69,11 @@ UNCOMPOSED = [
 _libraries: list[torch.library.Library] = []  # A library's operators last as long as it does.
 
 
-def _overload(name: str) -> Any:
-    packet, _, overload = name.partition(".")
-    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+def _on_floats(composition: Composition) -> Composition:
+    def guarded(self: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        return composition(self, *args, **kwargs) if self.is_floating_point() else NotImplemented
+
+    return guarded
 
 
 def _listing_results(composition: Composition) -> Composition:
@@ -89,10 +103,11 @@ def define_all() -> list[str]:
     _libraries.append(library)
     library.define("interrupt() -> ()")
     library.impl("interrupt", _interrupt, "CompositeExplicitAutograd")
-    borrowed = {name: decomposition_table[_overload(name)] for name in FROM_PYTORCH}
+    borrowed = {name: from_pytorch(name) for name in FROM_PYTORCH}
+    borrowed |= {name: _on_floats(from_pytorch(name)) for name in FROM_PYTORCH_ON_FLOATS}
     compositions = COMPOSITIONS | borrowed
     for name, composition in compositions.items():
-        op = _overload(name)
+        op = overload(name)
         head = str(op._schema).removeprefix("aten::").rpartition(" -> ")[0]
         library.define(re.sub(r"\([a-z]!\)", "", head) + " -> Tensor?[]")
         kernel = _listing_results(_with_defaults(op, composition))

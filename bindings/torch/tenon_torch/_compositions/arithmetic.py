@@ -1,78 +1,56 @@
 """Pointwise operators."""
 
-import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .table import composes, rounded_once, same_floats
+from .table import composes, rounded_once
 
 
-@composes("isnan")
-def isnan(self: Tensor) -> Any:
-    return self != self
-
-
-@composes("isposinf")
-def isposinf(self: Tensor) -> Any:
-    return self == math.inf
-
-
-@composes("isneginf")
-def isneginf(self: Tensor) -> Any:
-    return self == -math.inf
-
-
-@composes("sign", "sgn")
+@composes("sign")
 def sign(self: Tensor) -> Any:
     if self.dtype == torch.bool:
         return self
     return (self > 0).to(self.dtype) - (self < 0).to(self.dtype)
 
 
+@composes("signbit")
+def signbit(self: Tensor) -> Any:
+    return (self.new_ones(()).copysign(self) if self.is_floating_point() else self) < 0
+
+
+@composes("angle")
+def angle(self: Tensor) -> Any:
+    return torch.atan2(self.new_zeros(()), self + 0)  # The sum turns -0 into 0.
+
+
+@composes("round.decimals")
+@rounded_once
+def round_to_decimals(self: Tensor, *, decimals: int) -> Any:
+    """PyTorch's decomposition multiplies by 0.1, which no float holds."""
+    scale = 10.0 ** min(abs(decimals), 308)
+    return (self / scale).round_() * scale if decimals < 0 else (self * scale).round_() / scale
+
+
+@composes("fmax")
+def fmax(self: Tensor, other: Tensor) -> Any:
+    return torch.where((self >= other) | other.isnan(), self, other)
+
+
+@composes("fmin")
+def fmin(self: Tensor, other: Tensor) -> Any:
+    return torch.where((self <= other) | other.isnan(), self, other)
+
+
+@composes("hardshrink_backward", "softshrink_backward")
+def shrink_backward(d_out: Tensor, self: Tensor, bound: float) -> Any:
+    return torch.where(self.abs() <= bound, 0, d_out)
+
+
 @composes("rsub.Tensor")
 def rsub(self: Tensor, other: Any, *, alpha: float = 1) -> Any:
     return torch.sub(other, self, alpha=alpha)
-
-
-@composes("leaky_relu")
-def leaky_relu(self: Tensor, slope: float) -> Any:
-    return torch.where(self > 0, self, self * slope) if same_floats(self) else NotImplemented
-
-
-@composes("hardtanh")
-def hardtanh(self: Tensor, low: float, high: float) -> Any:
-    return self.clamp(low, high) if same_floats(self) else NotImplemented
-
-
-@composes("gelu_backward")
-@rounded_once
-def gelu_backward(d_out: Tensor, self: Tensor, *, approximate: str = "none") -> Any:
-    x = self.clamp(-40, 40)  # Beyond that the slope is 0 or 1, and powers of x could overflow.
-    square = x * x
-    if approximate == "none":
-        share = (x * math.sqrt(0.5)).erf() * 0.5 + 0.5
-        return d_out * share.add(x * (square * -0.5).exp(), alpha=1 / math.sqrt(2 * math.pi))
-    if approximate != "tanh":
-        return NotImplemented
-    # (1 + tanh(u)) / 2 is sigmoid(2u).
-    linear = 2 * math.sqrt(2 / math.pi)
-    cubic = 0.044715 * linear
-    share = (x * (square * cubic + linear)).sigmoid()
-    return d_out * (share + share * (1 - share) * x * (square * (3 * cubic) + linear))
-
-
-@composes("addcmul")
-@rounded_once
-def addcmul(self: Tensor, a: Tensor, b: Tensor, *, value: float = 1) -> Any:
-    return self + a * value * b
-
-
-@composes("addcdiv")
-@rounded_once
-def addcdiv(self: Tensor, a: Tensor, b: Tensor, *, value: float = 1) -> Any:
-    return self + a * value / b
 
 
 @composes("lerp.Scalar", "lerp.Tensor")

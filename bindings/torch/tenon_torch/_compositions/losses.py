@@ -5,16 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .table import composes, rounded_once, same_floats, widened
+from .table import composes, same_floats, widened
 
 _NONE, _MEAN, _SUM = range(3)  # PyTorch's reductions.
-
-
-@composes("mse_loss")
-@rounded_once
-def mse_loss(self: Tensor, target: Tensor, reduction: int) -> Any:
-    losses = (self - target).square()
-    return losses if reduction == _NONE else losses.mean() if reduction == _MEAN else losses.sum()
 
 
 class _Targets:

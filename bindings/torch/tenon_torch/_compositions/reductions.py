@@ -1,15 +1,18 @@
-"""Extremes, and the statistics that square or exponentiate what they sum."""
+"""Extremes, scans, and the statistics whose squares overflow in PyTorch's decompositions."""
 
-import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._prims_common import canonicalize_dims
 
-from .table import composes, rounded_once, same_floats, widened
+from .table import composes, from_pytorch, positions, rounded_once, same_floats, widened
 
 # Up to this size, and down to its inverse, any number of squares can be summed in float32.
 _SAFE_TO_SQUARE = 2.0**32
+# So many differences between points are held at once.
+_MOST_DIFFERENCES = 2**24
 
 
 @composes("argmin")
@@ -42,11 +45,10 @@ def _scale_for(magnitude: Tensor) -> Tensor:
 
 def _variance(self: Tensor, dim: Any, correction: float | None, keepdim: bool, root: bool) -> Any:
     if self.numel() == 0:
-        return NotImplemented
+        return self.mean(dim, keepdim)
     high, low = self.amax(dim or [], True), self.amin(dim or [], True)
     freedom = self.numel() // high.numel() - (1 if correction is None else correction)
-    if freedom <= 0:
-        return NotImplemented
+    freedom = max(freedom, 0)
     # Distances from the middle cannot overflow, and are 0 where all the values are equal.
     radius = high * 0.5 - low * 0.5
     scale = _scale_for(radius)
@@ -70,24 +72,61 @@ def std(self: Tensor, dim: Any, *, correction: float | None = None, keepdim: boo
 
 @composes("linalg_vector_norm")
 def vector_norm(self: Tensor, order: float, dim: Any, keepdim: bool, *, dtype: Any = None) -> Any:
-    if not same_floats(self) or self.numel() == 0 or dtype is not None:
+    if not same_floats(self):
         return NotImplemented
-    if order == 2:
-        sizes = widened(self.abs())
-        scale = _scale_for(sizes.amax(dim or [], True))
-        norm = sizes.div_(scale).square_().sum(dim, keepdim).sqrt_()
-        return norm.mul_(scale.reshape(norm.shape)).to(self.dtype)
-    if order == 1:
-        return self.abs().sum(dim, keepdim)
-    return self.abs().amax(dim or [], keepdim) if order == math.inf else NotImplemented
+    if order != 2 or self.numel() == 0 or dtype is not None:
+        # On an empty tensor it takes a negative axis for an empty one.
+        axes = canonicalize_dims(self.dim(), dim) if dim else None
+        return from_pytorch("linalg_vector_norm")(self, order, axes, keepdim, dtype=dtype)
+    sizes = widened(self.abs())
+    scale = _scale_for(sizes.amax(dim or [], True))
+    norm = sizes.div_(scale).square_().sum(dim, keepdim).sqrt_()
+    return norm.mul_(scale.reshape(norm.shape)).to(self.dtype)
 
 
-@composes("logsumexp")
+@composes("_cdist_forward")
 @rounded_once
-def logsumexp(self: Tensor, dim: list[int], keepdim: bool) -> Any:
-    if self.numel() == 0 or not dim:
+def cdist(a: Tensor, b: Tensor, order: float, compute_mode: int | None) -> Any:
+    if min(a.dim(), b.dim()) < 2 or a.size(-1) != b.size(-1) or order < 0:
         return NotImplemented
-    high = self.amax(dim, True)
-    high = high.masked_fill(high.abs() == math.inf, 0)
-    result = (self - high).exp_().sum(dim, keepdim).log_()
-    return result.add_(high.reshape(result.shape))
+    order = order if a.size(-1) > 0 else 1  # A maximum of nothing would be refused.
+    rows = max(1, _MOST_DIFFERENCES // max(1, b.numel()))
+    differences = (part.unsqueeze(-2) - b.unsqueeze(-3) for part in a.split(rows, -2))
+    return torch.cat([torch.linalg.vector_norm(each, order, -1) for each in differences], -2)
+
+
+@composes("_pdist_forward")
+def pdist(self: Tensor, order: float) -> Any:
+    count = self.size(0)
+    first, second = torch.triu_indices(count, count, 1)
+    pairs = (first * count + second).to(self.device)
+    return torch.ops.aten._cdist_forward(self, self, order, None).view(-1).index_select(0, pairs)
+
+
+def _running(self: Tensor, dim: int, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """A scan, whose reach doubles in each round."""
+    totals = torch.atleast_1d(self).clone(memory_format=torch.contiguous_format)
+    reach, size = 1, totals.size(dim)
+    while reach < size:
+        later = totals.narrow(dim, reach, size - reach)
+        later.copy_(combine(totals.narrow(dim, 0, size - reach), later))
+        reach *= 2
+    return totals.view(self.shape)
+
+
+def _running_extremes(self: Tensor, dim: int, pick: Callable[[Tensor, Tensor], Tensor]) -> Any:
+    """With the position of the last element that was the extreme so far."""
+    values = _running(self, dim, pick)
+    places = positions(self.size(dim), dim, self) if self.dim() > 0 else 0
+    records = torch.where((self == values) | self.isnan(), places, 0)
+    return values, _running(records, dim, torch.maximum)
+
+
+@composes("cummax")
+def cummax(self: Tensor, dim: int) -> Any:
+    return _running_extremes(self, dim, torch.maximum)
+
+
+@composes("cummin")
+def cummin(self: Tensor, dim: int) -> Any:
+    return _running_extremes(self, dim, torch.minimum)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import torch
+from torch._decomp import decomposition_table
 
 Composition: TypeAlias = Callable[..., Any]
 
@@ -17,6 +18,16 @@ def composes(*overloads: str) -> Callable[[Composition], Composition]:
         return composition
 
     return add
+
+
+def overload(name: str) -> Any:
+    packet, _, variant = name.partition(".")
+    return getattr(getattr(torch.ops.aten, packet), variant or "default")
+
+
+def from_pytorch(name: str) -> Composition:
+    """PyTorch's own decomposition of an overload."""
+    return decomposition_table[overload(name)]
 
 
 def widened(tensor: torch.Tensor) -> torch.Tensor:

@@ -161,9 +161,25 @@ Tensor subtract(Call& call) {
 
 Tensor divide_and_round(Call& call) {
   if (call[2].isNone()) return binary<"div", kFloat>(call);
-  require(call[2].toStringView() == "floor");
-  return binary<"floor_divide">(call);
+  if (call[2].toStringView() == "floor") return binary<"floor_divide">(call);
+  require(call[2].toStringView() == "trunc");
+  const ScalarType type = promoted(call.inputs().first(2));
+  const auto step = [&](tenon_op* op, const IValue& second) {
+    return map(nullptr, op, {call[0], second}, type, type);
+  };
+  if (isFloatingType(type))
+    return map(&call, op<"trunc">(), {step(op<"div">(), call[1])}, type, type);
+  const Tensor multiple = step(op<"sub">(), step(op<"fmod">(), call[1]));
+  return map(&call, op<"floor_divide">(), {multiple, call[1]}, type, type);
 }
+
+template <Name kOp>
+Tensor shift(Call& call) {
+  require(promoted(call.inputs()) != at::kBool);
+  return binary<kOp>(call);
+}
+
+Tensor is_nan(Call& call) { return apply(call, op<"ne">(), kBool, {call[0], call[0]}); }
 
 Tensor reciprocal(Call& call) { return apply(call, op<"div">(), kFloat, {int64_t{1}, call[0]}); }
 
@@ -183,6 +199,22 @@ Tensor gelu(Call& call) {
   if (call[1].toStringView() == "tanh") return unary<"gelu_tanh">(call);
   require(call[1].toStringView() == "none");
   return unary<"gelu">(call);
+}
+
+Tensor leaky_relu(Call& call) {
+  require(call.tensor(0).is_floating_point());
+  return binary<"leaky_relu">(call);
+}
+
+Tensor gelu_gradient(Call& call) {
+  if (call[2].toStringView() == "tanh") return binary<"gelu_tanh_gradient">(call);
+  require(call[2].toStringView() == "none");
+  return binary<"gelu_gradient">(call);
+}
+
+Tensor threshold_gradient(Call& call) {
+  require(call[2].toScalar().equal(0));
+  return binary<"relu_gradient">(call);
 }
 
 // A bound beyond the dtype's values limits nothing, or else no result could meet it.
@@ -209,6 +241,11 @@ Tensor clamp(Call& call) { return clamp_between(call, call[1], call[2]); }
 Tensor clamp_min(Call& call) { return clamp_between(call, call[1], {}); }
 Tensor clamp_max(Call& call) { return clamp_between(call, {}, call[1]); }
 
+Tensor hardtanh(Call& call) {
+  require(call.tensor(0).is_floating_point());
+  return clamp(call);
+}
+
 Tensor where(Call& call) {
   const ScalarType type = promoted(call.inputs().last(2));
   return map(&call, op<"where">(), {call[0], call[1], call[2]}, type, type, 1);
@@ -229,9 +266,14 @@ constexpr Mapping kPointwise[] = {
     {"abs", unary<"abs">},
     {"floor", unary<"floor">},
     {"ceil", unary<"ceil">},
+    {"round", unary<"round">},
+    {"trunc", unary<"trunc">},
     {"relu", unary<"relu">},
     {"silu", unary<"silu">},
     {"gelu", gelu},
+    {"hardswish", unary<"hardswish">},
+    {"leaky_relu", leaky_relu},
+    {"_prelu_kernel", binary<"leaky_relu">},
     {"bitwise_not", unary<"bitwise_not">},
     {"logical_not", unary<"logical_not", kBool>},
     {"exp", unary<"exp", kFloat>},
@@ -244,7 +286,29 @@ constexpr Mapping kPointwise[] = {
     {"tanh", unary<"tanh", kFloat>},
     {"erf", unary<"erf", kFloat>},
     {"sigmoid", unary<"sigmoid", kFloat>},
+    {"exp2", unary<"exp2", kFloat>},
+    {"expm1", unary<"expm1", kFloat>},
+    {"log2", unary<"log2", kFloat>},
+    {"log10", unary<"log10", kFloat>},
+    {"tan", unary<"tan", kFloat>},
+    {"asin", unary<"asin", kFloat>},
+    {"acos", unary<"acos", kFloat>},
+    {"atan", unary<"atan", kFloat>},
+    {"sinh", unary<"sinh", kFloat>},
+    {"cosh", unary<"cosh", kFloat>},
+    {"asinh", unary<"asinh", kFloat>},
+    {"acosh", unary<"acosh", kFloat>},
+    {"atanh", unary<"atanh", kFloat>},
+    {"erfc", unary<"erfc", kFloat>},
     {"reciprocal", reciprocal},
+    {"isnan", is_nan},
+
+    {"threshold_backward", threshold_gradient},
+    {"gelu_backward", gelu_gradient},
+    {"hardswish_backward", binary<"hardswish_gradient">},
+    {"silu_backward", binary<"silu_gradient">},
+    {"sigmoid_backward", binary<"sigmoid_gradient">},
+    {"tanh_backward", binary<"tanh_gradient">},
 
     {"add.Tensor", scaled<"add">},
     {"sub.Tensor", subtract},
@@ -253,6 +317,11 @@ constexpr Mapping kPointwise[] = {
     {"div.Tensor_mode", divide_and_round},
     {"floor_divide", binary<"floor_divide">},
     {"remainder.Tensor", binary<"remainder">},
+    {"remainder.Scalar_Tensor", binary<"remainder">},
+    {"fmod.Tensor", binary<"fmod">},
+    {"atan2", binary<"atan2", kFloat>},
+    {"hypot", binary<"hypot">},
+    {"copysign.Tensor", binary<"copysign", kFloat>},
     {"pow.Tensor_Tensor", binary<"pow">},
     {"pow.Scalar", binary<"pow">},
     {"pow.Tensor_Scalar", power_by_number},
@@ -261,6 +330,16 @@ constexpr Mapping kPointwise[] = {
     {"bitwise_and.Tensor", binary<"bitwise_and">},
     {"bitwise_or.Tensor", binary<"bitwise_or">},
     {"bitwise_xor.Tensor", binary<"bitwise_xor">},
+    {"bitwise_left_shift.Tensor", shift<"shift_left">},
+    {"__lshift__.Tensor", shift<"shift_left">},
+    {"__lshift__.Scalar", shift<"shift_left">},
+    {"__ilshift__.Tensor", shift<"shift_left">},
+    {"__ilshift__.Scalar", shift<"shift_left">},
+    {"bitwise_right_shift.Tensor", shift<"shift_right">},
+    {"__rshift__.Tensor", shift<"shift_right">},
+    {"__rshift__.Scalar", shift<"shift_right">},
+    {"__irshift__.Tensor", shift<"shift_right">},
+    {"__irshift__.Scalar", shift<"shift_right">},
 
     {"eq.Tensor", binary<"eq", kBool>},
     {"eq.Scalar", binary<"eq", kBool>},
@@ -284,6 +363,7 @@ constexpr Mapping kPointwise[] = {
     {"clamp_min.Tensor", binary<"maximum">},
     {"clamp_max", clamp_max},
     {"clamp_max.Tensor", binary<"minimum">},
+    {"hardtanh", hardtanh},
     {"where.self", where},
     {"masked_fill_.Scalar", masked_fill},
     {"masked_fill_.Tensor", masked_fill},

@@ -42,13 +42,21 @@ ScalarType summed_type(const Tensor& self, const IValue& asked) {
   return c10::isIntegralType(self.scalar_type(), true) ? at::kLong : self.scalar_type();
 }
 
+// The last input is the dtype.
+Tensor total_of(Call& call, tenon_op* op, const Reduction& reduction) {
+  const ScalarType type = summed_type(call.tensor(0), call.inputs().back());
+  Tensor out = call.result(reduction.sizes, type);
+  run(op, {output(out), call[0], IntArrayRef(reduction.axes), reduction.keep, type});
+  return out;
+}
+
 template <Name kOp>
 Tensor total(Call& call) {
-  const Reduction reduction(call);
-  const ScalarType type = summed_type(call.tensor(0), call[3]);
-  Tensor out = call.result(reduction.sizes, type);
-  run(op<kOp>(), {output(out), call[0], IntArrayRef(reduction.axes), reduction.keep, type});
-  return out;
+  return total_of(call, op<kOp>(), Reduction(call));
+}
+
+Tensor product_of_all(Call& call) {
+  return total_of(call, op<"prod">(), Reduction(call.tensor(0), {}, false));
 }
 
 Tensor extreme_of(Call& call, tenon_op* op, const Tensor& values) {
@@ -64,13 +72,15 @@ Tensor extreme(Call& call) {
 }
 
 // `any` is the maximum of bools, and `all` the minimum.
-template <Name kOp>
+template <Name kOp, bool kOfNothing>
 Tensor reduce_bools(Call& call) {
   const Tensor& self = call.tensor(0);
+  const bool has_dims = call.inputs().size() > 1;
   // For these an empty list means no axis, and bytes give bytes.
-  require(call.inputs().size() == 1 || !call[1].isList() || !call[1].toListRef().empty());
-  require(self.scalar_type() != at::kByte);
-  return extreme_of(call, op<kOp>(), self.to(at::kBool));
+  const ScalarType type = self.scalar_type() == at::kByte ? at::kByte : at::kBool;
+  if (has_dims && call[1].isList() && call[1].toListRef().empty()) return self.ne(0).to(type);
+  if (self.numel() == 0) return call.result(Reduction(call).sizes, type).fill_(kOfNothing);
+  return extreme_of(call, op<kOp>(), self.to(at::kBool).to(type));
 }
 
 int64_t axis_of(const Call& call) {
@@ -109,17 +119,19 @@ Tensor softmax(Call& call) {
 
 constexpr Mapping kReductions[] = {
     {"sum.dim_IntList", total<"sum">},
+    {"prod", product_of_all},
+    {"prod.dim_int", total<"prod">},
     {"mean.dim", total<"mean">},
     {"amax", extreme<"max">},
     {"amin", extreme<"min">},
     {"max", extreme<"max">},
     {"min", extreme<"min">},
-    {"any", reduce_bools<"max">},
-    {"any.dim", reduce_bools<"max">},
-    {"any.dims", reduce_bools<"max">},
-    {"all", reduce_bools<"min">},
-    {"all.dim", reduce_bools<"min">},
-    {"all.dims", reduce_bools<"min">},
+    {"any", reduce_bools<"max", false>},
+    {"any.dim", reduce_bools<"max", false>},
+    {"any.dims", reduce_bools<"max", false>},
+    {"all", reduce_bools<"min", true>},
+    {"all.dim", reduce_bools<"min", true>},
+    {"all.dims", reduce_bools<"min", true>},
     {"argmax", argmax},
     {"cumsum", running_total<"cumsum">},
     {"cumprod", running_total<"cumprod">},

@@ -39,7 +39,7 @@ TEST_P(Pointwise, UnaryOperatorsAreRightOnEveryDtype) {
       check(op.name, {Out{}, random(dtype, {1001})});
       if (!floating(dtype)) continue;
       // One huge value can send a whole vector down a slower path, so these come apart.
-      for (const Number reach : {0.01, 12.0, 110.0, 30000.0}) {
+      for (const Number reach : {0.01, 1.0, 12.0, 110.0, 30000.0}) {
         check(op.name, {Out{}, Tensor::of(dtype, {1001}, between(-reach, reach, 1001))});
       }
     }
@@ -225,7 +225,7 @@ TEST_P(Pointwise, AnOverlappingOutputActsAsIfInputsWereReadFirst) {
 }
 
 TEST_P(Pointwise, AnIntegerDividedByZeroIsAFaultAndGivesZero) {
-  for (const char* op : {"floor_divide", "remainder"}) {
+  for (const char* op : {"floor_divide", "remainder", "fmod"}) {
     for (const Dtype dtype : dtypes({kU8, kI8, kI16, kI32, kI64}, {kI32, kI64})) {
       // The last is good: no fault is left over.
       for (const Number divisor : {0, -1}) {

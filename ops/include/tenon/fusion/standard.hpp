@@ -84,6 +84,8 @@ inline Value abs(Value x) { return call("abs", {x}); }
 inline Value floor(Value x) { return call("floor", {x}); }
 inline Value ceil(Value x) { return call("ceil", {x}); }
 inline Value relu(Value x) { return call("relu", {x}); }
+inline Value round(Value x) { return call("round", {x}); }
+inline Value trunc(Value x) { return call("trunc", {x}); }
 inline Value exp(Value x) { return call("exp", {x}); }
 inline Value log(Value x) { return call("log", {x}); }
 inline Value rsqrt(Value x) { return call("rsqrt", {x}); }
@@ -97,6 +99,43 @@ inline Value sigmoid(Value x) { return call("sigmoid", {x}); }
 inline Value gelu(Value x) { return call("gelu", {x}); }
 inline Value gelu_tanh(Value x) { return call("gelu_tanh", {x}); }
 inline Value silu(Value x) { return call("silu", {x}); }
+inline Value expm1(Value x) { return call("expm1", {x}); }
+inline Value log2(Value x) { return call("log2", {x}); }
+inline Value log10(Value x) { return call("log10", {x}); }
+inline Value tan(Value x) { return call("tan", {x}); }
+inline Value asin(Value x) { return call("asin", {x}); }
+inline Value acos(Value x) { return call("acos", {x}); }
+inline Value sinh(Value x) { return call("sinh", {x}); }
+inline Value cosh(Value x) { return call("cosh", {x}); }
+inline Value exp2(Value x) { return call("exp2", {x}); }
+inline Value atan(Value x) { return call("atan", {x}); }
+inline Value asinh(Value x) { return call("asinh", {x}); }
+inline Value acosh(Value x) { return call("acosh", {x}); }
+inline Value atanh(Value x) { return call("atanh", {x}); }
+inline Value erfc(Value x) { return call("erfc", {x}); }
+inline Value hardswish(Value x) { return call("hardswish", {x}); }
+inline Value leaky_relu(Operand x, Operand slope) { return call("leaky_relu", {x, slope}); }
+inline Value hardswish_gradient(Operand gradient, Operand x) {
+  return call("hardswish_gradient", {gradient, x});
+}
+inline Value relu_gradient(Operand gradient, Operand x) {
+  return call("relu_gradient", {gradient, x});
+}
+inline Value gelu_gradient(Operand gradient, Operand x) {
+  return call("gelu_gradient", {gradient, x});
+}
+inline Value gelu_tanh_gradient(Operand gradient, Operand x) {
+  return call("gelu_tanh_gradient", {gradient, x});
+}
+inline Value silu_gradient(Operand gradient, Operand x) {
+  return call("silu_gradient", {gradient, x});
+}
+inline Value sigmoid_gradient(Operand gradient, Operand y) {
+  return call("sigmoid_gradient", {gradient, y});
+}
+inline Value tanh_gradient(Operand gradient, Operand y) {
+  return call("tanh_gradient", {gradient, y});
+}
 inline Value logical_not(Value x) { return call("logical_not", {x}); }
 inline Value bitwise_not(Value x) { return call("bitwise_not", {x}); }
 inline Value add(Operand a, Operand b) { return call("add", {a, b}); }
@@ -105,6 +144,10 @@ inline Value minimum(Operand a, Operand b) { return call("minimum", {a, b}); }
 inline Value maximum(Operand a, Operand b) { return call("maximum", {a, b}); }
 inline Value sub(Operand a, Operand b) { return call("sub", {a, b}); }
 inline Value div(Operand a, Operand b) { return call("div", {a, b}); }
+inline Value atan2(Operand a, Operand b) { return call("atan2", {a, b}); }
+inline Value hypot(Operand a, Operand b) { return call("hypot", {a, b}); }
+inline Value copysign(Operand a, Operand b) { return call("copysign", {a, b}); }
+inline Value fmod(Operand a, Operand b) { return call("fmod", {a, b}); }
 inline Value floor_divide(Operand a, Operand b) { return call("floor_divide", {a, b}); }
 inline Value remainder(Operand a, Operand b) { return call("remainder", {a, b}); }
 inline Value pow(Operand a, Operand b) { return call("pow", {a, b}); }
@@ -120,6 +163,8 @@ inline Value logical_xor(Operand a, Operand b) { return call("logical_xor", {a, 
 inline Value bitwise_and(Operand a, Operand b) { return call("bitwise_and", {a, b}); }
 inline Value bitwise_or(Operand a, Operand b) { return call("bitwise_or", {a, b}); }
 inline Value bitwise_xor(Operand a, Operand b) { return call("bitwise_xor", {a, b}); }
+inline Value shift_left(Operand a, Operand b) { return call("shift_left", {a, b}); }
+inline Value shift_right(Operand a, Operand b) { return call("shift_right", {a, b}); }
 inline Value where(Operand condition, Operand a, Operand b) {
   return call("where", {condition, a, b});
 }
@@ -176,6 +221,9 @@ inline Value adaptive_max_pool_gradient(Value gradient, Value indices, Ints size
 
 inline Value sum(Value in, Ints axes, bool keep_dims = false, tenon_dtype dtype = TENON_NO_DTYPE) {
   return call("sum", {in, arg::integers(axes), arg::boolean(keep_dims), arg::dtype(dtype)});
+}
+inline Value prod(Value in, Ints axes, bool keep_dims = false, tenon_dtype dtype = TENON_NO_DTYPE) {
+  return call("prod", {in, arg::integers(axes), arg::boolean(keep_dims), arg::dtype(dtype)});
 }
 inline Value mean(Value in, Ints axes, bool keep_dims = false, tenon_dtype dtype = TENON_NO_DTYPE) {
   return call("mean", {in, arg::integers(axes), arg::boolean(keep_dims), arg::dtype(dtype)});

@@ -217,6 +217,20 @@ inline Tensor relu(const Stream& stream, const Operand& x) {
   return call_new(standard<"relu">(), stream, {x});
 }
 
+inline void round_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"round">(), stream, {arg::tensor(out), x});
+}
+inline Tensor round(const Stream& stream, const Operand& x) {
+  return call_new(standard<"round">(), stream, {x});
+}
+
+inline void trunc_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"trunc">(), stream, {arg::tensor(out), x});
+}
+inline Tensor trunc(const Stream& stream, const Operand& x) {
+  return call_new(standard<"trunc">(), stream, {x});
+}
+
 inline void exp_out(const Stream& stream, const Tensor& out, const Operand& x) {
   call(standard<"exp">(), stream, {arg::tensor(out), x});
 }
@@ -308,6 +322,191 @@ inline Tensor silu(const Stream& stream, const Operand& x) {
   return call_new(standard<"silu">(), stream, {x});
 }
 
+inline void expm1_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"expm1">(), stream, {arg::tensor(out), x});
+}
+inline Tensor expm1(const Stream& stream, const Operand& x) {
+  return call_new(standard<"expm1">(), stream, {x});
+}
+
+inline void log2_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"log2">(), stream, {arg::tensor(out), x});
+}
+inline Tensor log2(const Stream& stream, const Operand& x) {
+  return call_new(standard<"log2">(), stream, {x});
+}
+
+inline void log10_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"log10">(), stream, {arg::tensor(out), x});
+}
+inline Tensor log10(const Stream& stream, const Operand& x) {
+  return call_new(standard<"log10">(), stream, {x});
+}
+
+inline void tan_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"tan">(), stream, {arg::tensor(out), x});
+}
+inline Tensor tan(const Stream& stream, const Operand& x) {
+  return call_new(standard<"tan">(), stream, {x});
+}
+
+inline void asin_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"asin">(), stream, {arg::tensor(out), x});
+}
+inline Tensor asin(const Stream& stream, const Operand& x) {
+  return call_new(standard<"asin">(), stream, {x});
+}
+
+inline void acos_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"acos">(), stream, {arg::tensor(out), x});
+}
+inline Tensor acos(const Stream& stream, const Operand& x) {
+  return call_new(standard<"acos">(), stream, {x});
+}
+
+inline void sinh_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"sinh">(), stream, {arg::tensor(out), x});
+}
+inline Tensor sinh(const Stream& stream, const Operand& x) {
+  return call_new(standard<"sinh">(), stream, {x});
+}
+
+inline void cosh_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"cosh">(), stream, {arg::tensor(out), x});
+}
+inline Tensor cosh(const Stream& stream, const Operand& x) {
+  return call_new(standard<"cosh">(), stream, {x});
+}
+
+inline void exp2_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"exp2">(), stream, {arg::tensor(out), x});
+}
+inline Tensor exp2(const Stream& stream, const Operand& x) {
+  return call_new(standard<"exp2">(), stream, {x});
+}
+
+inline void atan_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"atan">(), stream, {arg::tensor(out), x});
+}
+inline Tensor atan(const Stream& stream, const Operand& x) {
+  return call_new(standard<"atan">(), stream, {x});
+}
+
+inline void asinh_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"asinh">(), stream, {arg::tensor(out), x});
+}
+inline Tensor asinh(const Stream& stream, const Operand& x) {
+  return call_new(standard<"asinh">(), stream, {x});
+}
+
+inline void acosh_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"acosh">(), stream, {arg::tensor(out), x});
+}
+inline Tensor acosh(const Stream& stream, const Operand& x) {
+  return call_new(standard<"acosh">(), stream, {x});
+}
+
+inline void atanh_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"atanh">(), stream, {arg::tensor(out), x});
+}
+inline Tensor atanh(const Stream& stream, const Operand& x) {
+  return call_new(standard<"atanh">(), stream, {x});
+}
+
+inline void erfc_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"erfc">(), stream, {arg::tensor(out), x});
+}
+inline Tensor erfc(const Stream& stream, const Operand& x) {
+  return call_new(standard<"erfc">(), stream, {x});
+}
+
+inline void hardswish_out(const Stream& stream, const Tensor& out, const Operand& x) {
+  call(standard<"hardswish">(), stream, {arg::tensor(out), x});
+}
+inline Tensor hardswish(const Stream& stream, const Operand& x) {
+  return call_new(standard<"hardswish">(), stream, {x});
+}
+
+inline void leaky_relu_out(const Stream& stream, const Tensor& out, const Operand& x,
+                           const Operand& slope) {
+  require_fit("leaky_relu", PointwiseRule::FLOAT, stream, {x, slope});
+  call(standard<"leaky_relu">(), stream, {arg::tensor(out), x, slope});
+}
+inline Tensor leaky_relu(const Stream& stream, const Operand& x, const Operand& slope) {
+  require_fit("leaky_relu", PointwiseRule::FLOAT, stream, {x, slope});
+  return call_new(standard<"leaky_relu">(), stream, {x, slope});
+}
+
+inline void hardswish_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                                   const Operand& x) {
+  require_fit("hardswish_gradient", PointwiseRule::FLOAT, stream, {gradient, x});
+  call(standard<"hardswish_gradient">(), stream, {arg::tensor(out), gradient, x});
+}
+inline Tensor hardswish_gradient(const Stream& stream, const Operand& gradient, const Operand& x) {
+  require_fit("hardswish_gradient", PointwiseRule::FLOAT, stream, {gradient, x});
+  return call_new(standard<"hardswish_gradient">(), stream, {gradient, x});
+}
+
+inline void relu_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                              const Operand& x) {
+  require_fit("relu_gradient", PointwiseRule::FLOAT, stream, {gradient, x});
+  call(standard<"relu_gradient">(), stream, {arg::tensor(out), gradient, x});
+}
+inline Tensor relu_gradient(const Stream& stream, const Operand& gradient, const Operand& x) {
+  require_fit("relu_gradient", PointwiseRule::FLOAT, stream, {gradient, x});
+  return call_new(standard<"relu_gradient">(), stream, {gradient, x});
+}
+
+inline void gelu_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                              const Operand& x) {
+  require_fit("gelu_gradient", PointwiseRule::FLOAT, stream, {gradient, x});
+  call(standard<"gelu_gradient">(), stream, {arg::tensor(out), gradient, x});
+}
+inline Tensor gelu_gradient(const Stream& stream, const Operand& gradient, const Operand& x) {
+  require_fit("gelu_gradient", PointwiseRule::FLOAT, stream, {gradient, x});
+  return call_new(standard<"gelu_gradient">(), stream, {gradient, x});
+}
+
+inline void gelu_tanh_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                                   const Operand& x) {
+  require_fit("gelu_tanh_gradient", PointwiseRule::FLOAT, stream, {gradient, x});
+  call(standard<"gelu_tanh_gradient">(), stream, {arg::tensor(out), gradient, x});
+}
+inline Tensor gelu_tanh_gradient(const Stream& stream, const Operand& gradient, const Operand& x) {
+  require_fit("gelu_tanh_gradient", PointwiseRule::FLOAT, stream, {gradient, x});
+  return call_new(standard<"gelu_tanh_gradient">(), stream, {gradient, x});
+}
+
+inline void silu_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                              const Operand& x) {
+  require_fit("silu_gradient", PointwiseRule::FLOAT, stream, {gradient, x});
+  call(standard<"silu_gradient">(), stream, {arg::tensor(out), gradient, x});
+}
+inline Tensor silu_gradient(const Stream& stream, const Operand& gradient, const Operand& x) {
+  require_fit("silu_gradient", PointwiseRule::FLOAT, stream, {gradient, x});
+  return call_new(standard<"silu_gradient">(), stream, {gradient, x});
+}
+
+inline void sigmoid_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                                 const Operand& y) {
+  require_fit("sigmoid_gradient", PointwiseRule::FLOAT, stream, {gradient, y});
+  call(standard<"sigmoid_gradient">(), stream, {arg::tensor(out), gradient, y});
+}
+inline Tensor sigmoid_gradient(const Stream& stream, const Operand& gradient, const Operand& y) {
+  require_fit("sigmoid_gradient", PointwiseRule::FLOAT, stream, {gradient, y});
+  return call_new(standard<"sigmoid_gradient">(), stream, {gradient, y});
+}
+
+inline void tanh_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                              const Operand& y) {
+  require_fit("tanh_gradient", PointwiseRule::FLOAT, stream, {gradient, y});
+  call(standard<"tanh_gradient">(), stream, {arg::tensor(out), gradient, y});
+}
+inline Tensor tanh_gradient(const Stream& stream, const Operand& gradient, const Operand& y) {
+  require_fit("tanh_gradient", PointwiseRule::FLOAT, stream, {gradient, y});
+  return call_new(standard<"tanh_gradient">(), stream, {gradient, y});
+}
+
 inline void logical_not_out(const Stream& stream, const Tensor& out, const Operand& x) {
   call(standard<"logical_not">(), stream, {arg::tensor(out), x});
 }
@@ -376,6 +575,43 @@ inline void div_out(const Stream& stream, const Tensor& out, const Operand& a, c
 inline Tensor div(const Stream& stream, const Operand& a, const Operand& b) {
   require_fit("div", PointwiseRule::FLOAT, stream, {a, b});
   return call_new(standard<"div">(), stream, {a, b});
+}
+
+inline void atan2_out(const Stream& stream, const Tensor& out, const Operand& a, const Operand& b) {
+  require_fit("atan2", PointwiseRule::FLOAT, stream, {a, b});
+  call(standard<"atan2">(), stream, {arg::tensor(out), a, b});
+}
+inline Tensor atan2(const Stream& stream, const Operand& a, const Operand& b) {
+  require_fit("atan2", PointwiseRule::FLOAT, stream, {a, b});
+  return call_new(standard<"atan2">(), stream, {a, b});
+}
+
+inline void hypot_out(const Stream& stream, const Tensor& out, const Operand& a, const Operand& b) {
+  require_fit("hypot", PointwiseRule::FLOAT, stream, {a, b});
+  call(standard<"hypot">(), stream, {arg::tensor(out), a, b});
+}
+inline Tensor hypot(const Stream& stream, const Operand& a, const Operand& b) {
+  require_fit("hypot", PointwiseRule::FLOAT, stream, {a, b});
+  return call_new(standard<"hypot">(), stream, {a, b});
+}
+
+inline void copysign_out(const Stream& stream, const Tensor& out, const Operand& a,
+                         const Operand& b) {
+  require_fit("copysign", PointwiseRule::FLOAT, stream, {a, b});
+  call(standard<"copysign">(), stream, {arg::tensor(out), a, b});
+}
+inline Tensor copysign(const Stream& stream, const Operand& a, const Operand& b) {
+  require_fit("copysign", PointwiseRule::FLOAT, stream, {a, b});
+  return call_new(standard<"copysign">(), stream, {a, b});
+}
+
+inline void fmod_out(const Stream& stream, const Tensor& out, const Operand& a, const Operand& b) {
+  require_fit("fmod", PointwiseRule::NUMBER, stream, {a, b});
+  call(standard<"fmod">(), stream, {arg::tensor(out), a, b});
+}
+inline Tensor fmod(const Stream& stream, const Operand& a, const Operand& b) {
+  require_fit("fmod", PointwiseRule::NUMBER, stream, {a, b});
+  return call_new(standard<"fmod">(), stream, {a, b});
 }
 
 inline void floor_divide_out(const Stream& stream, const Tensor& out, const Operand& a,
@@ -519,6 +755,26 @@ inline void bitwise_xor_out(const Stream& stream, const Tensor& out, const Opera
 inline Tensor bitwise_xor(const Stream& stream, const Operand& a, const Operand& b) {
   require_fit("bitwise_xor", PointwiseRule::INTEGER, stream, {a, b});
   return call_new(standard<"bitwise_xor">(), stream, {a, b});
+}
+
+inline void shift_left_out(const Stream& stream, const Tensor& out, const Operand& a,
+                           const Operand& b) {
+  require_fit("shift_left", PointwiseRule::INTEGER, stream, {a, b});
+  call(standard<"shift_left">(), stream, {arg::tensor(out), a, b});
+}
+inline Tensor shift_left(const Stream& stream, const Operand& a, const Operand& b) {
+  require_fit("shift_left", PointwiseRule::INTEGER, stream, {a, b});
+  return call_new(standard<"shift_left">(), stream, {a, b});
+}
+
+inline void shift_right_out(const Stream& stream, const Tensor& out, const Operand& a,
+                            const Operand& b) {
+  require_fit("shift_right", PointwiseRule::INTEGER, stream, {a, b});
+  call(standard<"shift_right">(), stream, {arg::tensor(out), a, b});
+}
+inline Tensor shift_right(const Stream& stream, const Operand& a, const Operand& b) {
+  require_fit("shift_right", PointwiseRule::INTEGER, stream, {a, b});
+  return call_new(standard<"shift_right">(), stream, {a, b});
 }
 
 inline void where_out(const Stream& stream, const Tensor& out, const Operand& condition,
@@ -704,6 +960,17 @@ inline void sum_out(const Stream& stream, const Tensor& out, const Operand& in, 
 inline Tensor sum(const Stream& stream, const Operand& in, Ints axes, bool keep_dims = false,
                   tenon_dtype dtype = TENON_NO_DTYPE) {
   return call_new(standard<"sum">(), stream,
+                  {in, arg::integers(axes), arg::boolean(keep_dims), arg::dtype(dtype)});
+}
+
+inline void prod_out(const Stream& stream, const Tensor& out, const Operand& in, Ints axes,
+                     bool keep_dims = false, tenon_dtype dtype = TENON_NO_DTYPE) {
+  call(standard<"prod">(), stream,
+       {arg::tensor(out), in, arg::integers(axes), arg::boolean(keep_dims), arg::dtype(dtype)});
+}
+inline Tensor prod(const Stream& stream, const Operand& in, Ints axes, bool keep_dims = false,
+                   tenon_dtype dtype = TENON_NO_DTYPE) {
+  return call_new(standard<"prod">(), stream,
                   {in, arg::integers(axes), arg::boolean(keep_dims), arg::dtype(dtype)});
 }
 

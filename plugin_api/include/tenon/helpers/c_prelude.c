@@ -3,6 +3,7 @@
 #define TN_DIALECT 1
 #define TN_HAS_F64 1
 #define TN_HAS_SHUFFLE 0
+#define TN_HAS_MORE_MATH 1
 #define TN_LANES 1
 
 typedef signed char tn_i8;
@@ -167,6 +168,7 @@ tn_f32 fmaf(tn_f32, tn_f32, tn_f32); tn_f64 fma(tn_f64, tn_f64, tn_f64);
 TN_UNARY(trunc) TN_UNARY(round) TN_UNARY(rint) TN_UNARY(cbrt) TN_UNARY(expm1) TN_UNARY(log1p)
 TN_UNARY(log2) TN_UNARY(log10) TN_UNARY(tan) TN_UNARY(asin) TN_UNARY(acos) TN_UNARY(atan)
 TN_UNARY(sinh) TN_UNARY(cosh) TN_UNARY(erfc) TN_BINARY(atan2) TN_BINARY(hypot)
+TN_UNARY(asinh) TN_UNARY(acosh) TN_UNARY(atanh)
 
 #define TN_EXTREMES(T, b_is_nan) \
   TN_DEVICE T tn_max_##T(T a, T b) { return ((a > b) | (b_is_nan)) ? a : b; } \
@@ -241,6 +243,9 @@ TN_DEVICE tn_f64 tn_exp(tn_f64 x) { return exp(x); }
 #define atan(x) TN_REAL(x, atan)(x)
 #define sinh(x) TN_REAL(x, sinh)(x)
 #define cosh(x) TN_REAL(x, cosh)(x)
+#define asinh(x) TN_REAL(x, asinh)(x)
+#define acosh(x) TN_REAL(x, acosh)(x)
+#define atanh(x) TN_REAL(x, atanh)(x)
 #define erfc(x) TN_REAL(x, erfc)(x)
 #define fmod(x, y) TN_REAL((x) + (y), fmod)(x, y)
 #define copysign(x, y) TN_REAL((x) + (y), copysign)(x, y)

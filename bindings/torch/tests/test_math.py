@@ -1,0 +1,55 @@
+"""Pointwise operators and reductions stay on the device, with the CPU's results at the edges."""
+
+import math
+from collections.abc import Callable
+
+import pytest
+import torch
+from torch import Tensor
+
+import tenon.torch
+from support import same
+
+FLOATS = torch.tensor([-math.inf, -7.5, -1, -0.0, 0, 0.25, 1, 2.5, 1234.567, math.inf, math.nan])
+INTEGERS = torch.tensor([-(2**62), -7, -1, 1, 2, 7, 63, 64, 2**53 + 1])
+
+OF_FLOATS: dict[str, Callable[[Tensor], Tensor]] = {
+    "angle": torch.angle,
+    "signbit": lambda x: x[:-1].signbit(),
+    "fmax": lambda x: x.fmax(x[:, None]),
+    "fmin": lambda x: x.fmin(x[:, None]),
+    "round": lambda x: torch.stack([x.round(decimals=n) for n in (-2, 0, 1)]),
+    "truncated quotient": lambda x: x.div(x[:, None], rounding_mode="trunc"),
+    "cummax": lambda x: torch.stack(torch.cat([x[:5], x, x]).cummax(0)),
+    "cummin": lambda x: torch.stack(torch.cat([x.flip(0)[1:], x]).cummin(0)),
+}
+
+OF_INTEGERS: dict[str, Callable[[Tensor], Tensor]] = {
+    "truncated quotient": lambda x: x.div(x[:, None], rounding_mode="trunc"),
+    "fmod": lambda x: x.fmod(x[:, None]),
+    "shifts": lambda x: torch.stack([x << x[:, None], x >> x[:, None]]),
+    "shifts in place": lambda x: x.clone().__ilshift__(1).__irshift__(x),
+    "prod": lambda x: x[1:].prod(),
+    "any of bytes": lambda x: x.byte().view(3, 3).any(0),
+    "all of nothing": lambda x: x.new_zeros(2, 0).all(1),
+}
+
+
+@pytest.mark.parametrize(
+    ("x", "work"),
+    [pytest.param(FLOATS, work, id=f"floats-{name}") for name, work in OF_FLOATS.items()]
+    + [pytest.param(INTEGERS, work, id=f"integers-{name}") for name, work in OF_INTEGERS.items()],
+)
+def test_the_result_is_exactly_that_of_the_cpu(
+    x: Tensor, work: Callable[[Tensor], Tensor], host: torch.device
+) -> None:
+    same(work(x.to(host)), work(x), rtol=0, atol=0)
+    assert tenon.torch.fallbacks() == {}
+
+
+@pytest.mark.parametrize("work", [torch.nn.functional.hardswish, torch.frac, lambda x: x.hypot(x)])
+def test_an_operator_on_floats_refuses_integers(
+    work: Callable[[Tensor], Tensor], host: torch.device
+) -> None:
+    with pytest.raises(RuntimeError, match="not implemented for 'Long'"):
+        work(INTEGERS.to(host))
