@@ -97,8 +97,9 @@ void Binding::match(const tenon_call& call, size_t index) {
   const match::TensorMatch tensor = match::Matcher(call)(parameter.name.c_str(), call.args[index]);
   if (parameter.is_number) {
     // The default of a bool comes as an i64.
-    const bool as_integer =
-        allowed[0] == TENON_BOOL && parameter.default_value.kind != TENON_ARG_NONE;
+    const bool as_integer = allowed[0] == TENON_BOOL &&
+                            parameter.default_value.kind != TENON_ARG_NONE &&
+                            tensor.get()->dtype == TENON_I64;
     return match_number(tensor, call, as_integer ? tenon_dtype{TENON_I64} : allowed[0]);
   }
   std::vector<match::Entry> pattern;

@@ -102,6 +102,7 @@ TEST_F(Signatures, ANumberMayHaveADefault) {
   EXPECT_THAT(numbers, ElementsAre(-1e-3, 2, -128, 1, 0));
   op(s_, make({1}), 0.5, 3, 4, false);
   EXPECT_THAT(numbers, ElementsAre(0.5, 3, 4, 0, 0));
+  EXPECT_REFUSED(op(s_, make({1}), 0.5, 3, 4, 0.5), "`d`: expected a number that is bool");
 }
 
 TEST_F(Signatures, AnOutputThatDoesNotFollowFromTheInputsIsTheCallersToChoose) {
