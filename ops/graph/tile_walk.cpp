@@ -78,7 +78,7 @@ void TiledLoop::perform(const Operations& operations, const tenon_call& call,
       case Slot::kConstant: return const_cast<int64_t*>(&slot.index);
       case Slot::kOrigin: return const_cast<int64_t*>(&tile.origin[slot.index]);
       case Slot::kWeight: return const_cast<double*>(&tile.weight);
-      case Slot::kOperand: break;
+      case Slot::kGiven: break;
     }
     int64_t offset = 0;
     for (uint32_t axis = 0; axis < nest_.rank; ++axis)

@@ -48,7 +48,7 @@ TiledLoop::TiledLoop(const Stage& stage, tenon_device* host) : threads_(host) {
     const Slot& value = values[stage.results[i]];
     if (stage.kind == Stage::kReduction) {
       reduce(stage, value, registers);
-    } else if (value.kind != Slot::kOperand || std::cmp_not_equal(value.index, i)) {
+    } else if (value.kind != Slot::kGiven || std::cmp_not_equal(value.index, i)) {
       each_tile_.push_back({standard_op("copy"), {operand(i), value}});
     }
   }
@@ -60,7 +60,7 @@ TiledLoop::TiledLoop(const Stage& stage, tenon_device* host) : threads_(host) {
   for (Operations* operations : {&each_tile_, &start_, &accumulate_, &merge_, &finish_}) {
     for (Operation& operation : *operations) {
       for (Slot& slot : operation.slots) {
-        if (slot.kind != Slot::kOperand) slot.strides = dense_strides(only(tile_, slot.axes));
+        if (slot.kind != Slot::kGiven) slot.strides = dense_strides(only(tile_, slot.axes));
       }
       // A reduction counts the elements that its input only repeats.
       if (!operation.attributes.empty()) operation.slots[1].axes = all_;
@@ -102,7 +102,7 @@ void TiledLoop::order_axes(const Stage& stage) {
 }
 
 TiledLoop::Slot TiledLoop::operand(size_t index) const {
-  Slot slot{Slot::kOperand, dtypes_[index], 0, static_cast<int64_t>(index)};
+  Slot slot{Slot::kGiven, dtypes_[index], 0, static_cast<int64_t>(index)};
   // Only host scalars come later than the nest has operands.
   for (uint32_t axis = 0; axis < nest_.rank && index + 1 < portable::kMaxOperands; ++axis) {
     slot.strides[axis] = nest_.axes[axis].strides[index + 1];

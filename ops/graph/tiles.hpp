@@ -23,7 +23,7 @@ class TiledLoop {
   // A tile of a tensor. It has the loop's rank, with size 1 on all but `axes`.
   struct Slot {
     enum Kind : uint8_t {
-      kOperand,       // `index` is the stage's.
+      kGiven,         // The stage's operand `index`.
       kRegister,      // `index` is its offset in a share, in bytes for each element of a tile.
       kNextRegister,  // Likewise, in the next share.
       kConstant,      // `index` is the element.
