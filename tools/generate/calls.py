@@ -41,6 +41,13 @@ def declaration(param: Param, tensor: str = "const Operand&") -> str:
     return f"{kind} {param.name}" + (f" = {default}" if default else "")
 
 
+def parameter_list(declarations: list[str]) -> str:
+    """Only those after the last required parameter keep their defaults."""
+    last = max((i for i, each in enumerate(declarations) if " = " not in each), default=0)
+    bare = [each.partition(" = ")[0] for each in declarations[:last]]
+    return ", ".join(bare + declarations[last:])
+
+
 def argument(param: Param, owner: str = "") -> str:
     name = owner + param.name
     if param.type == "tensor":
@@ -76,7 +83,7 @@ def _calls(op: Operator) -> Iterator[str]:
 
     def function(head: str, params: list[str], verb: str, args: list[str]) -> str:
         call = f'{verb}(standard<"{op.name}">(), stream, {{{", ".join(args)}}});'
-        return f"inline {head}({', '.join(params)}) {{ {_check(op)} {call} }}"
+        return f"inline {head}({parameter_list(params)}) {{ {_check(op)} {call} }}"
 
     name = op.cpp_name or op.name + "_out" * op.infers_output
     yield function(f"void {name}", params, "call", args)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from calls import argument, declaration
+from calls import argument, declaration, parameter_list
 from definitions import Family, Operator, Param
 
 
@@ -30,7 +30,7 @@ def _call(op: Operator) -> Iterator[str]:
         yield f"struct {struct} {{ {''.join(f'{declared(param)};' for param in options)} }};"
         params.append(f"const {struct}& options = {{}}")
     body = f'return call("{op.name}", {{{", ".join(args)}}});'
-    yield f"inline Value {op.name}({', '.join(params)}) {{ {body} }}"
+    yield f"inline Value {op.name}({parameter_list(params)}) {{ {body} }}"
 
 
 def fusion_calls(families: list[Family]) -> Iterator[str]:
