@@ -13,6 +13,7 @@ std::vector<Expected> reference(std::string_view op, Args args) {
            indexing_references,
            convolution_references,
            pooling_references,
+           training_references,
        }) {
     for (const Reference& listed : family()) {
       if (listed.op == op) return listed.expect(op, args);

@@ -118,6 +118,7 @@ const std::vector<Recipe>& all_recipes() {
              product_recipes,
              convolution_recipes,
              pooling_recipes,
+             training_recipes,
          }) {
       for (Recipe& recipe : family()) recipes->push_back(std::move(recipe));
     }

@@ -120,6 +120,7 @@ void plan_passes(Plan& plan, const kernels::Passes& passes) {
   const Binding scratch = plan.scratch(TENON_U8, passes.scratch_bytes()).binding;
   for (const Pass& pass : passes.all()) {
     const Nest items = pass.loops();
+    if (items.count() == 0) continue;
     plan.reach(static_cast<uint64_t>(items.count()));
     for (const Pass::Argument& argument : pass.arguments) {
       for (const kernels::Integer& integer : argument.integers) plan.reach(std::abs(integer.value));
@@ -131,7 +132,8 @@ void plan_passes(Plan& plan, const kernels::Passes& passes) {
     const ItemCall call(plan, step, pass, scratch);
     step.macro("CALL(at)", "(void)at; " + call.text()).constant("IS_FLOAT", is_float(pass.dtype));
     step.nest("ITEMS", items, std::max<size_t>(call.varying(), 1));
-    step.text(kItems).text(pass.text).text(kEachItem).launch_threads(items.count());
+    step.text(kItems).text(pass.library).text(pass.text).text(kEachItem);
+    step.launch_threads(items.count());
   }
 }
 

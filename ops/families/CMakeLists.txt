@@ -1,10 +1,10 @@
 # Each family's files are found by their names, so that no list names a family.
-file(GLOB descriptions CONFIGURE_DEPENDS passes.cpp */kernels.cpp)
+file(GLOB descriptions CONFIGURE_DEPENDS passes.cpp spans.cpp */kernels.cpp)
 file(GLOB planners CONFIGURE_DEPENDS */portable.cpp)
 file(GLOB rules CONFIGURE_DEPENDS axes.cpp check.cpp */shapes.cpp)
 file(GLOB others CONFIGURE_DEPENDS *.cpp */*.cpp)
 list(REMOVE_ITEM others ${descriptions} ${planners} ${rules})
-file(GLOB texts CONFIGURE_DEPENDS */*.tn)
+file(GLOB texts CONFIGURE_DEPENDS *.tn */*.tn)
 
 # The host plugin links these too, so they use nothing but the plugins' headers.
 add_library(tenon_descriptions STATIC ${descriptions})

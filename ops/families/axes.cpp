@@ -3,8 +3,7 @@
 namespace tenon::ops::schemas {
 namespace {
 
-uint32_t checked_axis(const Check& check, int64_t axis, uint32_t tensor = kIn,
-                      uint32_t arg = kAxis) {
+uint32_t checked_axis(const Check& check, int64_t axis, uint32_t tensor, uint32_t arg) {
   const tenon_tensor& in = check.tensor(tensor);
   const int64_t rank = in.rank;
   if (axis < -rank || axis >= rank) {
@@ -22,15 +21,20 @@ uint32_t one_axis(const Check& check, uint32_t tensor, uint32_t axis) {
   return checked_axis(check, check.value(axis).integer, tensor, axis);
 }
 
-AxisSet listed_axes(const Check& check) {
-  const std::span<const int64_t> axes = check.integers(kAxis);
-  if (axes.size() > TENON_MAX_RANK) {
-    check.refuse(kAxis, "distinct axes", std::to_string(axes.size()) + " of them");
+AxisSet listed_axes(const Check& check, uint32_t tensor, uint32_t axes) {
+  const std::span<const int64_t> listed = check.integers(axes);
+  if (listed.size() > TENON_MAX_RANK) {
+    check.refuse(axes, "distinct axes", std::to_string(listed.size()) + " of them");
   }
   AxisSet set;
-  for (const int64_t axis : axes) set.set(checked_axis(check, axis));
-  if (set.count() != axes.size()) check.refuse(kAxis, "distinct axes", list_text(axes));
+  for (const int64_t axis : listed) set.set(checked_axis(check, axis, tensor, axes));
+  if (set.count() != listed.size()) check.refuse(axes, "distinct axes", list_text(listed));
   return set;
+}
+
+std::span<const tenon_dtype> floats_like(tenon_dtype dtype) {
+  const std::span<const tenon_dtype> floats = match::kFloats;
+  return dtype == TENON_F64 ? floats.last(1) : floats.first(floats.size() - 1);
 }
 
 tenon_dtype summed_dtype(const Check& check) {

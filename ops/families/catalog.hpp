@@ -11,22 +11,25 @@ namespace schemas {
 Rule check_adaptive_average_pool, check_adaptive_average_pool_gradient, check_adaptive_max_pool,
     check_adaptive_max_pool_gradient, check_arange, check_argmax, check_attention,
     check_average_pool, check_average_pool_gradient, check_clamp, check_convolution,
-    check_convolution_weight_gradient, check_copy, check_extreme, check_fill, check_gather,
-    check_gather_along, check_matmul, check_max_pool, check_max_pool_gradient,
-    check_max_pool_indices, check_mean, check_multinomial, check_nonzero, check_norm, check_normal,
-    check_pointwise, check_scan, check_scatter, check_scatter_along, check_search_sorted,
-    check_softmax, check_sort, check_sum, check_top_k, check_transposed_convolution, check_uniform,
-    check_where;
+    check_convolution_weight_gradient, check_copy, check_cross_entropy,
+    check_cross_entropy_gradient, check_extreme, check_fill, check_gather, check_gather_along,
+    check_matmul, check_max_pool, check_max_pool_gradient, check_max_pool_indices, check_mean,
+    check_moments, check_multinomial, check_nonzero, check_norm, check_normal, check_normalize,
+    check_normalize_gradient, check_pointwise, check_scan, check_scatter, check_scatter_along,
+    check_search_sorted, check_softmax, check_softmax_gradient, check_sort, check_sum, check_top_k,
+    check_transposed_convolution, check_uniform, check_where;
 }
 
 namespace kernels {
 Describe describe_adaptive_average_pool, describe_adaptive_average_pool_gradient,
     describe_adaptive_max_pool, describe_adaptive_max_pool_gradient, describe_arange,
     describe_argmax, describe_average_pool, describe_average_pool_gradient, describe_clamp,
-    describe_convolution, describe_convolution_weight_gradient, describe_cumprod, describe_cumsum,
-    describe_gather, describe_max, describe_max_pool, describe_max_pool_gradient,
-    describe_max_pool_indices, describe_mean, describe_min, describe_multinomial, describe_nonzero,
-    describe_pointwise, describe_prod, describe_search_sorted, describe_sum,
+    describe_convolution, describe_convolution_weight_gradient, describe_cross_entropy,
+    describe_cross_entropy_gradient, describe_cumprod, describe_cumsum, describe_gather,
+    describe_log_softmax_gradient, describe_max, describe_max_pool, describe_max_pool_gradient,
+    describe_max_pool_indices, describe_mean, describe_min, describe_moments, describe_multinomial,
+    describe_nonzero, describe_normalize, describe_normalize_gradient, describe_pointwise,
+    describe_prod, describe_search_sorted, describe_softmax_gradient, describe_sum,
     describe_transposed_convolution, describe_where;
 }
 
@@ -164,12 +167,121 @@ inline constexpr tenon_arg scatter_defaults[] = {
     {}, {}, {}, {TENON_ARG_INT, 0, {.integer = -1}}, {TENON_ARG_TEXT, 4, {.text = "last"}},
 };
 
+inline constexpr tenon_param cross_entropy_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"out_total", TENON_ARG_TENSOR, TENON_PARAM_OUT | TENON_PARAM_OPTIONAL, nullptr},
+    {"out_statistics", TENON_ARG_TENSOR, TENON_PARAM_OUT | TENON_PARAM_OPTIONAL, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
+    {"target", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64]:i64"},
+    {"weight", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, nullptr},
+    {"ignored", TENON_ARG_INT, TENON_PARAM_OPTIONAL, nullptr},
+    {"smoothing", TENON_ARG_FLOAT, 0, "0"},
+    {"logits", TENON_ARG_INT, 0, "1"},
+    {"reduction", TENON_ARG_TEXT, 0, "mean"},
+    {"dtype", TENON_ARG_DTYPE, TENON_PARAM_OPTIONAL, nullptr},
+};
+
+inline constexpr std::string_view cross_entropy_reduction_words[] = {
+    "none",
+    "mean",
+    "sum",
+};
+
+inline constexpr tenon_arg cross_entropy_defaults[] = {
+    {},
+    {},
+    {},
+    {},
+    {},
+    {},
+    {},
+    {TENON_ARG_FLOAT, 0, {.real = 0}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 1}},
+    {TENON_ARG_TEXT, 4, {.text = "mean"}},
+    {},
+};
+
+inline constexpr tenon_param cross_entropy_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64]"},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
+    {"target", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64]:i64"},
+    {"weight", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, nullptr},
+    {"ignored", TENON_ARG_INT, TENON_PARAM_OPTIONAL, nullptr},
+    {"smoothing", TENON_ARG_FLOAT, 0, "0"},
+    {"statistics", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, nullptr},
+    {"total", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, nullptr},
+};
+
+inline constexpr tenon_arg cross_entropy_gradient_defaults[] = {
+    {}, {}, {}, {}, {}, {}, {TENON_ARG_FLOAT, 0, {.real = 0}}, {}, {},
+};
+
 inline constexpr tenon_param matmul_params[] = {
     {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
     {"a", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,128]"},
     {"b", TENON_ARG_TENSOR, TENON_PARAM_IN, "[128,256]"},
     {"bias", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, "[256]"},
     {"dtype", TENON_ARG_DTYPE, TENON_PARAM_OPTIONAL, nullptr},
+};
+
+inline constexpr tenon_param moments_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"out_variance", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"out_scale", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,64]"},
+    {"axes", TENON_ARG_INTS, 0, "[0,2]"},
+    {"epsilon", TENON_ARG_FLOAT, 0, "1e-5"},
+    {"centred", TENON_ARG_INT, 0, "1"},
+    {"running_mean", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OUT | TENON_PARAM_OPTIONAL,
+     nullptr},
+    {"running_variance", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OUT | TENON_PARAM_OPTIONAL,
+     nullptr},
+    {"momentum", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL | TENON_PARAM_HOST_SCALAR,
+     nullptr},
+};
+
+inline constexpr tenon_arg moments_defaults[] = {
+    {},
+    {},
+    {},
+    {},
+    {TENON_ARG_INTS, TENON_EVERY_AXIS, {}},
+    {TENON_ARG_FLOAT, 0, {.real = 1e-5}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 1}},
+    {},
+    {},
+    {},
+};
+
+inline constexpr tenon_param normalize_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,64]"},
+    {"mean", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, "[16,1]"},
+    {"variance", TENON_ARG_TENSOR, TENON_PARAM_IN, "[16,1]"},
+    {"weight", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, "[16,1]"},
+    {"bias", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, "[16,1]"},
+    {"epsilon", TENON_ARG_FLOAT, 0, "1e-5"},
+};
+
+inline constexpr tenon_arg normalize_defaults[] = {
+    {}, {}, {}, {}, {}, {}, {TENON_ARG_FLOAT, 0, {.real = 1e-5}},
+};
+
+inline constexpr tenon_param normalize_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT | TENON_PARAM_OPTIONAL, nullptr},
+    {"out_weight", TENON_ARG_TENSOR, TENON_PARAM_OUT | TENON_PARAM_OPTIONAL, nullptr},
+    {"out_bias", TENON_ARG_TENSOR, TENON_PARAM_OUT | TENON_PARAM_OPTIONAL, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,64]"},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,64]"},
+    {"mean", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, "[16,1]"},
+    {"scale", TENON_ARG_TENSOR, TENON_PARAM_IN, "[16,1]"},
+    {"weight", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OPTIONAL, "[16,1]"},
+    {"constant", TENON_ARG_INT, 0, "0"},
+};
+
+inline constexpr tenon_arg normalize_gradient_defaults[] = {
+    {}, {}, {}, {}, {}, {}, {}, {}, {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
 };
 
 inline constexpr tenon_param softmax_params[] = {
@@ -184,6 +296,20 @@ inline constexpr tenon_arg softmax_defaults[] = {
     {},
     {TENON_ARG_INT, 0, {.integer = -1}},
     {},
+};
+
+inline constexpr tenon_param softmax_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
+    {"result", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
+    {"axis", TENON_ARG_INT, 0, "-1"},
+};
+
+inline constexpr tenon_arg softmax_gradient_defaults[] = {
+    {},
+    {},
+    {},
+    {TENON_ARG_INT, 0, {.integer = -1}},
 };
 
 inline constexpr tenon_param layer_norm_params[] = {
@@ -746,11 +872,25 @@ inline constexpr Schema kSchemas[] = {
      TENON_AUTOCAST_UNTOUCHED, "an index is out of range"},
     {"scatter", schemas::check_scatter_along, scatter_params, scatter_defaults,
      TENON_AUTOCAST_UNTOUCHED, "an index is out of range"},
+    {"cross_entropy", schemas::check_cross_entropy, cross_entropy_params, cross_entropy_defaults,
+     TENON_AUTOCAST_FP32_UNLESS_DTYPE, "a target is out of range"},
+    {"cross_entropy_gradient", schemas::check_cross_entropy_gradient, cross_entropy_gradient_params,
+     cross_entropy_gradient_defaults, TENON_AUTOCAST_UNTOUCHED, "a target is out of range"},
     {"matmul", schemas::check_matmul, matmul_params, nullptr, TENON_AUTOCAST_LOWER, nullptr},
+    {"moments", schemas::check_moments, moments_params, moments_defaults, TENON_AUTOCAST_UNTOUCHED,
+     nullptr},
+    {"normalize", schemas::check_normalize, normalize_params, normalize_defaults,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"normalize_gradient", schemas::check_normalize_gradient, normalize_gradient_params,
+     normalize_gradient_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"softmax", schemas::check_softmax, softmax_params, softmax_defaults,
      TENON_AUTOCAST_FP32_UNLESS_DTYPE, nullptr},
     {"log_softmax", schemas::check_softmax, softmax_params, softmax_defaults,
      TENON_AUTOCAST_FP32_UNLESS_DTYPE, nullptr},
+    {"softmax_gradient", schemas::check_softmax_gradient, softmax_gradient_params,
+     softmax_gradient_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"log_softmax_gradient", schemas::check_softmax_gradient, softmax_gradient_params,
+     softmax_gradient_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"layer_norm", schemas::check_norm, layer_norm_params, layer_norm_defaults, TENON_AUTOCAST_FP32,
      nullptr},
     {"rms_norm", schemas::check_norm, rms_norm_params, rms_norm_defaults, TENON_AUTOCAST_FP32,
@@ -984,6 +1124,13 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"convolution_weight_gradient", kernels::describe_convolution_weight_gradient},
     {"arange", kernels::describe_arange},
     {"gather", kernels::describe_gather},
+    {"cross_entropy", kernels::describe_cross_entropy},
+    {"cross_entropy_gradient", kernels::describe_cross_entropy_gradient},
+    {"moments", kernels::describe_moments},
+    {"normalize", kernels::describe_normalize},
+    {"normalize_gradient", kernels::describe_normalize_gradient},
+    {"softmax_gradient", kernels::describe_softmax_gradient},
+    {"log_softmax_gradient", kernels::describe_log_softmax_gradient},
     {"neg", kernels::describe_pointwise},
     {"abs", kernels::describe_pointwise},
     {"floor", kernels::describe_pointwise},
@@ -1091,9 +1238,16 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"arange", portable::plan_described<kernels::describe_arange>},
     {"gather", portable::plan_described<kernels::describe_gather>},
     {"scatter", portable::plan_scatter_along},
+    {"cross_entropy", portable::plan_described<kernels::describe_cross_entropy>},
+    {"cross_entropy_gradient", portable::plan_described<kernels::describe_cross_entropy_gradient>},
     {"matmul", portable::plan_matmul},
+    {"moments", portable::plan_described<kernels::describe_moments>},
+    {"normalize", portable::plan_described<kernels::describe_normalize>},
+    {"normalize_gradient", portable::plan_described<kernels::describe_normalize_gradient>},
     {"softmax", portable::plan_softmax},
     {"log_softmax", portable::plan_log_softmax},
+    {"softmax_gradient", portable::plan_described<kernels::describe_softmax_gradient>},
+    {"log_softmax_gradient", portable::plan_described<kernels::describe_log_softmax_gradient>},
     {"layer_norm", portable::plan_layer_norm},
     {"rms_norm", portable::plan_rms_norm},
     {"neg", portable::plan_described<kernels::describe_pointwise>},

@@ -30,6 +30,14 @@ struct Stored {
     return stored;
   }
 
+  // The first arguments of a call.
+  template <size_t kCount>
+  static std::array<Stored, kCount> first(const tenon_call& call) {
+    std::array<Stored, kCount> all;
+    for (uint32_t arg = 0; arg < kCount; ++arg) all[arg] = of(call, arg);
+    return all;
+  }
+
   tenon_dtype dtype() const { return layout.dtype; }
   uint32_t rank() const { return layout.rank; }
   std::span<const int64_t> shape() const { return shape_of(layout); }
@@ -132,6 +140,7 @@ struct Pass {
   int64_t cost =
       1;  // Roughly the elements that an item reads. It decides when threads are worth it.
   std::vector<Argument> arguments;
+  std::string_view library;  // Text that comes before its own.
 };
 
 // Passes, each of which sees what the earlier ones wrote.

@@ -44,7 +44,7 @@ endif()
 
 # The text of every family's items, each in a namespace of its own. See items.cpp.
 file(GLOB items CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ops/families/*/*_items.tn)
-set(includes "")
+set(includes "#include \"ops/families/spans.tn\"\n")
 foreach(file IN LISTS items)
   cmake_path(GET file STEM name)
   cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
@@ -52,6 +52,7 @@ foreach(file IN LISTS items)
 endforeach()
 file(CONFIGURE OUTPUT all_items.inc CONTENT "${includes}#undef HOLDER\n#undef V\n#undef IS_FLOAT\n")
 set_source_files_properties(items.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS -fopenmp-simd
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 tenon_add_plugin(host SOURCES

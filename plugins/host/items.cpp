@@ -5,6 +5,8 @@
 
 #include <string>
 
+#include "strips.hpp"
+
 namespace tenon::host::dialect {
 namespace {
 
@@ -17,6 +19,7 @@ namespace {
   inline void name params
 #define HOLD_IN(type)                                                       \
   using value_t = type;                                                     \
+  STRIPS_OF(type)                                                           \
   [[maybe_unused]] value_t get(Tensor tensor, index_t offset) {             \
     return get_as<value_t>(tensor, offset);                                 \
   }                                                                         \

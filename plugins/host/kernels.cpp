@@ -7,9 +7,14 @@ namespace tenon::host {
 namespace {
 
 tenon_status prepare_described(void* self, const tenon_call* call, void** state) {
+  // Passes cut their work to suit a CPU.
+  tenon_device_info info = *call->device_info;
+  info.flags |= TENON_DEVICE_CPU;
+  tenon_call on_cpu = *call;
+  on_cpu.device_info = &info;
   return prepare_with(*call, state, [&] {
     return std::visit([&](const auto& kind) { return make_plan(*call, kind).release(); },
-                      reinterpret_cast<ops::kernels::Describe*>(self)(*call));
+                      reinterpret_cast<ops::kernels::Describe*>(self)(on_cpu));
   });
 }
 

@@ -15,7 +15,9 @@ tenon_status run_pretending(void* self, void* /*state*/, const tenon_call* call)
   if (current_visitor == nullptr) return tenon_fail(TENON_DECLINED, "not pretending");
   return guard(tenon_fail, [&] {
     const ops::portable::Target target(*current_device);
-    ops::portable::Plan plan(*call, target);
+    tenon_call pretended = *call;
+    pretended.device_info = current_device;
+    ops::portable::Plan plan(pretended, target);
     try {
       reinterpret_cast<ops::portable::PlanFunction*>(self)(plan);
     } catch (const Error& error) {
@@ -104,6 +106,18 @@ const std::vector<Case>& cases() {
          return {Out{}, s.random(kF32, {2, 3, 4}), Ints{9}, Ints{3}, Ints{2}}; }},
       {"ShortRowsInRegisters", "layer_norm", [](Samples& s) -> Args {
          return {Out{}, s.random(kBf16, {3, 768}), s.random(kBf16, {768}), s.random(kF32, {768}), 1e-5}; }},
+      {"MomentsInSeveralRounds", "moments", [](Samples& s) -> Args {
+         return {Out{}, Out{}, Out{}, s.random(kBf16, {9, 2, 301}), Ints{0, 2}, 1e-5, 1}; }},
+      {"GradientsOfALayerNorm", "normalize_gradient", [](Samples& s) -> Args {
+         return {Out{}, Out{}, Out{}, s.random(kF32, {70, 67}), s.random(kF32, {70, 67}), s.random(kF32, {70, 1}),
+                 s.random(kF32, {70, 1}), s.random(kF32, {67}), 0}; }},
+      {"GradientOfColumns", "softmax_gradient", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF16, {67, 5}), s.random(kF16, {67, 5}), 0}; }},
+      {"SmoothedLosses", "cross_entropy", [](Samples& s) -> Args {
+         return {Out{}, Out{}, Out{}, s.random(kBf16, {3, 2101}), indices(s, 2101, 3), {}, -100, 0.1, 1, "mean"}; }},
+      {"GradientOfLosses", "cross_entropy_gradient", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF32, {3}), s.random(kF32, {3, 67}), indices(s, 67, 3), s.random(kF32, {67}), -100, 0.0,
+                 Tensor::of(kF32, {3, 2}, {2})}; }},
       {"ManyRowsInRegisters", "softmax", [](Samples& s) -> Args {
          return {Out{}, s.random(kBf16, {13, 3000}), 1}; }},
       {"RowsTooLongForRegisters", "log_softmax", [](Samples& s) -> Args {

@@ -8,6 +8,16 @@ void check_softmax(const Check& check) {
   check.output(float_dtype(check), shape_of(check.tensor(kIn)));
 }
 
+void check_softmax_gradient(const Check& check) {
+  enum { kGradient = 1, kResult, kAlong };
+  match::Axes shape("shape");
+  match::Dtype type("T");
+  const tenon_tensor& result = *check(kResult).shape({shape}).dtype(type, match::kFloats).get();
+  check(kGradient).shape({shape}).dtype(type);
+  one_axis(check, kResult, kAlong);
+  check.output(result.dtype, shape_of(result));
+}
+
 // After `in` come the weight, perhaps a bias, and epsilon.
 void check_norm(const Check& check) {
   const uint32_t epsilon = check.call().arg_count - 1;

@@ -26,7 +26,7 @@ TEST(AutocastPolicies, AreThoseOfPyTorchOnCuda) {
         "layer_norm", "log",      "log10", "log1p",  "log2",     "logsumexp", "pow",
         "reciprocal", "rms_norm", "rsqrt", "sinh",   "softplus", "tan"}},
       {TENON_AUTOCAST_FP32_UNLESS_DTYPE,
-       {"cumprod", "cumsum", "log_softmax", "prod", "softmax", "sum"}}};
+       {"cross_entropy", "cumprod", "cumsum", "log_softmax", "prod", "softmax", "sum"}}};
   check(tenon_ops_register());
   for (const Op op : Op::list()) {
     const std::string name = op.schema().name;

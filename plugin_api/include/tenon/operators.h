@@ -100,6 +100,29 @@
 //   element that no index names keeps its bits. A table with no elements is refused if there are
 //   any to store.
 
+// ---- Losses ----
+// `in` is a float with c classes on axis 1, and `target` holds classes as u8, i32 or i64. The other
+// tensors are f64 if `in` is, and otherwise any of f16, bf16 and f32. A `weight` that is left out
+// is 1. A target that equals `ignored` counts for nothing: its loss, weight and gradient are 0. Any
+// other outside [0, c) is a fault, and counts for nothing too. `smoothing` is from 0 to 1.
+//
+// cross_entropy(out, out_total?, out_statistics?, in[n, c, ...], target[n, ...], weight?[c],
+//               ignored?: int, smoothing: float = 0, logits: flag = 1, reduction: none|mean|sum =
+//               mean, dtype?: dtype)
+//   The loss of each target, their weighted mean, or their sum. Let p be log_softmax(in) over the
+//   classes. Without `logits` it is `in` itself, and `smoothing` must be 0. The loss of a target t
+//   is -(1 - smoothing) weight[t] p[t], less smoothing / c times the sum of weight p if `smoothing`
+//   is not 0. `out` is in `dtype`, which defaults to that of `in`. `out_total`, of rank 0, is the
+//   sum of weight[t], by which a mean is divided. `out_statistics` is [n, 2, ...], and holds the
+//   greatest logit m and log(sum(exp(in - m))), or zeros without `logits`. They are unspecified
+//   where p is NaN. Those two outputs are f32 for halves.
+//
+// cross_entropy_gradient(out, gradient, in[n, c, ...], target[n, ...], weight?[c], ignored?: int,
+//                        smoothing: float = 0, statistics?[n, 2, ...], total?)
+//   Its gradient, with the dtype and shape of `in`. `gradient` is that of the loss, and is
+//   broadcast to `target`. Give `total` if the loss was a mean, and `statistics` if `in` holds
+//   logits. Without those, no element of `in` is read, and `smoothing` must be 0.
+
 // ---- Matrix products ----
 //
 // matmul(out[..., m, n], a[..., m, k], b[..., k, n], bias?, dtype?: dtype)
@@ -107,6 +130,36 @@
 //   broadcast, and `bias` broadcasts to `out`. `dtype` is the result's: that of the operands by
 //   default, or f32 for halves. f32 is computed in full precision. With k = 0 the result is the
 //   bias, or 0.
+
+// ---- Moments and normalization ----
+// These make batch, group and instance norm, and give every norm its gradient. `in` is a float. The
+// other tensors are f64 if it is, and otherwise any of f16, bf16 and f32. Those that hold no
+// gradient are broadcast to `in`. A `mean` that is left out is 0, a `weight` 1 and a `bias` 0.
+//
+// moments(out, out_variance, out_scale, in, axes: ints = all, epsilon: float = 1e-5, centred: flag
+//         = 1, running_mean!?, running_variance!?, momentum?~)
+//   The mean and the variance over `axes`, and 1 / sqrt(variance + epsilon). They are f32 for
+//   halves. The axes stay, with a size of 1. The variance is the mean square of the distances from
+//   the mean, which is taken as 0 unless `centred`. A large mean costs it no digits, and equal
+//   values give that value and 0. Over nothing they are NaN, and a NaN spreads. If the variance is
+//   beyond the results' dtype, or an element is infinite, the variance is not finite and the mean
+//   is unspecified. A running average has the results' shape, and needs `momentum`, a float of rank
+//   0. It becomes (1 - momentum) times itself, plus momentum times the mean, or times the variance
+//   of n elements times n / (n - 1).
+//
+// normalize(out, in, mean?, variance, weight?, bias?, epsilon: float = 1e-5)
+//   (in - mean) / sqrt(variance + epsilon) * weight + bias, with the dtype and shape of `in`.
+//   `mean` has the shape of `variance`.
+//
+// normalize_gradient(out?, out_weight?, out_bias?, gradient, in, mean?, scale, weight?, constant:
+//                    flag = 0)
+//   Its gradients for `in`, the weight and the bias, from that of the result. `gradient` has the
+//   dtype and shape of `in`, and `mean` the shape of `scale`. Unless they are `constant`, `mean`
+//   and `scale` count as the moments of `in` over the axes along which they are broadcast. With x =
+//   (in - mean) scale, g = gradient weight, and means over those axes, `out` is then scale (g -
+//   mean(g) - x mean(g x)). It lacks mean(g) if there is no `mean`, and both if `constant`.
+//   `out_weight` and `out_bias` are the sums of gradient x and of gradient, with the dtype and
+//   shape of `weight`, or with the dtype of `in` and rank 0.
 
 // ---- Softmax and the norms ----
 // The norms take any finite values, even those whose squares the dtype cannot hold. `weight` and
@@ -116,6 +169,12 @@
 // log_softmax(out, in, axis: int = -1, dtype?: dtype)
 //   A result in `dtype`, a float that defaults to that of `in`. `in` is first cast to `dtype`. A
 //   row of -inf gives NaN.
+//
+// softmax_gradient(out, gradient, result, axis: int = -1)
+// log_softmax_gradient(out, gradient, result, axis: int = -1)
+//   Their gradients, from the `result` and the `gradient` of that, which are floats alike. With
+//   sums along `axis`, they are result (gradient - sum(gradient result)), and gradient -
+//   exp(result) sum(gradient).
 //
 // layer_norm(out, in[..., n], weight?[n], bias?[n], epsilon: float = 1e-5)
 //   Floats, normalized over the last axis. A row of equal values gives exactly its bias.

@@ -15,7 +15,6 @@ from . import (
     counting,
     indexing,
     layers,
-    losses,
     products,
     ranking,
     rearranging,
@@ -31,7 +30,6 @@ __all__ = [
     "define_all",
     "indexing",
     "layers",
-    "losses",
     "products",
     "ranking",
     "rearranging",
@@ -45,8 +43,7 @@ FROM_PYTORCH = [
     "threshold", "threshold_backward", "hardtanh", "isposinf", "isneginf", "sgn", "heaviside",
     "addcmul", "sinc", "logit", "xlogy.Tensor", "special_xlog1py", "special_entr", "nan_to_num",
     "logsumexp", "nansum", "aminmax", "trace",
-    "leaky_relu_backward", "hardtanh_backward", "_softmax_backward_data",
-    "_log_softmax_backward_data", "native_layer_norm_backward", "mse_loss_backward",
+    "leaky_relu_backward", "hardtanh_backward", "mse_loss_backward",
 ]  # fmt: skip
 
 # The same, but ATen refuses integers and the decomposition would not.
@@ -63,7 +60,6 @@ FROM_PYTORCH_ON_FLOATS = [
 # These go straight to a plugin or the CPU. PyTorch would run them by parts that no new device has.
 UNCOMPOSED = [
     "conj_physical_",
-    "native_group_norm",
 ]  # fmt: skip
 
 _libraries: list[torch.library.Library] = []  # A library's operators last as long as it does.

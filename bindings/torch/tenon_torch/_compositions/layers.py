@@ -1,6 +1,5 @@
 """The operators behind torch.nn's layers, in the forms that training needs."""
 
-import math
 from typing import Any
 
 import torch
@@ -8,28 +7,77 @@ from torch import Tensor
 
 from .table import composes, rounded_once, same_floats, widened
 
+# SyncBatchNorm runs on these, which the CPU does not have. `scale` is 1 / sqrt(variance + epsilon).
 
-@composes("native_layer_norm")
-def layer_norm(
-    x: Tensor, shape: list[int], weight: Tensor | None, bias: Tensor | None, epsilon: float
+
+def _scaled(x: Tensor, mean: Tensor, scale: Tensor, bias: Tensor | None = None) -> Tensor:
+    """(x - mean) * scale + bias for each channel, as a batch norm whose variance is 1."""
+    return torch.native_batch_norm(x, scale, bias, mean, torch.ones_like(mean), False, 0, 0)[0]
+
+
+@composes("batch_norm_elemt")
+def batch_norm_apply(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, mean: Tensor, scale: Tensor, _: float
 ) -> Any:
-    axes = list(range(-len(shape), 0))
-    shapes = [x.shape[-len(shape) :], *(each.shape for each in (weight, bias) if each is not None)]
-    if not shape or not same_floats(x) or x.numel() == 0 or any(list(s) != shape for s in shapes):
-        return NotImplemented
-    wide = widened(x.contiguous())
-    # Measured from its first element, a row of equal values has a mean with no error.
-    first = wide[(..., *[slice(1)] * len(shape))]
-    centred = wide - first
-    offset = centred.mean(axes, keepdim=True)
-    centred -= offset
-    # Each square is divided before the sum, which then overflows only if the variance does.
-    variance = (centred / math.prod(shape)).mul_(centred).sum(axes, keepdim=True)
-    rstd = (variance + epsilon).rsqrt()
-    out = centred * rstd
-    out = out if weight is None else out * weight
-    out = out if bias is None else out + bias
-    return out.to(x.dtype), first + offset, rstd
+    return _scaled(x, mean, scale if weight is None else scale * weight, bias)
+
+
+@composes("batch_norm_gather_stats", "batch_norm_gather_stats_with_counts")
+def batch_norm_gather(
+    _: Tensor,
+    means: Tensor,
+    scales: Tensor,
+    running_mean: Tensor | None,
+    running_variance: Tensor | None,
+    momentum: float,
+    epsilon: float,
+    counts: Tensor | int,
+) -> Any:
+    """`means` and `scales` have a row for each process."""
+    if isinstance(counts, int):
+        counts = means.new_full(means.shape[:1], counts)
+    count = counts.sum(dtype=means.dtype)
+    shares = (counts.to(means.dtype) / count).unsqueeze(1)
+    mean = means[0] + ((means - means[0]) * shares).sum(0)
+    spreads = scales.pow(-2) - epsilon + (means - mean).square()
+    variance = torch.where(shares > 0, spreads * shares, 0).sum(0).clamp_min(0)
+    for average, new in (running_mean, mean), (running_variance, variance * count / (count - 1)):
+        if average is not None:
+            average.copy_(widened(average) * (1 - momentum) + new * momentum)
+    return mean, (variance + epsilon).rsqrt()
+
+
+@composes("batch_norm_backward_reduce")
+def batch_norm_sums(
+    d_out: Tensor, x: Tensor, mean: Tensor, scale: Tensor, weight: Tensor | None, *wanted: bool
+) -> Any:
+    ones = torch.ones_like(scale)
+    _, centred, plain = torch.ops.aten.native_batch_norm_backward(
+        d_out, x, ones, None, None, mean, ones, True, 0, [False, True, True]
+    )
+    dtype = scale.dtype if weight is None else weight.dtype
+    return (
+        *((plain, centred) if wanted[0] else (None, None)),
+        (centred * scale).to(dtype) if wanted[1] else None,
+        plain.to(dtype, copy=True) if wanted[2] else None,
+    )
+
+
+@composes("batch_norm_backward_elemt")
+def batch_norm_apply_backward(
+    d_out: Tensor,
+    x: Tensor,
+    mean: Tensor,
+    scale: Tensor,
+    weight: Tensor | None,
+    plain: Tensor,
+    centred: Tensor,
+    counts: Tensor,
+) -> Any:
+    count = counts.sum()
+    factor = scale if weight is None else scale * weight
+    d_x = _scaled(widened(x), mean, -centred / count * scale * scale * factor)
+    return d_x.add_(_scaled(widened(d_out), plain / count, factor)).to(x.dtype)
 
 
 def _chosen(like: Tensor, probability: float, generator: Any = None) -> Tensor:

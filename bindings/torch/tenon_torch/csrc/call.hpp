@@ -16,6 +16,11 @@ namespace tenon::bridge {
 void for_each_tensor(const IValue& value, c10::function_ref<void(const Tensor&)> visit);
 void replace_tensors(IValue& value, c10::function_ref<Tensor(const Tensor&)> change);
 
+// Undefined for None.
+inline Tensor optional_tensor(const IValue& value) {
+  return value.isNone() ? Tensor() : value.toTensor();
+}
+
 // That of the first tenon tensor, or else the tenon device that an argument names.
 c10::Device device_of(std::span<const IValue> args);
 
@@ -77,6 +82,8 @@ using Kernel = Tensor (*)(Call& call);
 struct Mapping {
   const char* name;
   Kernel kernel;
+  // For a row for inference: it records its own gradient, and so serves calls that need one too.
+  bool differentiates = false;
 };
 
 // The rows of one file. Defining one adds them to the bridge.

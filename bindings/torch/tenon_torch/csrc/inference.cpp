@@ -1,34 +1,9 @@
-// Norms and attention, each as one operator.
-#include <limits>
-
+// Attention as one operator.
 #include "call.hpp"
 #include "tensors.hpp"
 
 namespace tenon::bridge {
 namespace {
-
-// The arguments begin with (input, normalized_shape).
-Tensor new_normalized(Call& call) {
-  const Tensor& self = call.tensor(0);
-  const c10::ArrayRef<IValue> shape = call[1].toListRef();
-  require(self.dim() > 0 && shape.size() == 1 && shape[0].toInt() == self.size(-1));
-  return call.result(self.sizes(), self.scalar_type());
-}
-
-Tensor layer_norm(Call& call) {
-  Tensor out = new_normalized(call);
-  run(op<"layer_norm">(), {output(out), call[0], call[2], call[3], call[4].toDouble()});
-  return out;
-}
-
-Tensor rms_norm(Call& call) {
-  Tensor out = new_normalized(call);
-  const double least = out.scalar_type() == at::kDouble ? std::numeric_limits<double>::epsilon()
-                                                        : std::numeric_limits<float>::epsilon();
-  run(op<"rms_norm">(),
-      {output(out), call[0], call[2], call[3].toOptional<double>().value_or(least)});
-  return out;
-}
 
 Tensor attention(Call& call) {
   enum { kQuery, kKey, kValue, kMask, kDropout, kCausal, kScale, kGrouped };
@@ -61,8 +36,6 @@ Tensor attention(Call& call) {
 }
 
 constexpr Mapping kInference[] = {
-    {"layer_norm", layer_norm},
-    {"rms_norm", rms_norm},
     {"scaled_dot_product_attention", attention},
 };
 

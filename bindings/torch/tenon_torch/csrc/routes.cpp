@@ -152,7 +152,7 @@ class IntoOuts final : public c10::OperatorKernel {
 
 class ForInference final : public c10::OperatorKernel {
  public:
-  explicit ForInference(Kernel kernel) : kernel_(kernel) {}
+  explicit ForInference(const Mapping& row) : row_(row) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/, c10::Stack* stack) {
     if (!mapped(op, *stack)) {
@@ -161,24 +161,25 @@ class ForInference final : public c10::OperatorKernel {
   }
 
  private:
-  static bool is_plain(const IValue& arg) {
+  bool is_plain(const IValue& arg) const {
     if (!arg.isTensor() || !arg.toTensor().defined()) return true;
     const Tensor& tensor = arg.toTensor();
-    return !(c10::GradMode::is_enabled() && tensor.requires_grad()) &&
+    return (row_.differentiates || !c10::GradMode::is_enabled() || !tensor.requires_grad()) &&
            !tensor._fw_grad(0).defined() && !at::isTensorSubclassLike(tensor) && !tensor.is_neg();
   }
 
   bool mapped(const c10::OperatorHandle& op, c10::Stack& stack) const {
-    if (!std::ranges::all_of(args_of(op, stack), is_plain)) return false;
+    const auto plain = [this](const IValue& arg) { return is_plain(arg); };
+    if (!std::ranges::all_of(args_of(op, stack), plain)) return false;
     try {
-      run_mapped(kernel_, Form::kNew, op, stack);
+      run_mapped(row_.kernel, Form::kNew, op, stack);
       return true;
     } catch (const Declined&) {
       return false;
     }
   }
 
-  Kernel kernel_;
+  Mapping row_;
 };
 
 c10::OperatorHandle find_operator(const std::string& name) {
@@ -189,7 +190,9 @@ c10::OperatorHandle find_operator(const std::string& name) {
 
 Form form_of(const c10::FunctionSchema& schema) {
   if (!schema.is_mutable()) return Form::kNew;
-  return schema.arguments().back().is_out() ? Form::kOut : Form::kInPlace;
+  if (schema.arguments().back().is_out()) return Form::kOut;
+  // One that changes only a later argument, such as a running average, still makes its results.
+  return schema.is_mutable({c10::SchemaArgType::input, 0}) ? Form::kInPlace : Form::kNew;
 }
 
 bool same_inputs(const c10::FunctionSchema& a, const c10::FunctionSchema& b) {
@@ -280,8 +283,8 @@ void install_routes(torch::Library& aten, const std::vector<std::string>& compos
   torch::Library& autograd = kernels_for("aten", c10::DispatchKey::AutogradPrivateUse1);
   for (const Table* table = Table::first; table != nullptr; table = table->next) {
     for (const Mapping& row : table->rows_for_inference) {
-      aten.impl(row.name, boxed<ForInference>(row.kernel));
-      autograd.impl(row.name, boxed<ForInference>(row.kernel));
+      aten.impl(row.name, boxed<ForInference>(row));
+      autograd.impl(row.name, boxed<ForInference>(row));
     }
   }
 }

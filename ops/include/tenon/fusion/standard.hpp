@@ -56,10 +56,27 @@ inline Value gather(Value table, Value indices, int64_t axis = -1) {
   return call("gather", {table, indices, arg::integer(axis)});
 }
 
+// ---- Losses ----
+
+inline Value cross_entropy_gradient(Value gradient, Value in, Value target, Value weight = {},
+                                    std::optional<int64_t> ignored = {}, double smoothing = 0,
+                                    Value statistics = {}, Value total = {}) {
+  return call("cross_entropy_gradient",
+              {gradient, in, target, weight, ignored ? arg::integer(*ignored) : arg::none(),
+               arg::real(smoothing), statistics, total});
+}
+
 // ---- Matrix products ----
 
 inline Value matmul(Value a, Value b, Value bias = {}, tenon_dtype dtype = TENON_NO_DTYPE) {
   return call("matmul", {a, b, bias, arg::dtype(dtype)});
+}
+
+// ---- Moments and normalization ----
+
+inline Value normalize(Value in, Value mean, Value variance, Value weight = {}, Value bias = {},
+                       double epsilon = 1e-5) {
+  return call("normalize", {in, mean, variance, weight, bias, arg::real(epsilon)});
 }
 
 // ---- Softmax and the norms ----
@@ -69,6 +86,12 @@ inline Value softmax(Value in, int64_t axis = -1, tenon_dtype dtype = TENON_NO_D
 }
 inline Value log_softmax(Value in, int64_t axis = -1, tenon_dtype dtype = TENON_NO_DTYPE) {
   return call("log_softmax", {in, arg::integer(axis), arg::dtype(dtype)});
+}
+inline Value softmax_gradient(Value gradient, Value result, int64_t axis = -1) {
+  return call("softmax_gradient", {gradient, result, arg::integer(axis)});
+}
+inline Value log_softmax_gradient(Value gradient, Value result, int64_t axis = -1) {
+  return call("log_softmax_gradient", {gradient, result, arg::integer(axis)});
 }
 inline Value layer_norm(Value in, Value weight = {}, Value bias = {}, double epsilon = 1e-5) {
   return call("layer_norm", {in, weight, bias, arg::real(epsilon)});

@@ -128,6 +128,50 @@ inline void scatter(const Stream& stream, const Tensor& table, const Operand& va
        {arg::tensor(table), values, indices, arg::integer(axis), arg::text(reduce)});
 }
 
+// ---- Losses ----
+
+inline void cross_entropy_out(const Stream& stream, const Tensor& out, const Operand& out_total,
+                              const Operand& out_statistics, const Operand& in,
+                              const Operand& target, const Operand& weight = {},
+                              std::optional<int64_t> ignored = {}, double smoothing = 0,
+                              bool logits = true, std::string_view reduction = "mean",
+                              tenon_dtype dtype = TENON_NO_DTYPE) {
+  call(standard<"cross_entropy">(), stream,
+       {arg::tensor(out), out_total, out_statistics, in, target, weight,
+        ignored ? arg::integer(*ignored) : arg::none(), arg::real(smoothing), arg::boolean(logits),
+        arg::text(reduction), arg::dtype(dtype)});
+}
+inline std::array<Tensor, 3> cross_entropy(const Stream& stream, const Operand& in,
+                                           const Operand& target, const Operand& weight = {},
+                                           std::optional<int64_t> ignored = {},
+                                           double smoothing = 0, bool logits = true,
+                                           std::string_view reduction = "mean",
+                                           tenon_dtype dtype = TENON_NO_DTYPE) {
+  return call_new_all<3>(
+      standard<"cross_entropy">(), stream,
+      {in, target, weight, ignored ? arg::integer(*ignored) : arg::none(), arg::real(smoothing),
+       arg::boolean(logits), arg::text(reduction), arg::dtype(dtype)});
+}
+
+inline void cross_entropy_gradient_out(const Stream& stream, const Tensor& out,
+                                       const Operand& gradient, const Operand& in,
+                                       const Operand& target, const Operand& weight = {},
+                                       std::optional<int64_t> ignored = {}, double smoothing = 0,
+                                       const Operand& statistics = {}, const Operand& total = {}) {
+  call(standard<"cross_entropy_gradient">(), stream,
+       {arg::tensor(out), gradient, in, target, weight,
+        ignored ? arg::integer(*ignored) : arg::none(), arg::real(smoothing), statistics, total});
+}
+inline Tensor cross_entropy_gradient(const Stream& stream, const Operand& gradient,
+                                     const Operand& in, const Operand& target,
+                                     const Operand& weight = {},
+                                     std::optional<int64_t> ignored = {}, double smoothing = 0,
+                                     const Operand& statistics = {}, const Operand& total = {}) {
+  return call_new(standard<"cross_entropy_gradient">(), stream,
+                  {gradient, in, target, weight, ignored ? arg::integer(*ignored) : arg::none(),
+                   arg::real(smoothing), statistics, total});
+}
+
 // ---- Matrix products ----
 
 inline void matmul_out(const Stream& stream, const Tensor& out, const Operand& a, const Operand& b,
@@ -137,6 +181,57 @@ inline void matmul_out(const Stream& stream, const Tensor& out, const Operand& a
 inline Tensor matmul(const Stream& stream, const Operand& a, const Operand& b,
                      const Operand& bias = {}, tenon_dtype dtype = TENON_NO_DTYPE) {
   return call_new(standard<"matmul">(), stream, {a, b, bias, arg::dtype(dtype)});
+}
+
+// ---- Moments and normalization ----
+
+inline void moments_out(const Stream& stream, const Tensor& out, const Tensor& out_variance,
+                        const Tensor& out_scale, const Operand& in, Ints axes,
+                        double epsilon = 1e-5, bool centred = true,
+                        const Operand& running_mean = {}, const Operand& running_variance = {},
+                        const Operand& momentum = {}) {
+  call(
+      standard<"moments">(), stream,
+      {arg::tensor(out), arg::tensor(out_variance), arg::tensor(out_scale), in, arg::integers(axes),
+       arg::real(epsilon), arg::boolean(centred), running_mean, running_variance, momentum});
+}
+inline std::array<Tensor, 3> moments(const Stream& stream, const Operand& in, Ints axes,
+                                     double epsilon = 1e-5, bool centred = true,
+                                     const Operand& running_mean = {},
+                                     const Operand& running_variance = {},
+                                     const Operand& momentum = {}) {
+  return call_new_all<3>(standard<"moments">(), stream,
+                         {in, arg::integers(axes), arg::real(epsilon), arg::boolean(centred),
+                          running_mean, running_variance, momentum});
+}
+
+inline void normalize_out(const Stream& stream, const Tensor& out, const Operand& in,
+                          const Operand& mean, const Operand& variance, const Operand& weight = {},
+                          const Operand& bias = {}, double epsilon = 1e-5) {
+  call(standard<"normalize">(), stream,
+       {arg::tensor(out), in, mean, variance, weight, bias, arg::real(epsilon)});
+}
+inline Tensor normalize(const Stream& stream, const Operand& in, const Operand& mean,
+                        const Operand& variance, const Operand& weight = {},
+                        const Operand& bias = {}, double epsilon = 1e-5) {
+  return call_new(standard<"normalize">(), stream,
+                  {in, mean, variance, weight, bias, arg::real(epsilon)});
+}
+
+inline void normalize_gradient_out(const Stream& stream, const Operand& out,
+                                   const Operand& out_weight, const Operand& out_bias,
+                                   const Operand& gradient, const Operand& in, const Operand& mean,
+                                   const Operand& scale, const Operand& weight = {},
+                                   bool constant = false) {
+  call(standard<"normalize_gradient">(), stream,
+       {out, out_weight, out_bias, gradient, in, mean, scale, weight, arg::boolean(constant)});
+}
+inline std::array<Tensor, 3> normalize_gradient(const Stream& stream, const Operand& gradient,
+                                                const Operand& in, const Operand& mean,
+                                                const Operand& scale, const Operand& weight = {},
+                                                bool constant = false) {
+  return call_new_all<3>(standard<"normalize_gradient">(), stream,
+                         {gradient, in, mean, scale, weight, arg::boolean(constant)});
 }
 
 // ---- Softmax and the norms ----
@@ -159,6 +254,28 @@ inline void log_softmax_out(const Stream& stream, const Tensor& out, const Opera
 inline Tensor log_softmax(const Stream& stream, const Operand& in, int64_t axis = -1,
                           tenon_dtype dtype = TENON_NO_DTYPE) {
   return call_new(standard<"log_softmax">(), stream, {in, arg::integer(axis), arg::dtype(dtype)});
+}
+
+inline void softmax_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                                 const Operand& result, int64_t axis = -1) {
+  call(standard<"softmax_gradient">(), stream,
+       {arg::tensor(out), gradient, result, arg::integer(axis)});
+}
+inline Tensor softmax_gradient(const Stream& stream, const Operand& gradient, const Operand& result,
+                               int64_t axis = -1) {
+  return call_new(standard<"softmax_gradient">(), stream, {gradient, result, arg::integer(axis)});
+}
+
+inline void log_softmax_gradient_out(const Stream& stream, const Tensor& out,
+                                     const Operand& gradient, const Operand& result,
+                                     int64_t axis = -1) {
+  call(standard<"log_softmax_gradient">(), stream,
+       {arg::tensor(out), gradient, result, arg::integer(axis)});
+}
+inline Tensor log_softmax_gradient(const Stream& stream, const Operand& gradient,
+                                   const Operand& result, int64_t axis = -1) {
+  return call_new(standard<"log_softmax_gradient">(), stream,
+                  {gradient, result, arg::integer(axis)});
 }
 
 inline void layer_norm_out(const Stream& stream, const Tensor& out, const Operand& in,
