@@ -27,7 +27,8 @@ def overload(name: str) -> Any:
 
 def from_pytorch(name: str) -> Composition:
     """PyTorch's own decomposition of an overload."""
-    return decomposition_table[overload(name)]
+    decomposition: Composition = decomposition_table[overload(name)]
+    return decomposition
 
 
 def widened(tensor: torch.Tensor) -> torch.Tensor:
