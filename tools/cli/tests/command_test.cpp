@@ -320,7 +320,8 @@ TEST(ExampleCalls, EveryStandardOperatorHasOneThatTheHostRuns) {
   for (const Op op : ops) {
     const std::string name = op.schema().name;
     if (name.starts_with("test::")) continue;
-    const tools::ExampleCall call(op, host, name.starts_with("bitwise") ? TENON_I32 : TENON_F32);
+    const bool on_bits = name.starts_with("bitwise") || name.starts_with("shift");
+    const tools::ExampleCall call(op, host, on_bits ? TENON_I32 : TENON_F32);
     EXPECT_EQ(Json::parse(op.explain(host, call.args())).at("runs_on"), "host:0") << call.text();
   }
 }
