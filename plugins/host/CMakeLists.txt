@@ -56,8 +56,9 @@ set_source_files_properties(items.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 tenon_add_plugin(host SOURCES
-  attention.cpp copy.cpp depthwise.cpp generators.cpp indexing.cpp items.cpp kernels.cpp map.cpp matmul.cpp
-  normalizations.cpp passes.cpp plugin.cpp reductions.cpp scan.cpp scatter.cpp sorting.cpp)
+  attention.cpp copy.cpp depthwise.cpp generators.cpp indexing.cpp items.cpp kernels.cpp map.cpp
+  matmul.cpp normalizations.cpp passes.cpp plugin.cpp reductions.cpp scan.cpp scatter.cpp
+  sorting.cpp)
 target_link_libraries(tenon_host PRIVATE tenon_host_parts tenon_plugin_common)
 add_subdirectory(compiler)
 

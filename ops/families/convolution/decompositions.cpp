@@ -71,12 +71,12 @@ class Convolver {
     // With a stride of 1 it is a convolution by the flipped weight, which moves much less memory.
     Value flipped = weight.transpose(1, last_);
     Windows full = windows_;
-    for (int64_t axis = kFirstAxis; Window & window : full) {
+    for (int64_t axis = kFirstAxis; axis < last_; ++axis) {
+      Window& window = full[axis - kFirstAxis];
       window.before = window.span() - 1 - window.before;
       window.after = window.reach(out.size(axis)) - in.size(axis) - window.before;
       if (window.stride != 1 || window.before < 0 || window.after < 0) return fold(out, in, weight);
       if (window.width > 1) flipped = flipped.flip(axis);
-      ++axis;
     }
     correlate(out, in, flipped, full);
   }

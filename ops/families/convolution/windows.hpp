@@ -36,6 +36,7 @@ using List = std::span<const int64_t>;
 // A list that is left out is empty.
 inline std::vector<Window> windows_of(List widths, List stride, List padding, List dilation) {
   std::vector<Window> windows;
+  windows.reserve(widths.size());
   const size_t ends = padding.size() > widths.size() ? widths.size() : 0;
   for (size_t i = 0; i < widths.size(); ++i) {
     windows.push_back({widths[i], stride.empty() ? 1 : stride[i],
