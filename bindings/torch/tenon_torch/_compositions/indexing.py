@@ -150,7 +150,7 @@ def _are_one_axis(self: Tensor, count: int) -> bool:
 
 
 def _masks_first_axes(self: Tensor, index: Tensor) -> bool:
-    return index.dtype == torch.bool and index.shape == self.shape[: index.dim()]
+    return bool(index.dtype == torch.bool and index.shape == self.shape[: index.dim()])
 
 
 def _with_positions_for_masks(self: Tensor, indices: list[Tensor | None]) -> list[Tensor | None]:

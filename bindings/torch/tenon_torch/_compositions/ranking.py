@@ -12,7 +12,7 @@ _FEW_TESTS = 64
 
 
 def _has_ranks(self: Tensor, dim: int) -> bool:
-    return self.dtype != torch.bool and torch.atleast_1d(self).size(dim) > 0
+    return bool(self.dtype != torch.bool and torch.atleast_1d(self).size(dim) > 0)
 
 
 def _without_axis(self: Tensor, dim: int, keepdim: bool, *results: Tensor) -> tuple[Tensor, ...]:
