@@ -154,7 +154,7 @@ class Checker:
 
         if op.name in ANY_OF_EQUALS and way in (plain, out):
             actual, expected = (
-                with_named_elements(op, *theirs, each) for each in (actual, expected)
+                with_named_elements(op, theirs[0], theirs[1], each) for each in (actual, expected)
             )
 
         # The arguments are compared too, as a call may change them.
