@@ -43,6 +43,16 @@ void decompose_log_softmax(Composer& c) {
   c.set("out", shifted - op("log", op("exp", shifted).sum(c["axis"])));
 }
 
+void decompose_softmax_gradient(Composer& c) {
+  const Value gradient = c["gradient"].widened(), result = c["result"].widened();
+  c.set("out", result * (gradient - (gradient * result).sum(c["axis"])));
+}
+
+void decompose_log_softmax_gradient(Composer& c) {
+  const Value gradient = c["gradient"].widened();
+  c.set("out", gradient - op("exp", c["result"].widened()) * gradient.sum(c["axis"]));
+}
+
 void decompose_rms_norm(Composer& c) {
   const Value x = c["in"].widened();
   c.set("out", normalized(c, x, root_of_epsilon(c, x.dtype())));
