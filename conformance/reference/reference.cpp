@@ -14,6 +14,7 @@ std::vector<Expected> reference(std::string_view op, Args args) {
            convolution_references,
            pooling_references,
            training_references,
+           resampling_references,
        }) {
     for (const Reference& listed : family()) {
       if (listed.op == op) return listed.expect(op, args);

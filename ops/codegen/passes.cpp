@@ -13,6 +13,8 @@ constexpr std::string_view kEachItem =
 #include "each_item.tn.inc"
     ;
 
+constexpr int64_t kLanes = 4;  // LANES in items.tn.
+
 using kernels::Pass;
 using kernels::Stored;
 
@@ -118,7 +120,8 @@ class ItemCall {
 
 void plan_passes(Plan& plan, const kernels::Passes& passes) {
   const Binding scratch = plan.scratch(TENON_U8, passes.scratch_bytes()).binding;
-  for (const Pass& pass : passes.all()) {
+  for (const Pass& described : passes.all()) {
+    const Pass pass = described.in_lanes(kLanes, false);
     const Nest items = pass.loops();
     if (items.count() == 0) continue;
     plan.reach(static_cast<uint64_t>(items.count()));

@@ -13,10 +13,12 @@ Rule check_adaptive_average_pool, check_adaptive_average_pool_gradient, check_ad
     check_average_pool, check_average_pool_gradient, check_clamp, check_convolution,
     check_convolution_weight_gradient, check_copy, check_cross_entropy,
     check_cross_entropy_gradient, check_extreme, check_fill, check_gather, check_gather_along,
-    check_matmul, check_max_pool, check_max_pool_gradient, check_max_pool_indices, check_mean,
-    check_moments, check_multinomial, check_nonzero, check_norm, check_normal, check_normalize,
-    check_normalize_gradient, check_pointwise, check_scan, check_scatter, check_scatter_along,
-    check_search_sorted, check_softmax, check_softmax_gradient, check_sort, check_sum, check_top_k,
+    check_grid_sample, check_grid_sample_gradient, check_grid_sample_grid_gradient, check_matmul,
+    check_max_pool, check_max_pool_gradient, check_max_pool_indices, check_mean, check_moments,
+    check_multinomial, check_nonzero, check_norm, check_normal, check_normalize,
+    check_normalize_gradient, check_pad, check_pad_gradient, check_pointwise, check_resample,
+    check_resample_gradient, check_scan, check_scatter, check_scatter_along, check_search_sorted,
+    check_softmax, check_softmax_gradient, check_sort, check_sum, check_top_k,
     check_transposed_convolution, check_uniform, check_where;
 }
 
@@ -26,17 +28,19 @@ Describe describe_adaptive_average_pool, describe_adaptive_average_pool_gradient
     describe_argmax, describe_average_pool, describe_average_pool_gradient, describe_clamp,
     describe_convolution, describe_convolution_weight_gradient, describe_cross_entropy,
     describe_cross_entropy_gradient, describe_cumprod, describe_cumsum, describe_gather,
+    describe_grid_sample, describe_grid_sample_gradient, describe_grid_sample_grid_gradient,
     describe_log_softmax_gradient, describe_max, describe_max_pool, describe_max_pool_gradient,
     describe_max_pool_indices, describe_mean, describe_min, describe_moments, describe_multinomial,
-    describe_nonzero, describe_normalize, describe_normalize_gradient, describe_pointwise,
-    describe_prod, describe_search_sorted, describe_softmax_gradient, describe_sum,
+    describe_nonzero, describe_normalize, describe_normalize_gradient, describe_pad,
+    describe_pad_gradient, describe_pointwise, describe_prod, describe_resample,
+    describe_resample_gradient, describe_search_sorted, describe_softmax_gradient, describe_sum,
     describe_transposed_convolution, describe_where;
 }
 
 namespace portable {
-PlanFunction plan_attention, plan_copy, plan_gather, plan_layer_norm, plan_log_softmax, plan_matmul,
-    plan_normal, plan_rms_norm, plan_scatter, plan_scatter_along, plan_softmax, plan_sort,
-    plan_top_k, plan_uniform;
+PlanFunction plan_attention, plan_copy, plan_gather, plan_grid_sample_gradient, plan_layer_norm,
+    plan_log_softmax, plan_matmul, plan_normal, plan_rms_norm, plan_scatter, plan_scatter_along,
+    plan_softmax, plan_sort, plan_top_k, plan_uniform;
 }
 
 namespace decompositions {
@@ -136,6 +140,100 @@ inline constexpr tenon_arg arange_defaults[] = {
     {},
     {TENON_ARG_INT, 0, {.integer = 0}},
     {TENON_ARG_INT, 0, {.integer = 1}},
+};
+
+inline constexpr tenon_param grid_sample_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,32,32]"},
+    {"grid", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,24,24,2]"},
+    {"mode", TENON_ARG_TEXT, 0, "linear"},
+    {"padding", TENON_ARG_TEXT, 0, "zeros"},
+    {"align_corners", TENON_ARG_INT, 0, "0"},
+};
+
+inline constexpr std::string_view grid_sample_mode_words[] = {
+    "nearest",
+    "linear",
+    "cubic",
+};
+
+inline constexpr std::string_view grid_sample_padding_words[] = {
+    "zeros",
+    "border",
+    "reflection",
+};
+
+inline constexpr tenon_arg grid_sample_defaults[] = {
+    {},
+    {},
+    {},
+    {TENON_ARG_TEXT, 6, {.text = "linear"}},
+    {TENON_ARG_TEXT, 5, {.text = "zeros"}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+};
+
+inline constexpr tenon_param grid_sample_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,24,24]"},
+    {"grid", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,24,24,2]"},
+    {"size", TENON_ARG_INTS, 0, "[32,32]"},
+    {"mode", TENON_ARG_TEXT, 0, "linear"},
+    {"padding", TENON_ARG_TEXT, 0, "zeros"},
+    {"align_corners", TENON_ARG_INT, 0, "0"},
+};
+
+inline constexpr std::string_view grid_sample_gradient_mode_words[] = {
+    "nearest",
+    "linear",
+    "cubic",
+};
+
+inline constexpr std::string_view grid_sample_gradient_padding_words[] = {
+    "zeros",
+    "border",
+    "reflection",
+};
+
+inline constexpr tenon_arg grid_sample_gradient_defaults[] = {
+    {},
+    {},
+    {},
+    {},
+    {TENON_ARG_TEXT, 6, {.text = "linear"}},
+    {TENON_ARG_TEXT, 5, {.text = "zeros"}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+};
+
+inline constexpr tenon_param grid_sample_grid_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,24,24]"},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,32,32]"},
+    {"grid", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,24,24,2]"},
+    {"mode", TENON_ARG_TEXT, 0, "linear"},
+    {"padding", TENON_ARG_TEXT, 0, "zeros"},
+    {"align_corners", TENON_ARG_INT, 0, "0"},
+};
+
+inline constexpr std::string_view grid_sample_grid_gradient_mode_words[] = {
+    "nearest",
+    "linear",
+    "cubic",
+};
+
+inline constexpr std::string_view grid_sample_grid_gradient_padding_words[] = {
+    "zeros",
+    "border",
+    "reflection",
+};
+
+inline constexpr tenon_arg grid_sample_grid_gradient_defaults[] = {
+    {},
+    {},
+    {},
+    {},
+    {TENON_ARG_TEXT, 6, {.text = "linear"}},
+    {TENON_ARG_TEXT, 5, {.text = "zeros"}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
 };
 
 inline constexpr tenon_param gather_params[] = {
@@ -337,6 +435,45 @@ inline constexpr tenon_arg rms_norm_defaults[] = {
     {},
     {},
     {TENON_ARG_FLOAT, 0, {.real = 1e-5}},
+};
+
+inline constexpr tenon_param pad_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,32,32]"},
+    {"before", TENON_ARG_INTS, 0, "[1,1]"},
+    {"after", TENON_ARG_INTS, 0, "[1,1]"},
+    {"mode", TENON_ARG_TEXT, 0, "constant"},
+    {"value", TENON_ARG_FLOAT, 0, "0"},
+};
+
+inline constexpr std::string_view pad_mode_words[] = {
+    "constant",
+    "reflect",
+    "replicate",
+    "circular",
+};
+
+inline constexpr tenon_arg pad_defaults[] = {
+    {}, {}, {}, {}, {TENON_ARG_TEXT, 8, {.text = "constant"}}, {TENON_ARG_FLOAT, 0, {.real = 0}},
+};
+
+inline constexpr tenon_param pad_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,34,34]"},
+    {"before", TENON_ARG_INTS, 0, "[1,1]"},
+    {"after", TENON_ARG_INTS, 0, "[1,1]"},
+    {"mode", TENON_ARG_TEXT, 0, "constant"},
+};
+
+inline constexpr std::string_view pad_gradient_mode_words[] = {
+    "constant",
+    "reflect",
+    "replicate",
+    "circular",
+};
+
+inline constexpr tenon_arg pad_gradient_defaults[] = {
+    {}, {}, {}, {}, {TENON_ARG_TEXT, 8, {.text = "constant"}},
 };
 
 inline constexpr tenon_param neg_params[] = {
@@ -752,6 +889,68 @@ inline constexpr tenon_arg argmax_defaults[] = {
     {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
 };
 
+inline constexpr tenon_param resample_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"in", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,32,32]"},
+    {"size", TENON_ARG_INTS, 0, "[48,48]"},
+    {"mode", TENON_ARG_TEXT, 0, "nearest"},
+    {"align_corners", TENON_ARG_INT, 0, "0"},
+    {"antialias", TENON_ARG_INT, 0, "0"},
+    {"scale_x", TENON_ARG_FLOAT, TENON_PARAM_OPTIONAL, nullptr},
+    {"scale_y", TENON_ARG_FLOAT, TENON_PARAM_OPTIONAL, nullptr},
+    {"scale_z", TENON_ARG_FLOAT, TENON_PARAM_OPTIONAL, nullptr},
+};
+
+inline constexpr std::string_view resample_mode_words[] = {
+    "nearest",
+    "nearest_exact",
+    "linear",
+    "cubic",
+};
+
+inline constexpr tenon_arg resample_defaults[] = {
+    {},
+    {},
+    {},
+    {TENON_ARG_TEXT, 7, {.text = "nearest"}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+    {},
+    {},
+    {},
+};
+
+inline constexpr tenon_param resample_gradient_params[] = {
+    {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, nullptr},
+    {"gradient", TENON_ARG_TENSOR, TENON_PARAM_IN, "[8,16,64,64]"},
+    {"size", TENON_ARG_INTS, 0, "[48,48]"},
+    {"mode", TENON_ARG_TEXT, 0, "nearest"},
+    {"align_corners", TENON_ARG_INT, 0, "0"},
+    {"antialias", TENON_ARG_INT, 0, "0"},
+    {"scale_x", TENON_ARG_FLOAT, TENON_PARAM_OPTIONAL, nullptr},
+    {"scale_y", TENON_ARG_FLOAT, TENON_PARAM_OPTIONAL, nullptr},
+    {"scale_z", TENON_ARG_FLOAT, TENON_PARAM_OPTIONAL, nullptr},
+};
+
+inline constexpr std::string_view resample_gradient_mode_words[] = {
+    "nearest",
+    "nearest_exact",
+    "linear",
+    "cubic",
+};
+
+inline constexpr tenon_arg resample_gradient_defaults[] = {
+    {},
+    {},
+    {},
+    {TENON_ARG_TEXT, 7, {.text = "nearest"}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+    {TENON_ARG_INT, TENON_FLAG_DEFAULT, {.integer = 0}},
+    {},
+    {},
+    {},
+};
+
 inline constexpr tenon_param gather_rows_params[] = {
     {"out", TENON_ARG_TENSOR, TENON_PARAM_IN | TENON_PARAM_OUT, nullptr},
     {"table", TENON_ARG_TENSOR, TENON_PARAM_IN, "[64,256]"},
@@ -869,6 +1068,13 @@ inline constexpr Schema kSchemas[] = {
     {"fill", schemas::check_fill, fill_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"arange", schemas::check_arange, arange_params, arange_defaults, TENON_AUTOCAST_UNTOUCHED,
      nullptr},
+    {"grid_sample", schemas::check_grid_sample, grid_sample_params, grid_sample_defaults,
+     TENON_AUTOCAST_PROMOTE, nullptr},
+    {"grid_sample_gradient", schemas::check_grid_sample_gradient, grid_sample_gradient_params,
+     grid_sample_gradient_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"grid_sample_grid_gradient", schemas::check_grid_sample_grid_gradient,
+     grid_sample_grid_gradient_params, grid_sample_grid_gradient_defaults, TENON_AUTOCAST_UNTOUCHED,
+     nullptr},
     {"gather", schemas::check_gather_along, gather_params, gather_defaults,
      TENON_AUTOCAST_UNTOUCHED, "an index is out of range"},
     {"scatter", schemas::check_scatter_along, scatter_params, scatter_defaults,
@@ -896,6 +1102,9 @@ inline constexpr Schema kSchemas[] = {
      nullptr},
     {"rms_norm", schemas::check_norm, rms_norm_params, rms_norm_defaults, TENON_AUTOCAST_FP32,
      nullptr},
+    {"pad", schemas::check_pad, pad_params, pad_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
+    {"pad_gradient", schemas::check_pad_gradient, pad_gradient_params, pad_gradient_defaults,
+     TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"neg", schemas::check_pointwise, neg_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"abs", schemas::check_pointwise, neg_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"floor", schemas::check_pointwise, neg_params, nullptr, TENON_AUTOCAST_UNTOUCHED, nullptr},
@@ -1024,6 +1233,10 @@ inline constexpr Schema kSchemas[] = {
     {"min", schemas::check_extreme, max_params, max_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"argmax", schemas::check_argmax, argmax_params, argmax_defaults, TENON_AUTOCAST_UNTOUCHED,
      nullptr},
+    {"resample", schemas::check_resample, resample_params, resample_defaults, TENON_AUTOCAST_FP32,
+     nullptr},
+    {"resample_gradient", schemas::check_resample_gradient, resample_gradient_params,
+     resample_gradient_defaults, TENON_AUTOCAST_UNTOUCHED, nullptr},
     {"gather_rows", schemas::check_gather, gather_rows_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
      "an index is out of range"},
     {"scatter_rows", schemas::check_scatter, scatter_rows_params, nullptr, TENON_AUTOCAST_UNTOUCHED,
@@ -1124,6 +1337,9 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"transposed_convolution", kernels::describe_transposed_convolution},
     {"convolution_weight_gradient", kernels::describe_convolution_weight_gradient},
     {"arange", kernels::describe_arange},
+    {"grid_sample", kernels::describe_grid_sample},
+    {"grid_sample_gradient", kernels::describe_grid_sample_gradient},
+    {"grid_sample_grid_gradient", kernels::describe_grid_sample_grid_gradient},
     {"gather", kernels::describe_gather},
     {"cross_entropy", kernels::describe_cross_entropy},
     {"cross_entropy_gradient", kernels::describe_cross_entropy_gradient},
@@ -1132,6 +1348,8 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"normalize_gradient", kernels::describe_normalize_gradient},
     {"softmax_gradient", kernels::describe_softmax_gradient},
     {"log_softmax_gradient", kernels::describe_log_softmax_gradient},
+    {"pad", kernels::describe_pad},
+    {"pad_gradient", kernels::describe_pad_gradient},
     {"neg", kernels::describe_pointwise},
     {"abs", kernels::describe_pointwise},
     {"floor", kernels::describe_pointwise},
@@ -1221,6 +1439,8 @@ inline constexpr Entry<kernels::Describe> kKernel[] = {
     {"max", kernels::describe_max},
     {"min", kernels::describe_min},
     {"argmax", kernels::describe_argmax},
+    {"resample", kernels::describe_resample},
+    {"resample_gradient", kernels::describe_resample_gradient},
     {"cumsum", kernels::describe_cumsum},
     {"cumprod", kernels::describe_cumprod},
     {"nonzero", kernels::describe_nonzero},
@@ -1237,6 +1457,10 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"copy", portable::plan_copy},
     {"fill", portable::plan_copy},
     {"arange", portable::plan_described<kernels::describe_arange>},
+    {"grid_sample", portable::plan_described<kernels::describe_grid_sample>},
+    {"grid_sample_gradient", portable::plan_grid_sample_gradient},
+    {"grid_sample_grid_gradient",
+     portable::plan_described<kernels::describe_grid_sample_grid_gradient>},
     {"gather", portable::plan_described<kernels::describe_gather>},
     {"scatter", portable::plan_scatter_along},
     {"cross_entropy", portable::plan_described<kernels::describe_cross_entropy>},
@@ -1251,6 +1475,8 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"log_softmax_gradient", portable::plan_described<kernels::describe_log_softmax_gradient>},
     {"layer_norm", portable::plan_layer_norm},
     {"rms_norm", portable::plan_rms_norm},
+    {"pad", portable::plan_described<kernels::describe_pad>},
+    {"pad_gradient", portable::plan_described<kernels::describe_pad_gradient>},
     {"neg", portable::plan_described<kernels::describe_pointwise>},
     {"abs", portable::plan_described<kernels::describe_pointwise>},
     {"floor", portable::plan_described<kernels::describe_pointwise>},
@@ -1344,6 +1570,8 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"max", portable::plan_described<kernels::describe_max>},
     {"min", portable::plan_described<kernels::describe_min>},
     {"argmax", portable::plan_described<kernels::describe_argmax>},
+    {"resample", portable::plan_described<kernels::describe_resample>},
+    {"resample_gradient", portable::plan_described<kernels::describe_resample_gradient>},
     {"gather_rows", portable::plan_gather},
     {"scatter_rows", portable::plan_scatter},
     {"cumsum", portable::plan_described<kernels::describe_cumsum>},

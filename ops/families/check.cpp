@@ -56,6 +56,19 @@ std::string_view Check::word(uint32_t index, std::span<const std::string_view> w
   refuse(index, expected, '"' + std::string(text.substr(0, 64)) + '"');
 }
 
+uint32_t Check::image_axes(uint32_t index, match::OneOf<tenon_dtype> dtypes,
+                           bool may_be_empty) const {
+  const tenon_tensor& in = *(*this)(index).dtype(dtypes).get();
+  const std::span sizes = shape_of(in).subspan(std::min(in.rank, 2U));
+  if (sizes.empty() || sizes.size() > 3 || (!may_be_empty && std::ranges::count(sizes, 0) != 0)) {
+    refuse(index,
+           std::string("a shape [n, c, ...] with 1 to 3 more axes") +
+               (may_be_empty ? "" : ", none of them empty"),
+           list_text(shape_of(in)));
+  }
+  return in.rank - 2;
+}
+
 tenon_dtype Check::dtype(uint32_t index, match::OneOf<tenon_dtype> allowed,
                          tenon_dtype otherwise) const {
   if (!given(index)) return otherwise;

@@ -49,6 +49,9 @@ class Check {
                                 int64_t most = kMaxExtent) const;
   // A TEXT that is one of `words`, which catalog.hpp lists.
   std::string_view word(uint32_t index, std::span<const std::string_view> words) const;
+  // A tensor [n, c, ...]. Gives the number of its further axes, which is 1 to 3.
+  uint32_t image_axes(uint32_t index, match::OneOf<tenon_dtype> dtypes,
+                      bool may_be_empty = false) const;
   // An optional DTYPE.
   tenon_dtype dtype(uint32_t index, match::OneOf<tenon_dtype> allowed, tenon_dtype otherwise) const;
 

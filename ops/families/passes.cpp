@@ -4,6 +4,36 @@
 
 namespace tenon::ops::kernels {
 
+Pass& Pass::lanes(std::optional<uint32_t> axis, const Stored& out, const Stored& in) {
+  if (!axis) return record("Lanes", {1, 1, 0, 0});
+  Integer left = Integer::place(*axis);
+  left.value = grid[*axis];
+  left.steps[*axis] = -1;
+  return record("Lanes", {left, 1, out.stride(*axis), in.stride(*axis)});
+}
+
+Pass Pass::in_lanes(int64_t count, bool are_neighbours) const {
+  Pass pass = *this;
+  const auto found = std::ranges::find(pass.arguments, "Lanes", &Argument::type);
+  if (found == pass.arguments.end() || found->integers[0].steps.empty()) return pass;
+  const size_t axis = found->integers[0].steps.size() - 1;
+  // Lanes that are apart in memory are often so by a power of two, and a cache holds few of those.
+  if (are_neighbours && found->integers[2].value != 1) count /= 2;
+  pass.grid[axis] = (grid[axis] + count - 1) / count;
+  pass.cost *= count;
+  if (!are_neighbours) {
+    for (Integer& field : std::span(found->integers).subspan(1)) field.value *= pass.grid[axis];
+    return pass;
+  }
+  found->integers[1].value = count;
+  for (Argument& argument : pass.arguments) {
+    for (Integer& integer : argument.integers) {
+      if (axis < integer.steps.size()) integer.steps[axis] *= count;
+    }
+  }
+  return pass;
+}
+
 Loops<Pass::kMaxVarying> Pass::loops() const {
   std::vector<const Integer*> varying;
   for (const Argument& argument : arguments) {

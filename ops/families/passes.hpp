@@ -10,6 +10,7 @@
 #include <tenon/helpers/layout.hpp>
 
 #include <deque>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -73,6 +74,11 @@ struct Integer {
     fixed.is_fixed = true;
     return fixed;
   }
+  // The place of a TEXT argument among the words that it may be.
+  static Integer choice(const tenon_arg& arg, std::span<const std::string_view> words) {
+    return fixed(std::ranges::find(words, std::string_view(arg.as.text, arg.count)) -
+                 words.begin());
+  }
 
   int64_t value;
   std::vector<int64_t> steps;  // Those left off the end are 0.
@@ -122,8 +128,16 @@ struct Pass {
   // A value_t: from an attribute, or from an argument of rank 0, which may be a host scalar.
   Pass& real(double value) { return add({.kind = Argument::kReal, .real = value}); }
   Pass& number(const Stored& stored) { return add({Argument::kNumber, stored}); }
+  // A Lanes, with which one call does several items along `axis` that share the work of finding
+  // their elements, as the channels of a pixel do. The device chooses which. With no axis it does
+  // one.
+  Pass& lanes(std::optional<uint32_t> axis, const Stored& out, const Stored& in);
   // A Fault.
   Pass& fault() { return add({Argument::kFault}); }
+
+  // The same with an item for each call. Its lanes, `count` at most, are neighbours, or else are
+  // spread over their axis so that neighbouring calls still have neighbouring elements.
+  Pass in_lanes(int64_t count, bool are_neighbours) const;
 
   // The loops over the grid, through each Integer that varies.
   Loops<kMaxVarying> loops() const;

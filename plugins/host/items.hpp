@@ -25,6 +25,18 @@ struct Tensor {
   std::byte* element(index_t offset) const { return base + (at + offset) * element_bytes(type()); }
 };
 
+struct Lanes {
+  index_t left, most, out_pitch, in_pitch;
+
+  index_t count() const { return std::min(left, most); }
+};
+#define LANES 16
+// Unrolled, each lane's offset would become a variable that every item must advance.
+#define FOR_LANES(k, lanes) \
+  _Pragma("GCC unroll 1") for (index_t k = 0, k##_end = (lanes).count(); (k) < k##_end; ++(k))
+#define ADD_LANES add_lanes<value_t>
+#define PUT_LANES put_lanes<value_t>
+
 struct Fault {
   std::atomic<bool>* met;
 };
@@ -75,6 +87,47 @@ inline void move_element(Tensor to, index_t to_offset, Tensor from, index_t from
     case 2: return move(2);
     case 4: return move(4);
     default: return move(8);
+  }
+}
+
+template <class T>
+void add_lanes(T* totals, T weight, Tensor from, index_t offset, Lanes lanes) {
+  if (lanes.count() == LANES && lanes.in_pitch == 1 && from.dtype == kDtypeOf<T>) {
+    T values[LANES];
+    std::memcpy(values, from.element(offset), sizeof(values));
+    for (int k = 0; k < LANES; ++k) totals[k] += weight * values[k];
+    return;
+  }
+  FOR_LANES(k, lanes) totals[k] += weight * get_as<T>(from, offset + k * lanes.in_pitch);
+}
+
+template <class T>
+void put_lanes(Tensor to, const T* values, Lanes lanes) {
+  if (lanes.count() == LANES && lanes.out_pitch == 1 && to.dtype == kDtypeOf<T>) {
+    std::memcpy(to.element(0), values, LANES * sizeof(T));
+    return;
+  }
+  FOR_LANES(k, lanes) put_as(to, k * lanes.out_pitch, values[k]);
+}
+
+template <size_t kBytes>
+void move_lanes_of(std::byte* out, const std::byte* in, Lanes lanes) {
+  if (lanes.count() == LANES && lanes.out_pitch == 1 && lanes.in_pitch == 1) {
+    std::memcpy(out, in, LANES * kBytes);
+    return;
+  }
+  FOR_LANES(k, lanes) {
+    std::memcpy(out + k * lanes.out_pitch * index_t{kBytes},
+                in + k * lanes.in_pitch * index_t{kBytes}, kBytes);
+  }
+}
+
+inline void move_lanes(Tensor to, Tensor from, index_t offset, Lanes lanes) {
+  switch (element_bytes(to.type())) {
+    case 1: return move_lanes_of<1>(to.element(0), from.element(offset), lanes);
+    case 2: return move_lanes_of<2>(to.element(0), from.element(offset), lanes);
+    case 4: return move_lanes_of<4>(to.element(0), from.element(offset), lanes);
+    default: return move_lanes_of<8>(to.element(0), from.element(offset), lanes);
   }
 }
 

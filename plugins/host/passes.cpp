@@ -15,13 +15,24 @@ namespace {
 using ops::kernels::Pass;
 using ops::kernels::Stored;
 
+// The innermost loop, unless that is too short to repay the start of a line, and the next is
+// longer.
+auto pop_line(Loops<Pass::kMaxVarying>& loops) {
+  auto line = loops.pop();
+  if (line.size >= 16) return line;
+  auto next = loops.pop();
+  if (next.size > line.size) std::swap(line, next);
+  loops.add(next);
+  return line;
+}
+
 class PassPlan {
  public:
   explicit PassPlan(const Pass& pass)
       : holder_(ops::kernels::holder_of(pass.dtype)),
         loop_(dialect::item_loop(pass.function, holder_)),
         lines_(pass.loops()),
-        line_(lines_.pop()),
+        line_(pop_line(lines_)),
         cost_(4 * pass.cost) {
     for (const Pass::Argument& argument : pass.arguments) add(argument);
     if (words_.size() != loop_.words || words_.size() > kMaxWords) {
@@ -111,8 +122,9 @@ class PassPlan {
 
 class PassesPlan final : public Described {
  public:
-  explicit PassesPlan(const ops::kernels::Passes& passes)
-      : passes_(passes.all().begin(), passes.all().end()), scratch_bytes_(passes.scratch_bytes()) {}
+  explicit PassesPlan(const ops::kernels::Passes& passes) : scratch_bytes_(passes.scratch_bytes()) {
+    for (const Pass& pass : passes.all()) passes_.emplace_back(pass.in_lanes(LANES, true));
+  }
 
   void run(const tenon_call& call) const override {
     void* scratch = nullptr;

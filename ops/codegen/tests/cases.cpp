@@ -124,6 +124,12 @@ const std::vector<Case>& cases() {
          return {Out{}, s.random(kF64, {2, 9001}), 1}; }},
       {"LongRaggedRows", "softmax", [](Samples& s) -> Args {
          return {Out{}, s.random(kF32, {3, 17001}), 1}; }},
+      {"GradientOfAReflection", "pad_gradient", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBf16, {2, 5, 9, 8}), Ints{2, 1}, Ints{-1, 2}, "reflect"}; }},
+      {"WeightsFromATable", "resample", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF32, {2, 5, 9, 8}), Ints{4, 13}, "cubic", 0, 1}; }},
+      {"GradientOfSampledImages", "grid_sample_gradient", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF16, {2, 5, 3, 4}), s.random(kF16, {2, 3, 4, 2}), Ints{9, 8}}; }},
       {"RaggedRows", "layer_norm", [](Samples& s) -> Args {
          return {Out{}, s.random(kF16, {9, 1023}), s.random(kF16, {1023}), s.random(kF16, {1023}), 1e-5}; }},
       {"LongRowsOfEqualAndOfHugeValues", "layer_norm", [](Samples& s) -> Args {

@@ -7,17 +7,6 @@ namespace {
 
 using pooling::Attributes;
 
-// The number of axes along which the window moves.
-uint32_t pooled_axes(const Check& check, uint32_t arg, match::OneOf<tenon_dtype> dtypes) {
-  const tenon_tensor& in = *check(arg).dtype(dtypes).get();
-  const std::span sizes = shape_of(in).subspan(std::min(in.rank, pooling::kFirstAxis));
-  if (sizes.empty() || sizes.size() > pooling::kMaxAxes || std::ranges::count(sizes, 0) != 0) {
-    check.refuse(arg, "a shape [n, c, ...] with 1 to 3 more axes, none of them empty",
-                 list_text(shape_of(in)));
-  }
-  return in.rank - pooling::kFirstAxis;
-}
-
 // Makes the sizes of `tensor` those of the result.
 void pool_sizes(const Check& check, const Attributes& at, tenon_tensor& tensor) {
   const uint32_t axes = tensor.rank - pooling::kFirstAxis;
@@ -46,7 +35,7 @@ void pool_sizes(const Check& check, const Attributes& at, tenon_tensor& tensor) 
 // Describes a result that is like argument `in`, or has the `size` of that argument if it is not 0.
 tenon_tensor& pooled_like(const Check& check, uint32_t in, match::OneOf<tenon_dtype> dtypes,
                           uint32_t size = 0, int64_t least = 1) {
-  const uint32_t axes = pooled_axes(check, in, dtypes);
+  const uint32_t axes = check.image_axes(in, dtypes);
   tenon_tensor& out = check.output(check.tensor(in).dtype, shape_of(check.tensor(in)));
   if (size != 0)
     std::ranges::copy(check.list(size, axes, least, INT64_MAX >> 2),

@@ -24,9 +24,10 @@ TEST(AutocastPolicies, AreThoseOfPyTorchOnCuda) {
       {TENON_AUTOCAST_FP32,
        {"acos",       "asin",     "cosh",  "erfinv", "exp",      "expm1",     "group_norm",
         "layer_norm", "log",      "log10", "log1p",  "log2",     "logsumexp", "pow",
-        "reciprocal", "rms_norm", "rsqrt", "sinh",   "softplus", "tan"}},
+        "reciprocal", "rms_norm", "rsqrt", "sinh",   "softplus", "tan",       "resample"}},
       {TENON_AUTOCAST_FP32_UNLESS_DTYPE,
-       {"cross_entropy", "cumprod", "cumsum", "log_softmax", "prod", "softmax", "sum"}}};
+       {"cross_entropy", "cumprod", "cumsum", "log_softmax", "prod", "softmax", "sum"}},
+      {TENON_AUTOCAST_PROMOTE, {"grid_sample"}}};
   check(tenon_ops_register());
   for (const Op op : Op::list()) {
     const std::string name = op.schema().name;

@@ -83,6 +83,30 @@
 //   `start + i * step`, in a vector of any dtype but bool. `start` and `step` have rank 0. It is
 //   computed in i64 for integers, in f64 for f64 and in f32 for other floats, with one rounding.
 
+// ---- Grid sampling ----
+// `in` is [n, c, ...], with 1 to 3 further axes that are not empty. `grid` has its dtype, which is
+// a float, and the shape [n, ..., k] of as many axes, where k is the number of those further axes.
+// It holds points (x, y, z), of which x is along the last axis. -1 and 1 are the outer edges of the
+// first and the last element, or their centres with `align_corners`. For a gradient, `gradient` is
+// that of the result.
+//
+// grid_sample(out, in, grid, mode: nearest|linear|cubic = linear, padding: zeros|border|reflection
+//             = zeros, align_corners: flag = 0)
+//   The values of each channel at the points, as [n, c, ...]. `nearest` takes the even element in a
+//   tie, and the other modes weigh elements as `resample` does. Beyond the ends are zeros, repeats
+//   of the edge, or mirror images in -1 and 1. A coordinate that is NaN counts as minus infinity,
+//   and with `reflection` an infinite one is the centre of the first element.
+//
+// grid_sample_gradient(out, gradient, grid, size: ints, mode: nearest|linear|cubic = linear,
+//                      padding: zeros|border|reflection = zeros, align_corners: flag = 0)
+//   The gradient of `in`, whose further axes have that `size`.
+//
+// grid_sample_grid_gradient(out, gradient, in, grid, mode: nearest|linear|cubic = linear, padding:
+//                           zeros|border|reflection = zeros, align_corners: flag = 0)
+//   The gradient of `grid`. At the centre of an element, `linear` has the slope towards the next,
+//   or 0 on an edge unless the padding is `zeros`. The gradient is 0 for `nearest`, and for a
+//   coordinate that is not finite.
+
 // ---- Indexing along an axis ----
 // `indices` are i32 or i64, and have the rank of `table`. Along `axis` they have any size n, and on
 // each other axis the table's size, or 1 to serve all of it. An index outside the table's axis, as
@@ -181,6 +205,24 @@
 //
 // rms_norm(out, in[..., n], weight?[n], epsilon: float = 1e-5)
 //   Floats, divided by their root mean square over the last axis.
+
+// ---- Padding ----
+// `before` and `after` have an entry for each of the last few axes, and say how many elements are
+// added at its two ends. A negative entry takes elements away.
+//
+// pad(out, in, before: ints, after: ints, mode: constant|reflect|replicate|circular = constant,
+//     value: float = 0)
+//   `in` among copies of `value`, of its mirror image, of its edges or of itself. Result i of an
+//   axis is element i - before, which keeps its bits. Beyond the ends of an axis of n elements,
+//   `reflect` takes element -j for j < 0 and 2 (n - 1) - j for j >= n, and adds fewer than n at
+//   each end. `replicate` takes the nearest element. `circular` takes j modulo n, and adds at most
+//   n at each end. None of these three adds to an empty axis. For floats `value` may be NaN or
+//   infinite, and becomes a half by way of f32. Otherwise it is a whole number that the dtype
+//   holds.
+//
+// pad_gradient(out, gradient, before: ints, after: ints, mode: constant|reflect|replicate|circular
+//              = constant)
+//   For each element, the sum of the gradients of its copies, on floats.
 
 // ---- Pointwise ----
 // Inputs broadcast, and are promoted to one dtype, which the result has unless an entry says
@@ -400,6 +442,31 @@
 //
 // argmax(out, in, axis: int = -1, keep_dims: flag = 0)
 //   As i64, the place of the first NaN, or else of the first maximum. The axis may not be empty.
+
+// ---- Resampling ----
+// `in` is [n, c, ...], with 1 to 3 further axes that are not empty, and `size` has an entry for
+// each of those. The last is x, and y and z come before it. A scale, from 2^-28 to 2^28, is for a
+// size that was rounded from that multiple of the input's. For the gradient, `size` is that of
+// `in`.
+//
+// resample(out, in, size: ints, mode: nearest|nearest_exact|linear|cubic = nearest, align_corners:
+//          flag = 0, antialias: flag = 0, scale_x?: float, scale_y?: float, scale_z?: float)
+//   `in` stretched to `size`. The nearest modes take any dtype and neither flag, and the others
+//   floats. With m results along an axis of k elements, the step s is k / m, or 1 / scale. With
+//   `align_corners` it is (k - 1) / (m - 1), or 0 if m is 1. An axis whose step is 1 and whose size
+//   is the same is left as it is. Result i has the bits of element floor(i s) for `nearest` and
+//   floor((i + 0.5) s) for `nearest_exact`, or of the last, where s and the product are rounded to
+//   f32. The other modes weigh element j by f(j - p), where p is (i + 0.5) s - 0.5, or i s with
+//   `align_corners`, and the edges repeat without end. For `linear`, f(t) is max(1 - |t|, 0), and
+//   for `cubic` it is Keys's cubic with a = -0.75. With `antialias`, p is always the former, the
+//   weight is f((j - p) / max(s, 1)) with a = -0.5, nothing lies beyond the edges, and the weights
+//   are divided by their sum unless that is 0. An element that is not finite may make NaN of the
+//   results next to those that it has a weight in.
+//
+// resample_gradient(out, gradient, size: ints, mode: nearest|nearest_exact|linear|cubic = nearest,
+//                   align_corners: flag = 0, antialias: flag = 0, scale_x?: float, scale_y?: float,
+//                   scale_z?: float)
+//   Its gradient, on floats.
 
 // ---- Rows ----
 // `indices` are i32 or i64. Rows are moved as bits, of any dtype of whole bytes.

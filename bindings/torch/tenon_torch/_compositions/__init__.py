@@ -17,7 +17,6 @@ from . import (
     layers,
     products,
     ranking,
-    rearranging,
     reductions,
 )
 from .table import COMPOSITIONS, Composition, from_pytorch, overload
@@ -32,7 +31,6 @@ __all__ = [
     "layers",
     "products",
     "ranking",
-    "rearranging",
     "reductions",
 ]
 
@@ -44,6 +42,8 @@ FROM_PYTORCH = [
     "addcmul", "sinc", "logit", "xlogy.Tensor", "special_xlog1py", "special_entr", "nan_to_num",
     "logsumexp", "nansum", "aminmax", "trace",
     "leaky_relu_backward", "hardtanh_backward", "mse_loss_backward",
+    "tril", "triu", "tril_indices", "triu_indices", "channel_shuffle", "unfold_backward",
+    "max_unpool2d", "max_unpool3d", "linspace",
 ]  # fmt: skip
 
 # The same, but ATen refuses integers and the decomposition would not.

@@ -50,6 +50,27 @@ inline Value convolution_weight_gradient(Value gradient, Value in, Ints window, 
        dilation.empty() ? arg::none() : arg::integers(dilation), arg::integer(groups)});
 }
 
+// ---- Grid sampling ----
+
+inline Value grid_sample(Value in, Value grid, std::string_view mode = "linear",
+                         std::string_view padding = "zeros", bool align_corners = false) {
+  return call("grid_sample",
+              {in, grid, arg::text(mode), arg::text(padding), arg::boolean(align_corners)});
+}
+inline Value grid_sample_gradient(Value gradient, Value grid, Ints size,
+                                  std::string_view mode = "linear",
+                                  std::string_view padding = "zeros", bool align_corners = false) {
+  return call("grid_sample_gradient", {gradient, grid, arg::integers(size), arg::text(mode),
+                                       arg::text(padding), arg::boolean(align_corners)});
+}
+inline Value grid_sample_grid_gradient(Value gradient, Value in, Value grid,
+                                       std::string_view mode = "linear",
+                                       std::string_view padding = "zeros",
+                                       bool align_corners = false) {
+  return call("grid_sample_grid_gradient", {gradient, in, grid, arg::text(mode), arg::text(padding),
+                                            arg::boolean(align_corners)});
+}
+
 // ---- Indexing along an axis ----
 
 inline Value gather(Value table, Value indices, int64_t axis = -1) {
@@ -98,6 +119,19 @@ inline Value layer_norm(Value in, Value weight = {}, Value bias = {}, double eps
 }
 inline Value rms_norm(Value in, Value weight = {}, double epsilon = 1e-5) {
   return call("rms_norm", {in, weight, arg::real(epsilon)});
+}
+
+// ---- Padding ----
+
+inline Value pad(Value in, Ints before, Ints after, std::string_view mode = "constant",
+                 double value = 0) {
+  return call("pad",
+              {in, arg::integers(before), arg::integers(after), arg::text(mode), arg::real(value)});
+}
+inline Value pad_gradient(Value gradient, Ints before, Ints after,
+                          std::string_view mode = "constant") {
+  return call("pad_gradient",
+              {gradient, arg::integers(before), arg::integers(after), arg::text(mode)});
 }
 
 // ---- Pointwise ----
@@ -259,6 +293,29 @@ inline Value min(Value in, Ints axes, bool keep_dims = false) {
 }
 inline Value argmax(Value in, int64_t axis = -1, bool keep_dims = false) {
   return call("argmax", {in, arg::integer(axis), arg::boolean(keep_dims)});
+}
+
+// ---- Resampling ----
+
+inline Value resample(Value in, Ints size, std::string_view mode = "nearest",
+                      bool align_corners = false, bool antialias = false,
+                      std::optional<double> scale_x = {}, std::optional<double> scale_y = {},
+                      std::optional<double> scale_z = {}) {
+  return call("resample", {in, arg::integers(size), arg::text(mode), arg::boolean(align_corners),
+                           arg::boolean(antialias), scale_x ? arg::real(*scale_x) : arg::none(),
+                           scale_y ? arg::real(*scale_y) : arg::none(),
+                           scale_z ? arg::real(*scale_z) : arg::none()});
+}
+inline Value resample_gradient(Value gradient, Ints size, std::string_view mode = "nearest",
+                               bool align_corners = false, bool antialias = false,
+                               std::optional<double> scale_x = {},
+                               std::optional<double> scale_y = {},
+                               std::optional<double> scale_z = {}) {
+  return call(
+      "resample_gradient",
+      {gradient, arg::integers(size), arg::text(mode), arg::boolean(align_corners),
+       arg::boolean(antialias), scale_x ? arg::real(*scale_x) : arg::none(),
+       scale_y ? arg::real(*scale_y) : arg::none(), scale_z ? arg::real(*scale_z) : arg::none()});
 }
 
 // ---- Rows ----

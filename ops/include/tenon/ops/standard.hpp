@@ -111,6 +111,58 @@ inline void arange_out(const Stream& stream, const Tensor& out, const Operand& s
   call(standard<"arange">(), stream, {arg::tensor(out), start, step});
 }
 
+// ---- Grid sampling ----
+
+inline void grid_sample_out(const Stream& stream, const Tensor& out, const Operand& in,
+                            const Operand& grid, std::string_view mode = "linear",
+                            std::string_view padding = "zeros", bool align_corners = false) {
+  call(standard<"grid_sample">(), stream,
+       {arg::tensor(out), in, grid, arg::text(mode), arg::text(padding),
+        arg::boolean(align_corners)});
+}
+inline Tensor grid_sample(const Stream& stream, const Operand& in, const Operand& grid,
+                          std::string_view mode = "linear", std::string_view padding = "zeros",
+                          bool align_corners = false) {
+  return call_new(standard<"grid_sample">(), stream,
+                  {in, grid, arg::text(mode), arg::text(padding), arg::boolean(align_corners)});
+}
+
+inline void grid_sample_gradient_out(const Stream& stream, const Tensor& out,
+                                     const Operand& gradient, const Operand& grid, Ints size,
+                                     std::string_view mode = "linear",
+                                     std::string_view padding = "zeros",
+                                     bool align_corners = false) {
+  call(standard<"grid_sample_gradient">(), stream,
+       {arg::tensor(out), gradient, grid, arg::integers(size), arg::text(mode), arg::text(padding),
+        arg::boolean(align_corners)});
+}
+inline Tensor grid_sample_gradient(const Stream& stream, const Operand& gradient,
+                                   const Operand& grid, Ints size, std::string_view mode = "linear",
+                                   std::string_view padding = "zeros", bool align_corners = false) {
+  return call_new(standard<"grid_sample_gradient">(), stream,
+                  {gradient, grid, arg::integers(size), arg::text(mode), arg::text(padding),
+                   arg::boolean(align_corners)});
+}
+
+inline void grid_sample_grid_gradient_out(const Stream& stream, const Tensor& out,
+                                          const Operand& gradient, const Operand& in,
+                                          const Operand& grid, std::string_view mode = "linear",
+                                          std::string_view padding = "zeros",
+                                          bool align_corners = false) {
+  call(standard<"grid_sample_grid_gradient">(), stream,
+       {arg::tensor(out), gradient, in, grid, arg::text(mode), arg::text(padding),
+        arg::boolean(align_corners)});
+}
+inline Tensor grid_sample_grid_gradient(const Stream& stream, const Operand& gradient,
+                                        const Operand& in, const Operand& grid,
+                                        std::string_view mode = "linear",
+                                        std::string_view padding = "zeros",
+                                        bool align_corners = false) {
+  return call_new(
+      standard<"grid_sample_grid_gradient">(), stream,
+      {gradient, in, grid, arg::text(mode), arg::text(padding), arg::boolean(align_corners)});
+}
+
 // ---- Indexing along an axis ----
 
 inline void gather_out(const Stream& stream, const Tensor& out, const Operand& table,
@@ -295,6 +347,32 @@ inline void rms_norm_out(const Stream& stream, const Tensor& out, const Operand&
 inline Tensor rms_norm(const Stream& stream, const Operand& in, const Operand& weight = {},
                        double epsilon = 1e-5) {
   return call_new(standard<"rms_norm">(), stream, {in, weight, arg::real(epsilon)});
+}
+
+// ---- Padding ----
+
+inline void pad_out(const Stream& stream, const Tensor& out, const Operand& in, Ints before,
+                    Ints after, std::string_view mode = "constant", double value = 0) {
+  call(standard<"pad">(), stream,
+       {arg::tensor(out), in, arg::integers(before), arg::integers(after), arg::text(mode),
+        arg::real(value)});
+}
+inline Tensor pad(const Stream& stream, const Operand& in, Ints before, Ints after,
+                  std::string_view mode = "constant", double value = 0) {
+  return call_new(
+      standard<"pad">(), stream,
+      {in, arg::integers(before), arg::integers(after), arg::text(mode), arg::real(value)});
+}
+
+inline void pad_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                             Ints before, Ints after, std::string_view mode = "constant") {
+  call(standard<"pad_gradient">(), stream,
+       {arg::tensor(out), gradient, arg::integers(before), arg::integers(after), arg::text(mode)});
+}
+inline Tensor pad_gradient(const Stream& stream, const Operand& gradient, Ints before, Ints after,
+                           std::string_view mode = "constant") {
+  return call_new(standard<"pad_gradient">(), stream,
+                  {gradient, arg::integers(before), arg::integers(after), arg::text(mode)});
 }
 
 // ---- Pointwise ----
@@ -1128,6 +1206,52 @@ inline void argmax_out(const Stream& stream, const Tensor& out, const Operand& i
 inline Tensor argmax(const Stream& stream, const Operand& in, int64_t axis = -1,
                      bool keep_dims = false) {
   return call_new(standard<"argmax">(), stream, {in, arg::integer(axis), arg::boolean(keep_dims)});
+}
+
+// ---- Resampling ----
+
+inline void resample_out(const Stream& stream, const Tensor& out, const Operand& in, Ints size,
+                         std::string_view mode = "nearest", bool align_corners = false,
+                         bool antialias = false, std::optional<double> scale_x = {},
+                         std::optional<double> scale_y = {}, std::optional<double> scale_z = {}) {
+  call(standard<"resample">(), stream,
+       {arg::tensor(out), in, arg::integers(size), arg::text(mode), arg::boolean(align_corners),
+        arg::boolean(antialias), scale_x ? arg::real(*scale_x) : arg::none(),
+        scale_y ? arg::real(*scale_y) : arg::none(), scale_z ? arg::real(*scale_z) : arg::none()});
+}
+inline Tensor resample(const Stream& stream, const Operand& in, Ints size,
+                       std::string_view mode = "nearest", bool align_corners = false,
+                       bool antialias = false, std::optional<double> scale_x = {},
+                       std::optional<double> scale_y = {}, std::optional<double> scale_z = {}) {
+  return call_new(
+      standard<"resample">(), stream,
+      {in, arg::integers(size), arg::text(mode), arg::boolean(align_corners),
+       arg::boolean(antialias), scale_x ? arg::real(*scale_x) : arg::none(),
+       scale_y ? arg::real(*scale_y) : arg::none(), scale_z ? arg::real(*scale_z) : arg::none()});
+}
+
+inline void resample_gradient_out(const Stream& stream, const Tensor& out, const Operand& gradient,
+                                  Ints size, std::string_view mode = "nearest",
+                                  bool align_corners = false, bool antialias = false,
+                                  std::optional<double> scale_x = {},
+                                  std::optional<double> scale_y = {},
+                                  std::optional<double> scale_z = {}) {
+  call(standard<"resample_gradient">(), stream,
+       {arg::tensor(out), gradient, arg::integers(size), arg::text(mode),
+        arg::boolean(align_corners), arg::boolean(antialias),
+        scale_x ? arg::real(*scale_x) : arg::none(), scale_y ? arg::real(*scale_y) : arg::none(),
+        scale_z ? arg::real(*scale_z) : arg::none()});
+}
+inline Tensor resample_gradient(const Stream& stream, const Operand& gradient, Ints size,
+                                std::string_view mode = "nearest", bool align_corners = false,
+                                bool antialias = false, std::optional<double> scale_x = {},
+                                std::optional<double> scale_y = {},
+                                std::optional<double> scale_z = {}) {
+  return call_new(
+      standard<"resample_gradient">(), stream,
+      {gradient, arg::integers(size), arg::text(mode), arg::boolean(align_corners),
+       arg::boolean(antialias), scale_x ? arg::real(*scale_x) : arg::none(),
+       scale_y ? arg::real(*scale_y) : arg::none(), scale_z ? arg::real(*scale_z) : arg::none()});
 }
 
 // ---- Rows ----
