@@ -1,4 +1,4 @@
-"""Padding, resampling and grid sampling stay on the device, with the CPU's results and gradients."""
+"""Padding, resampling and grid sampling stay on the device, and give what the CPU does."""
 
 import pytest
 import torch
