@@ -43,7 +43,7 @@ FROM_PYTORCH = [
     "logsumexp", "nansum", "aminmax", "trace",
     "leaky_relu_backward", "hardtanh_backward", "mse_loss_backward",
     "tril", "triu", "tril_indices", "triu_indices", "channel_shuffle", "unfold_backward",
-    "max_unpool2d", "max_unpool3d", "linspace",
+    "max_unpool2d", "max_unpool3d",
 ]  # fmt: skip
 
 # The same, but ATen refuses integers and the decomposition would not.

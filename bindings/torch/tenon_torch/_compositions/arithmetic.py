@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .table import composes, rounded_once
+from .table import composes, from_pytorch, rounded_once
 
 
 @composes("sign")
@@ -61,3 +61,11 @@ def lerp(self: Tensor, end: Tensor, weight: Any) -> Any:
     if isinstance(weight, Tensor):
         return torch.where(weight.abs() < 0.5, self + span * weight, end - span * (1 - weight))
     return self + span * weight if abs(weight) < 0.5 else end - span * (1 - weight)
+
+
+@composes("linspace")
+def linspace(*args: Any, dtype: torch.dtype | None = None, **kwargs: Any) -> Any:
+    """PyTorch's decomposition does not round integers as its kernels do."""
+    if dtype is not None and not dtype.is_floating_point:
+        return NotImplemented
+    return from_pytorch("linspace")(*args, dtype=dtype, **kwargs)
