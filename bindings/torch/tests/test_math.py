@@ -53,3 +53,18 @@ def test_an_operator_on_floats_refuses_integers(
 ) -> None:
     with pytest.raises(RuntimeError, match="not implemented for 'Long'"):
         work(INTEGERS.to(host))
+
+
+@pytest.mark.parametrize(
+    ("work", "cause"),
+    [
+        (lambda x: x.heaviside(x.double()), "different dtypes"),
+        (lambda x: torch.nn.functional.unfold(x.expand(1, 5, -1), 2, padding=-1), "non-negative"),
+        (lambda x: torch.nn.functional.binary_cross_entropy(x, x.double()), "Found dtype"),
+    ],
+)
+def test_a_wrong_call_that_a_decomposition_would_take_gets_the_cpus_error(
+    work: Callable[[Tensor], Tensor], cause: str, host: torch.device
+) -> None:
+    with pytest.raises(RuntimeError, match=cause):
+        work(FLOATS.to(host))

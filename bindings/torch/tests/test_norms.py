@@ -104,6 +104,39 @@ def test_cross_entropy_is_one_step_with_first_and_second_gradients(host, reducti
         same(result, expected)
 
 
+@pytest.mark.parametrize("recorded", [False, True])
+def test_logits_may_change_after_the_loss_and_their_hook_runs_once(host, recorded):
+    x, target = torch.randn(4, 5), torch.tensor([0, 4, 2, 1])
+
+    def step(where):
+        leaf = x.to(where, copy=True).requires_grad_()
+        logits = leaf * 2
+        logits.register_hook(lambda gradient: gradient * 3)
+        loss = functional.cross_entropy(logits, target.to(where))
+        logits[:, 0] = -torch.inf
+        return torch.autograd.grad(loss, leaf, create_graph=recorded)[0]
+
+    same(step(host), step("cpu"))
+
+
+@pytest.mark.parametrize("loss", [nn.MSELoss, nn.SmoothL1Loss, nn.HuberLoss, nn.BCELoss])
+def test_the_mean_loss_of_an_empty_batch_has_a_gradient(host, loss):
+    x = torch.empty(0, 4, device=host, requires_grad=True)
+    loss()(x, x.detach()).backward()
+    assert x.grad.shape == (0, 4)
+    assert tenon.torch.fallbacks() == {}
+
+
+@pytest.mark.parametrize("bad", [-0.5, 1.5, torch.nan])
+def test_binary_cross_entropy_takes_only_probabilities(host, bad):
+    good, wrong = torch.tensor([[0, 1], [0.5, bad]], device=host)
+    assert functional.binary_cross_entropy(good, good).item() == 0
+    assert tenon.torch.fallbacks() == {}
+    for pair in (good, wrong), (wrong, good):
+        with pytest.raises(RuntimeError, match="between 0 and 1"):
+            functional.binary_cross_entropy(*pair).item()
+
+
 def test_cross_entropy_of_halves_is_float32_under_autocast(host):
     logits = torch.randn(4, 5).bfloat16()
     target, leaf = torch.tensor([0, 4, -100, 1]), logits.to(host).requires_grad_()

@@ -34,3 +34,10 @@ def test_a_pool_and_its_gradient_keep_the_memory_format(name: str, pool: str) ->
 def test_a_window_that_does_not_fit_gets_the_error_of_pytorch() -> None:
     with pytest.raises(RuntimeError, match="too small"):
         functional.max_pool2d(torch.zeros(1, 1, 2, 2, device=device("host:0")), 3)
+
+
+@pytest.mark.parametrize("index", [-1, 4])
+def test_unpooling_refuses_an_index_outside_its_plane(host, index):
+    indices = torch.tensor([0, index, 0], device=host).view(3, 1, 1)
+    with pytest.raises((IndexError, RuntimeError), match="out of range"):
+        torch.nn.functional.max_unpool2d(indices.float(), indices, 2).cpu()

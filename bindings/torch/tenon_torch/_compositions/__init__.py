@@ -12,6 +12,7 @@ import torch
 from . import (
     arithmetic,
     bags,
+    checked,
     counting,
     indexing,
     layers,
@@ -25,6 +26,7 @@ __all__ = [
     "UNCOMPOSED",
     "arithmetic",
     "bags",
+    "checked",
     "counting",
     "define_all",
     "indexing",
@@ -36,14 +38,12 @@ __all__ = [
 
 # Those for which PyTorch's own decomposition serves.
 FROM_PYTORCH = [
-    "embedding_dense_backward", "count_nonzero.dim_IntList",
-    "im2col", "col2im",
-    "threshold", "threshold_backward", "hardtanh", "isposinf", "isneginf", "sgn", "heaviside",
+    "embedding_dense_backward", "count_nonzero.dim_IntList", "col2im",
+    "threshold", "threshold_backward", "hardtanh", "isposinf", "isneginf", "sgn",
     "addcmul", "sinc", "logit", "xlogy.Tensor", "special_xlog1py", "special_entr", "nan_to_num",
     "logsumexp", "nansum", "aminmax", "trace",
-    "leaky_relu_backward", "hardtanh_backward", "mse_loss_backward",
+    "leaky_relu_backward", "hardtanh_backward",
     "tril", "triu", "tril_indices", "triu_indices", "channel_shuffle", "unfold_backward",
-    "max_unpool2d", "max_unpool3d",
 ]  # fmt: skip
 
 # The same, but ATen refuses integers and the decomposition would not.
@@ -52,8 +52,7 @@ FROM_PYTORCH_ON_FLOATS = [
     "hardsigmoid_backward", "hardshrink", "softshrink", "log_sigmoid_forward",
     "log_sigmoid_backward", "glu", "glu_backward", "_prelu_kernel_backward", "logit_backward",
     "logaddexp", "logaddexp2", "frac", "addcdiv",
-    "mse_loss", "smooth_l1_loss", "smooth_l1_loss_backward", "huber_loss", "huber_loss_backward",
-    "binary_cross_entropy", "binary_cross_entropy_backward", "norm.ScalarOpt_dim",
+    "mse_loss", "smooth_l1_loss", "binary_cross_entropy_backward", "norm.ScalarOpt_dim",
     "norm.ScalarOpt_dim_dtype", "renorm", "var_mean.correction", "std_mean.correction",
 ]  # fmt: skip
 

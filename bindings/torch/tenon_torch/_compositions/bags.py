@@ -37,6 +37,8 @@ def embedding_bag(
     count = offsets.numel() - has_last_offset
     if weight.dim() != 2 or indices.dim() != 1 or offsets.dim() != 1 or len(offsets) == 0:
         return NotImplemented
+    if not weight.is_floating_point():
+        return NotImplemented
     if scales is not None and (mode != _SUM or scales.dtype != weight.dtype):
         return NotImplemented
     places = torch.arange(len(indices), device=weight.device)

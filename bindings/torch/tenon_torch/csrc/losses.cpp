@@ -93,8 +93,7 @@ Tensor nll_loss_gradient(Call& call) {
   return out;
 }
 
-// PyTorch would compose it from log_softmax and nll_loss, with two more tensors of the logits'
-// size.
+// PyTorch would compose it from log_softmax and nll_loss, with more tensors of the logits' size.
 struct CrossEntropy : torch::autograd::Function<CrossEntropy> {
   using Context = torch::autograd::AutogradContext;
   using Tensors = torch::autograd::variable_list;
@@ -147,6 +146,9 @@ Tensor cross_entropy(Call& call) {
   require(loss.scores.dim() >= 2 && loss.target.scalar_type() == at::kLong);
   require(!loss.weight.defined() ||
           (!loss.weight.requires_grad() && (autocasts || loss.weight.scalar_type() == type)));
+  // PyTorch does not keep the logits, so a program may change them before the backward pass. The
+  // copy also keeps by_parts() from calling their hooks.
+  if (c10::GradMode::is_enabled() && loss.scores.requires_grad()) loss.scores = loss.scores.clone();
   return CrossEntropy::apply(loss.scores, loss, type);
 }
 

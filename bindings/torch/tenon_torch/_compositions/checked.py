@@ -1,0 +1,67 @@
+"""PyTorch's decompositions that lack a check or an edge case of ATen's kernels, with that added."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .table import composes, from_pytorch, same_floats
+
+
+@composes("binary_cross_entropy")
+def binary_cross_entropy(self: Tensor, target: Tensor, weight: Tensor | None, how: int) -> Any:
+    """It waits for the device, to leave what is no probability to the CPU's error."""
+    if not same_floats(self, target, weight) or self.shape != target.shape:
+        return NotImplemented
+    if (self.minimum(target).ge(0) & self.maximum(target).le(1)).all():
+        weight = None if weight is None else weight.expand_as(self)
+        return from_pytorch("binary_cross_entropy")(self, target, weight, how)
+    return NotImplemented
+
+
+@composes("huber_loss")
+def huber_loss(self: Tensor, target: Tensor, *options: Any) -> Any:
+    if not same_floats(self, target):
+        return NotImplemented
+    return from_pytorch("huber_loss")(self, target, *options)
+
+
+def _define_loss_gradient(name: str) -> None:
+    @composes(name)
+    def gradient(d_out: Tensor, self: Tensor, *rest: Any) -> Any:
+        """The decomposition divides by the number of elements."""
+        if not self.is_floating_point():
+            return NotImplemented
+        return from_pytorch(name)(d_out, self, *rest) if self.numel() else torch.empty_like(self)
+
+
+_define_loss_gradient("mse_loss_backward")
+_define_loss_gradient("smooth_l1_loss_backward")
+_define_loss_gradient("huber_loss_backward")
+
+
+def _define_unpooling(name: str) -> None:
+    @composes(name)
+    def unpool(self: Tensor, indices: Tensor, sizes: list[int], *window: Any) -> Any:
+        """An index outside its plane would land in another. It is put beyond them all."""
+        if not self.is_floating_point() or indices.dtype != torch.int64:
+            return NotImplemented
+        indices = indices.masked_fill((indices < 0) | (indices >= math.prod(sizes)), 2**62)
+        return from_pytorch(name)(self, indices, sizes, *window)
+
+
+_define_unpooling("max_unpool2d")
+_define_unpooling("max_unpool3d")
+
+
+@composes("im2col")
+def im2col(self: Tensor, window: Any, dilation: Any, padding: list[int], stride: Any) -> Any:
+    if any(each < 0 for each in padding):
+        return NotImplemented
+    return from_pytorch("im2col")(self, window, dilation, padding, stride)
+
+
+@composes("heaviside")
+def heaviside(self: Tensor, values: Tensor) -> Any:
+    return from_pytorch("heaviside")(self, values) if self.dtype == values.dtype else NotImplemented
