@@ -122,6 +122,8 @@ enum {
 
 // As the `count` of a default of kind INTS: every axis of the first tensor that is only read.
 #define TENON_EVERY_AXIS UINT32_MAX
+// As the `count` of a default of kind INT: it is a flag's, so tools show it as false or true.
+#define TENON_FLAG_DEFAULT 1
 
 // The *signature* of a call is its device and flags, its attributes, and for each tensor the dtype,
 // shape, strides, whether it is a host scalar, and the alignment of its address up to 16 bytes.

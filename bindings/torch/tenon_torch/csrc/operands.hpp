@@ -61,6 +61,7 @@ class Arg {
       : arg_{TENON_ARG_INTS, static_cast<uint32_t>(values.size()), {.integers = values.data()}} {}
   Arg(const c10::DimVector& values) : Arg(IntArrayRef(values)) {}
   Arg(std::string_view word)
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
       : arg_{TENON_ARG_TEXT, static_cast<uint32_t>(word.size()), {.text = word.data()}} {}
   Arg(const char* word) : Arg(std::string_view(word)) {}
   Arg(const Arg&) = delete;
