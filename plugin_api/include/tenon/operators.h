@@ -22,10 +22,6 @@
 
 #define TENON_OPERATORS_VERSION 1  // In every 1.x: a later version gets a macro of its own.
 
-// From ABI 1.1. As the `count` of a schema's default of kind INT: it is a flag's, so tools show it
-// as false or true.
-#define TENON_FLAG_DEFAULT 1
-
 // ---- Attention ----
 //
 // attention(out[b, h, q, e], query[b, h, q, d], key[b, g, s, d], value[b, g, s, e], mask?,
