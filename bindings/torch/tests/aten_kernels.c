@@ -72,6 +72,8 @@ static tenon_status list_kernels(void* self, tenon_registrar* registrar) {
   if (status == TENON_OK) status = add_operator(registrar, "aten::i0", 2);
   // This one lacks ATen's `n`.
   if (status == TENON_OK) status = add_operator(registrar, "aten::polygamma", 2);
+  // The table has a row for this one.
+  if (status == TENON_OK) status = add_operator(registrar, "aten::acosh", 2);
   // The bridge has a composition for this one.
   if (status == TENON_OK) status = add_operator(registrar, "aten::sign", 2);
   const tenon_kernel product = {TENON_SIZED(tenon_kernel),

@@ -87,6 +87,7 @@ def test_a_plugins_kernel_serves_every_form_of_its_operator(host: torch.device) 
         x.clone().i0_(),
         torch.i0(x, out=torch.empty(0, device=host)),
         x.sign(),  # It goes before the bridge's composition.
+        x.acosh(),  # And before its table.
     ]
     assert [result.tolist() for result in results] == [[101, 102]] * len(results)
     assert tenon.torch.fallbacks() == {}

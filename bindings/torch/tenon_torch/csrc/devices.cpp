@@ -29,6 +29,7 @@ struct Slot {
 std::mutex slots_mutex;
 std::array<Slot, kMaxDevices> slots;
 std::atomic<int> slot_count = 0;
+std::atomic<int> used_count = 0;
 thread_local c10::DeviceIndex current_index = 0;
 thread_local bool devices_are_hidden = false;
 
@@ -192,13 +193,15 @@ bool device_in_use(c10::DeviceIndex index) {
   return index >= 0 && index < slot_count && slots[index].in_use;
 }
 
+int devices_in_use() { return used_count; }
+
 bool is_usable(c10::DeviceIndex index) { return default_stream(index) != nullptr; }
 
 tenon_stream* current_stream(c10::DeviceIndex index) {
   Slot& slot = slots[checked_index(index)];
   auto* stream = fetch<tenon_stream*>(tenon_stream_current, slot.device);
   if (!slot.in_use) [[unlikely]] {
-    slot.in_use = true;
+    if (!slot.in_use.exchange(true)) ++used_count;
   }
   return stream;
 }

@@ -40,6 +40,7 @@ tenon_device* device_at(c10::DeviceIndex index = -1);
 
 // Whether anything has asked for a stream of the device, and so opened it.
 bool device_in_use(c10::DeviceIndex index);
+int devices_in_use();
 
 // False for a device that is lost, cannot be opened, or is a forked child's from its parent.
 bool is_usable(c10::DeviceIndex index);

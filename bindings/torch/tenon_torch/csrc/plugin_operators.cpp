@@ -96,6 +96,14 @@ Tensor result_for(const tenon_tensor& inferred, const Tensor& given, bool resiza
 
 }  // namespace
 
+bool PluginDefinition::exists(const c10::FunctionSchema& schema) {
+  if (const int devices = devices_in_use(); devices != devices_seen_) [[unlikely]] {
+    if (find_plugin_operator(schema) != nullptr) exists_ = true;
+    devices_seen_ = devices;
+  }
+  return exists_;
+}
+
 std::optional<std::vector<Tensor>> run_plugin_operator(const c10::FunctionSchema& schema,
                                                        std::span<const IValue> args) {
   tenon_op* op = find_plugin_operator(schema);

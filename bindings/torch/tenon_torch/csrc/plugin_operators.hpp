@@ -3,6 +3,7 @@
 
 #include <ATen/core/function_schema.h>
 
+#include <atomic>
 #include <optional>
 #include <span>
 #include <vector>
@@ -10,6 +11,17 @@
 #include "operands.hpp"
 
 namespace tenon::bridge {
+
+// Whether a plugin defines an ATen operator. It looks again only when another device has been
+// opened, which may have brought definitions, so that asking costs a warm call nothing.
+class PluginDefinition {
+ public:
+  bool exists(const c10::FunctionSchema& schema);
+
+ private:
+  std::atomic<int> devices_seen_ = -1;
+  std::atomic<bool> exists_ = false;
+};
 
 // Runs the Tenon operator "aten::NAME.OVERLOAD", or else "aten::NAME", and gives what the ATen
 // operator returns. It gives nothing if there is no such operator, and declines if that one does.

@@ -33,15 +33,6 @@ Images pooled_gradient(const Call& call, size_t axes) {
 }
 
 template <size_t kAxes>
-Tensor max_pool(Call& call) {
-  const Images self = pooled(call, 0, kAxes);
-  const Sliding at(call, 1, kAxes);
-  return self.run(
-      call, op<"max_pool">(), 1,
-      {self.view(), at.window, at.stride, at.padding, per_axis(call[4], kAxes), call[5].toBool()});
-}
-
-template <size_t kAxes>
 Tensor max_pool_indices(Call& call) {
   const Images self = pooled(call, 0, kAxes);
   const Sliding at(call, 1, kAxes);
@@ -119,11 +110,7 @@ constexpr Mapping kPooling[] = {
     {"adaptive_max_pool3d_backward", adaptive_max_gradient<3>},
 };
 
-// With no gradient to come, the indices are not needed.
-constexpr Mapping kPoolingForInference[] = {{"max_pool2d", max_pool<2>},
-                                            {"max_pool3d", max_pool<3>}};
-
-const Table pooling_table(kPooling, kPoolingForInference);
+const Table pooling_table(kPooling);
 
 }  // namespace
 }  // namespace tenon::bridge

@@ -107,13 +107,16 @@ class Routed final : public c10::OperatorKernel {
       finish(op, *stack, results);
       return true;
     };
-    if (route_.kernel != nullptr && attempt(by_table)) return;
-    if (attempt(by_plugin) || attempt(by_composition)) return;
+    const bool has_row = route_.kernel != nullptr;
+    const bool plugin_first = !has_row || plugin_.exists(op.schema());
+    if (plugin_first && attempt(by_plugin)) return;
+    if ((has_row && attempt(by_table)) || attempt(by_composition)) return;
     run_on_cpu(op, *stack, reason.empty() ? "it has no device kernel" : reason);
   }
 
  private:
   Route route_;
+  PluginDefinition plugin_;
 };
 
 // The `out` form of an operator with several results.

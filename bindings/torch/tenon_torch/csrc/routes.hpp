@@ -1,6 +1,6 @@
 // How each ATen operator runs. The first of these ways that accepts a call takes it:
-//   1. its row of the table, on Tenon's standard operators;
-//   2. a plugin's operator of the same name;
+//   1. a plugin's operator of the same name;
+//   2. its row of the table, on Tenon's standard operators;
 //   3. its composition from other ATen operators, in Python;
 //   4. the CPU.
 #pragma once
