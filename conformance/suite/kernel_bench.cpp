@@ -120,7 +120,7 @@ std::unique_ptr<optest::Trial> KernelBench::twin_of(const optest::Trial& trial, 
     if (turn == 0) continue;
     if (tensor.layout == optest::kHostScalar) {
       tensor.assign({tensor.values()[0] + turn});
-    } else if (&arg == &args[1] && tensor.size() > turn) {
+    } else if (&arg == &args[recipe_for(trial.op())->unordered_input] && tensor.size() > turn) {
       Bytes bits = tensor.bits();
       std::ranges::rotate(bits, bits.begin() + turn * optest::bytes_of(tensor.dtype));
       tensor.assign_bits(bits);

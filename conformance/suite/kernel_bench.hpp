@@ -37,7 +37,7 @@ class KernelBench {
   std::vector<Specimen> specimens(bool few = false) const;
 
   // The same call, on other memory. Its host scalars are greater by `turn`, and the elements of its
-  // first input move on by so many places.
+  // unordered input move on by so many places.
   std::unique_ptr<optest::Trial> twin_of(const optest::Trial& trial, int turn = 0) const;
 
   // Loads the operands, runs and waits. A failure other than a decline is a breach.

@@ -29,6 +29,8 @@ struct Recipe {
   bool scales = false;
   // Tuned kernels often take only such round sizes.
   Ints round_size = {2, 8, 16};
+  // An argument whose elements may come in any order.
+  size_t unordered_input = 1;
 
   // Those of `dtypes` that are most in use, the commonest first.
   optest::Dtypes by_popularity() const;

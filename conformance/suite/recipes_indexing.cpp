@@ -75,7 +75,8 @@ Recipe search_recipe() {
           .edge_shapes =
               [](Dtype dtype, const AddCall& add) {
                 add({Out{}, Tensor::blank(dtype, {0}), samples().random(dtype, {3}), 0});
-              }};
+              },
+          .unordered_input = 2};
 }
 
 // Elements that suit a scatter's `reduce`, or a gather if that is null.
