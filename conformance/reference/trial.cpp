@@ -131,6 +131,7 @@ Boxed Trial::box() const {
       case Arg::kFloat: box = {TENON_ARG_FLOAT, 0, {.real = arg.real}}; break;
       case Arg::kDtype: box = {TENON_ARG_DTYPE, 0, {.dtype = arg.dtype}}; break;
       case Arg::kText:
+        // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
         box = {TENON_ARG_TEXT, static_cast<uint32_t>(arg.text.size()), {.text = arg.text.data()}};
         break;
       default: break;

@@ -34,10 +34,10 @@ check_python() {
   cmake --build "$build" -j "${JOBS:-$(nproc)}" --target tenon_python >/dev/null || return
   local mypy=(env MYPYPATH="$build/python" .venv/bin/mypy --cache-dir .cache/mypy)
   "${mypy[@]}" --package tenon || status=1
-  # Folder by folder, as scripts import their neighbours by bare names.
+  # The source alone. Folder by folder, as scripts import their neighbours by bare names.
   while IFS= read -r -d '' folder; do
     "${mypy[@]}" "$folder"/*.py || status=1
-  done < <(files '*.py' ':!bindings/python/package' ':!bindings/torch/tenon_torch' |
+  done < <(files '*.py' ':!bindings/python/package' ':!bindings/torch/tenon_torch' ':!*/tests/*' |
     xargs -0 dirname -z | sort -zu)
   return $status
 }

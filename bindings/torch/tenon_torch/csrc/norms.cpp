@@ -72,7 +72,7 @@ class Norm {
     return made;
   }
 
-  const Tensor& add_like_input(Call& call) const {
+  Tensor add_like_input(Call& call) const {
     return call.add_result(self_.sizes(), self_.scalar_type(), strides_);
   }
 

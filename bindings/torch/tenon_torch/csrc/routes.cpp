@@ -241,8 +241,8 @@ class Forms {
 };
 
 template <class Functor, class Argument>
-torch::CppFunction boxed(Argument argument) {
-  return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Functor>(std::move(argument)));
+torch::CppFunction boxed(const Argument& argument) {
+  return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Functor>(argument));
 }
 
 }  // namespace
