@@ -36,7 +36,7 @@ check_program() {
 }
 
 check_files() {
-  local file
+  local file name
   for file in LICENSE README.md docs/install.md licenses/{abseil,highway,openblas}.txt; do
     cmp -- "$source/$file" "$1/share/doc/tenon/$file"
   done
@@ -47,7 +47,8 @@ check_files() {
       lib/cmake/Tenon/* | lib/pkgconfig/* | include/tenon/* | share/?(doc/)tenon/*) ;;
       lib/tenon/bundled/libabsl_*) [[ $from == tarball ]] || fail "it bundles $file" ;;
       lib/tenon/plugins/libtenon_*.so)
-        [[ -d $source/plugins/$(basename "${file##*libtenon_}" .so) ]] || fail "$file is a fixture"
+        name=$(basename "${file##*libtenon_}" .so)
+        [[ -d $source/plugins/$name || -d $source/plugins/patches/$name ]] || fail "$file is a fixture"
         ;;
       *) fail "$file is not meant to be installed, or has no licence in licenses/" ;;
     esac
