@@ -69,6 +69,12 @@ uint32_t Check::image_axes(uint32_t index, match::OneOf<tenon_dtype> dtypes,
   return in.rank - 2;
 }
 
+void Check::same_shape(uint32_t index, const char* what, std::span<const int64_t> shape) const {
+  const std::span own = shape_of(tensor(index));
+  if (!std::ranges::equal(own, shape))
+    refuse(index, what + (" " + list_text(shape)), list_text(own));
+}
+
 tenon_dtype Check::dtype(uint32_t index, match::OneOf<tenon_dtype> allowed,
                          tenon_dtype otherwise) const {
   if (!given(index)) return otherwise;

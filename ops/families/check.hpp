@@ -52,6 +52,8 @@ class Check {
   // A tensor [n, c, ...]. Gives the number of its further axes, which is 1 to 3.
   uint32_t image_axes(uint32_t index, match::OneOf<tenon_dtype> dtypes,
                       bool may_be_empty = false) const;
+  // A tensor of just this shape, which a refusal calls `what`.
+  void same_shape(uint32_t index, const char* what, std::span<const int64_t> shape) const;
   // An optional DTYPE.
   tenon_dtype dtype(uint32_t index, match::OneOf<tenon_dtype> allowed, tenon_dtype otherwise) const;
 

@@ -69,14 +69,18 @@ def _check(op: Operator) -> str:
     return f'require_fit("{op.name}", PointwiseRule::{op.rule}, stream, {{{", ".join(operands)}}});'
 
 
-def _calls(op: Operator) -> Iterator[str]:
-    names = [param.name for param in op.params]
+def split_options(op: Operator, params: list[Param]) -> tuple[list[Param], list[Param], str]:
+    """Those that are passed one by one, those that go in a struct, and that struct's name."""
+    names = [param.name for param in params]
     split = names.index(op.cpp_options) if op.cpp_options else len(names)
-    plain, options = op.params[:split], op.params[split:]
+    return params[:split], params[split:], op.name.title().replace("_", "") + "Options"
+
+
+def _calls(op: Operator) -> Iterator[str]:
+    plain, options, struct = split_options(op, op.params)
     params = ["const Stream& stream", *map(declaration, plain)]
     args = [*map(argument, plain), *(argument(param, "options.") for param in options)]
     if options:
-        struct = op.name.title().replace("_", "") + "Options"
         fields = "".join(f"{declaration(param, 'Tensor')};" for param in options)
         yield f"struct {struct} {{ {fields} }};"
         params.append(f"const {struct}& options = {{}}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from calls import argument, declaration, parameter_list
+from calls import argument, declaration, parameter_list, split_options
 from definitions import Family, Operator, Param
 
 
@@ -12,8 +12,7 @@ def _can_be_node(op: Operator) -> bool:
 
 def _call(op: Operator) -> Iterator[str]:
     inputs = op.params[1:]
-    split = next((i for i, it in enumerate(inputs) if it.name == op.cpp_options), len(inputs))
-    plain, options = inputs[:split], inputs[split:]
+    plain, options, struct = split_options(op, inputs)
     # A number belongs to no fusion, so it cannot be the only operand.
     takes_numbers = sum(param.type == "tensor" for param in inputs) > 1
 
@@ -26,7 +25,6 @@ def _call(op: Operator) -> Iterator[str]:
     params = [*map(declared, plain)]
     args = [*map(passed, plain), *(passed(param, "options.") for param in options)]
     if options:
-        struct = op.name.title().replace("_", "") + "Options"
         yield f"struct {struct} {{ {''.join(f'{declared(param)};' for param in options)} }};"
         params.append(f"const {struct}& options = {{}}")
     body = f'return call("{op.name}", {{{", ".join(args)}}});'

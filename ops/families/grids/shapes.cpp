@@ -28,10 +28,8 @@ tenon_tensor sampled_like(const Check& check, uint32_t images, uint32_t grid) {
 
 void check_sampled_gradient(const Check& check, const tenon_tensor& sampled) {
   enum { kGradient = 1 };
-  const std::span given = shape_of(*check(kGradient).dtype({sampled.dtype}).get());
-  if (!std::ranges::equal(given, shape_of(sampled))) {
-    check.refuse(kGradient, "the result's shape " + list_text(shape_of(sampled)), list_text(given));
-  }
+  check(kGradient).dtype({sampled.dtype});
+  check.same_shape(kGradient, "the result's shape", shape_of(sampled));
 }
 
 }  // namespace

@@ -33,10 +33,8 @@ void check_scatter_along(const Check& check) {
   // The table is left out when the caller only asks for shapes.
   const uint32_t table = check.given(kTable) ? kTable : kValues;
   const tenon_tensor named = named_elements(check, table);
-  const std::span given = shape_of(*check(kValues).dtype({named.dtype}).get());
-  if (!std::ranges::equal(given, shape_of(named))) {
-    check.refuse(kValues, "shape " + list_text(shape_of(named)), list_text(given));
-  }
+  check(kValues).dtype({named.dtype});
+  check.same_shape(kValues, "shape", shape_of(named));
   if (element_count(named) == 0) return check.no_work();
   // No kernel runs for a table with no elements, so none could report these indices.
   if (element_count(check.tensor(table)) == 0) {

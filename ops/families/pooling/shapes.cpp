@@ -45,11 +45,8 @@ tenon_tensor& pooled_like(const Check& check, uint32_t in, match::OneOf<tenon_dt
 
 void check_indices(const Check& check) {
   enum { kGradient = 1, kIndices };
-  const std::span wanted = shape_of(check.tensor(kGradient));
-  const std::span given = shape_of(*check(kIndices).dtype(match::kIndices).get());
-  if (!std::ranges::equal(given, wanted)) {
-    check.refuse(kIndices, "the gradient's shape " + list_text(wanted), list_text(given));
-  }
+  check(kIndices).dtype(match::kIndices);
+  check.same_shape(kIndices, "the gradient's shape", shape_of(check.tensor(kGradient)));
 }
 
 // `size` comes just before the window.
@@ -57,10 +54,7 @@ void check_pool_gradient(const Check& check, const Attributes& at) {
   enum { kGradient = 1 };
   tenon_tensor pooled = pooled_like(check, kGradient, match::kFloats, at.window - 1);
   pool_sizes(check, at, pooled);
-  const std::span given = shape_of(check.tensor(kGradient));
-  if (!std::ranges::equal(given, shape_of(pooled)) && check.knows_sizes()) {
-    check.refuse(kGradient, "the result's shape " + list_text(shape_of(pooled)), list_text(given));
-  }
+  if (check.knows_sizes()) check.same_shape(kGradient, "the result's shape", shape_of(pooled));
 }
 
 void check_divisor(const Check& check) {

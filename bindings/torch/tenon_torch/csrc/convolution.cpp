@@ -1,6 +1,4 @@
 // Convolution, plain and transposed, with its gradients.
-#include <c10/core/MemoryFormat.h>
-
 #include "call.hpp"
 #include "images.hpp"
 
@@ -94,11 +92,7 @@ class Convolution {
                                 weight_.suggest_memory_format() != at::MemoryFormat::Contiguous);
     run_inferred(op, 1, inputs, [&](const tenon_tensor& described) {
       const IntArrayRef sizes(described.shape, described.rank);
-      std::vector<int64_t> strides;
-      if (channels_last) {
-        strides = axes_ == 2 ? c10::get_channels_last_strides_2d(sizes)
-                             : c10::get_channels_last_strides_3d(sizes);
-      }
+      const std::vector strides = image_strides(sizes, channels_last);
       return output(call_.add_result(sizes, in_.scalar_type(), strides));
     });
     return call_.results().back();

@@ -10,6 +10,12 @@ c10::DimVector per_axis(const IValue& list, size_t axes) {
   return entries;
 }
 
+std::vector<int64_t> image_strides(IntArrayRef sizes, bool channels_last) {
+  if (!channels_last) return {};
+  return sizes.size() == 4 ? c10::get_channels_last_strides_2d(sizes)
+                           : c10::get_channels_last_strides_3d(sizes);
+}
+
 Images::Images(const Tensor& self, size_t axes)
     : has_batch_(self.sizes().size() == axes + 2),
       channels_last_(has_batch_ && self.suggest_memory_format() != at::MemoryFormat::Contiguous),
@@ -33,11 +39,7 @@ Tensor Images::run(Call& call, tenon_op* op, uint32_t outputs,
   run_inferred(op, outputs, inputs, [&](const tenon_tensor& described) {
     const IntArrayRef sizes =
         IntArrayRef(described.shape, described.rank).slice(has_batch_ ? 0 : 1);
-    std::vector<int64_t> strides;
-    if (channels_last_) {
-      strides = sizes.size() == 4 ? c10::get_channels_last_strides_2d(sizes)
-                                  : c10::get_channels_last_strides_3d(sizes);
-    }
+    const std::vector strides = image_strides(sizes, channels_last_);
     return batched(output(call.add_result(sizes, scalar_type_of(described.dtype), strides)));
   });
   return call.results()[0];

@@ -8,6 +8,9 @@ namespace tenon::bridge {
 // A list with an entry for each axis, from one that may have a single entry for all.
 c10::DimVector per_axis(const IValue& list, size_t axes);
 
+// Those of a new result. They are empty for a contiguous one.
+std::vector<int64_t> image_strides(IntArrayRef sizes, bool channels_last);
+
 // The input of such an operator. It may lack the batch axis, and its results then do too.
 class Images {
  public:
