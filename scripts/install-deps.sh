@@ -74,6 +74,18 @@ install_pytorch() {
   cp $wanted "$folder/requirements.txt"
 }
 
+# It has a folder of its own. Other libraries import it if they find it, which fails without Tenon.
+install_transformer_engine() {
+  local sdks wanted=tools/scripts/transformer-engine-requirements.txt
+  sdks=$(tools/scripts/sdk-folder.sh)
+  local python=$sdks/torch/bin/python folder=$sdks/transformer-engine
+  [[ -x $python ]] && ! cmp -s $wanted "$folder/requirements.txt" || return 0
+  echo "Installing into $folder: $(xargs <$wanted)"
+  rm -rf "$folder"
+  "$python" -m pip install --quiet --root-user-action ignore --target "$folder" -r $wanted
+  cp $wanted "$folder/requirements.txt"
+}
+
 install_sdks() {
   install_python python
   tools/scripts/conda-env.sh rocm hip-runtime-amd=6.3.3
@@ -83,6 +95,7 @@ install_sdks() {
   install_packages flite # It speaks the sentence that Whisper is tested on.
   tools/scripts/conda-env.sh level_zero level-zero=1.21.2 pocl-cpu=7.1
   install_pytorch
+  install_transformer_engine
 }
 
 case "$*" in
