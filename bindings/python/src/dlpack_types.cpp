@@ -81,14 +81,14 @@ DLTensor to_dlpack(const tenon_tensor& view) {
           .strides = const_cast<int64_t*>(view.strides)};
 }
 
-tenon_tensor view_from(const DLTensor& tensor) {
+tenon_tensor view_from(const DLTensor& tensor, tenon_device* device) {
   if (tensor.ndim < 0 || tensor.ndim > TENON_MAX_RANK) {
     throw_python(PyExc_BufferError, "a tensor has at most " + std::to_string(TENON_MAX_RANK) +
                                         " axes, and this one has " + std::to_string(tensor.ndim));
   }
   tenon_tensor view = {.address = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(tensor.data) +
                                                           tensor.byte_offset),
-                       .device = device_from(tensor.device).get(),
+                       .device = device != nullptr ? device : device_from(tensor.device).get(),
                        .dtype = std::bit_cast<tenon_dtype>(tensor.dtype)};
   if (TENON_DTYPE_BITS(view.dtype) == 0) {
     throw_python(PyExc_BufferError, "the tensor's elements have no bits");

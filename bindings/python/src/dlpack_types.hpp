@@ -22,7 +22,8 @@ bool can_reach(DLDevice device);
 
 // It points into `view`.
 DLTensor to_dlpack(const tenon_tensor& view);
-tenon_tensor view_from(const DLTensor& tensor);
+// `device` is for a tensor whose own description cannot name it.
+tenon_tensor view_from(const DLTensor& tensor, tenon_device* device = nullptr);
 tenon_tensor view_from(const DLManagedTensorVersioned& managed);
 
 // How `__dlpack__(stream=...)` spells the device's default stream, whose handle is null.

@@ -17,7 +17,9 @@ std::optional<Framework> Framework::of(nb::handle value) {
   while (header != nullptr && header->version.major != DLPACK_MAJOR_VERSION)
     header = header->prev_api;
   if (header == nullptr) return std::nullopt;
-  return Framework(reinterpret_cast<const DLPackExchangeAPI*>(header), PyTorch::of(value));
+  const PyTorch* pytorch = PyTorch::of(value);
+  return Framework(reinterpret_cast<const DLPackExchangeAPI*>(header), pytorch,
+                   pytorch != nullptr && PyTorch::is_on_tenon(value));
 }
 
 tenon_tensor Framework::admit(std::string_view argument, nb::handle tensor, bool is_first) const {
@@ -34,7 +36,7 @@ tenon_tensor Framework::view(nb::handle tensor) const {
     DLTensor borrowed;
     if (table_->dltensor_from_py_object_no_sync(tensor.ptr(), &borrowed) != 0)
       throw nb::python_error();
-    return view_from(borrowed);
+    return view_from(borrowed, on_tenon_ ? PyTorch::device_at(borrowed.device.device_id) : nullptr);
   }
   DLManagedTensorVersioned* shared = nullptr;
   if (table_->managed_tensor_from_py_object_no_sync(tensor.ptr(), &shared) != 0)
@@ -44,7 +46,7 @@ tenon_tensor Framework::view(nb::handle tensor) const {
 
 nb::object Framework::empty(tenon_tensor& view) const {
   if (pytorch_ != nullptr) {
-    nb::object made = pytorch_->empty(view);
+    nb::object made = pytorch_->empty(view, on_tenon_);
     view = this->view(made);
     return made;
   }
@@ -57,6 +59,7 @@ nb::object Framework::empty(tenon_tensor& view) const {
 }
 
 const PyStream& Framework::current_stream(Device device) const {
+  if (on_tenon_) return PyTorch::current_stream(device);
   if (is_host(device)) return stream_on(device);
   const DLDevice theirs = to_dlpack(device);
   void* native = nullptr;

@@ -31,12 +31,13 @@ class Framework {
   const PyStream& current_stream(Device device) const;
 
  private:
-  Framework(const DLPackExchangeAPI* table, const PyTorch* pytorch)
-      : table_(table), pytorch_(pytorch) {}
+  Framework(const DLPackExchangeAPI* table, const PyTorch* pytorch, bool on_tenon)
+      : table_(table), pytorch_(pytorch), on_tenon_(on_tenon) {}
   tenon_tensor view(nb::handle tensor) const;
 
   const DLPackExchangeAPI* table_;
   const PyTorch* pytorch_;  // Null for any other framework.
+  bool on_tenon_;           // The tensors are PyTorch's, on devices of tenon.torch.
 };
 
 }  // namespace tenon::python

@@ -29,7 +29,35 @@ bool is_true(nb::handle value) { return value.is(Py_True); }
   throw Error(TENON_INVALID_ARGUMENT, "`" + std::string(argument) + "`: " + why);
 }
 
+constexpr const char* kTenonType = "tenon";
+
+std::vector<Device>& devices_by_index() {
+  static auto& devices = *new std::vector<Device>;
+  return devices;
+}
+
 }  // namespace
+
+void PyTorch::add_device(Device device) { devices_by_index().push_back(device); }
+
+bool PyTorch::is_on_tenon(nb::handle tensor) {
+  return !devices_by_index().empty() &&
+         PyUnicode_CompareWithASCIIString(attribute<"type">(attribute<"device">(tensor)).ptr(),
+                                          kTenonType) == 0;
+}
+
+tenon_device* PyTorch::device_at(int32_t index) {
+  return devices_by_index().at(static_cast<size_t>(index)).get();
+}
+
+// tenon.torch keeps its streams for as long as the process lasts.
+const PyStream& PyTorch::current_stream(Device device) {
+  static auto& known = *new std::map<tenon_stream*, nb::object>;
+  const Stream stream = Stream::current(device);
+  nb::object& wrapper = known[stream.get()];
+  if (!wrapper) wrapper = PyStream::make(stream);
+  return *nb::inst_ptr<PyStream>(wrapper);
+}
 
 PyTorch::PyTorch(nb::handle torch)
     : torch_(nb::borrow(torch)),
@@ -88,14 +116,20 @@ void PyTorch::require_no_tracer(std::string_view argument) const {
   }
 }
 
-nb::object PyTorch::empty(const tenon_tensor& view) const {
-  nb::object& options = options_[{view.device, view.dtype}];
+nb::object PyTorch::empty(const tenon_tensor& view, bool on_tenon) const {
+  nb::object& options = options_[{view.device, on_tenon, view.dtype}];
   if (!options) {
     const Device device(view.device);
     const nb::object make_device = torch_.attr("device");
     nb::dict made;
     made["dtype"] = torch_.attr(nb::cast(PyDtype{view.dtype}).attr("name"));
-    made["device"] = is_host(device) ? make_device("cpu") : make_device("cuda", index_of(device));
+    if (on_tenon) {
+      const std::vector<Device>& devices = devices_by_index();
+      made["device"] =
+          make_device(kTenonType, std::ranges::find(devices, device) - devices.begin());
+    } else {
+      made["device"] = is_host(device) ? make_device("cpu") : make_device("cuda", index_of(device));
+    }
     if (!options) options = made;  // Another thread may have had the GIL.
   }
   // PyTorch reads sizes faster as separate arguments.

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 
-#include "common.hpp"
+#include "streams.hpp"
 
 namespace tenon::python {
 
@@ -11,6 +12,12 @@ class PyTorch {
  public:
   // Null unless `value` is one of its tensors.
   static const PyTorch* of(nb::handle value);
+
+  // The devices of tenon.torch. DLPack tells only their indices, and nothing of their streams.
+  static void add_device(Device device);
+  static bool is_on_tenon(nb::handle tensor);
+  static tenon_device* device_at(int32_t index);
+  static const PyStream& current_stream(Device device);
 
   // Refuses a tensor whose memory does not hold its values.
   static void require_resolved(std::string_view argument, nb::handle tensor, bool may_be_complex);
@@ -25,7 +32,7 @@ class PyTorch {
 
   // A tensor as `view` describes it. Unlike one that came through DLPack, its memory is known to
   // PyTorch's allocator, and so to record_stream().
-  nb::object empty(const tenon_tensor& view) const;
+  nb::object empty(const tenon_tensor& view, bool on_tenon) const;
 
  private:
   explicit PyTorch(nb::handle torch);
@@ -38,7 +45,7 @@ class PyTorch {
   nb::object count_dispatch_modes_;
   nb::object forward_ad_;
   // By device and dtype, the keywords of torch.empty().
-  mutable std::map<std::pair<tenon_device*, tenon_dtype>, nb::object> options_;
+  mutable std::map<std::tuple<tenon_device*, bool, tenon_dtype>, nb::object> options_;
 };
 
 }  // namespace tenon::python

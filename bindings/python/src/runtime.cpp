@@ -4,6 +4,7 @@
 #include "dtypes.hpp"
 #include "interrupts.hpp"
 #include "parts.hpp"
+#include "pytorch.hpp"
 
 namespace tenon::python {
 namespace {
@@ -80,6 +81,7 @@ void bind_autocast(nb::module_& module) {
 void bind_runtime(nb::module_& module) {
   nb::register_exception_translator(translate_error,
                                     python_function("tenon._errors", "error_for").release().ptr());
+  module.def("add_pytorch_device", PyTorch::add_device, "device"_a);
   module.def("version", tenon_version);
   module.def("start_runtime", start_runtime, "options"_a);
   module.def("register_operators", [] { check(tenon_ops_register()); }, Waits());

@@ -23,6 +23,7 @@ def add(device: tenon.Device) -> int:
     index: int = bridge.add_device(device.handle)
     if index == len(DEVICES):
         DEVICES.append(device)
+        tenon._core.add_pytorch_device(device)  # For tenon.ops and fusions on its tensors.
         _adders.add(os.getpid())
     return index
 
