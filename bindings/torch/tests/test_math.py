@@ -89,3 +89,11 @@ def test_what_only_cuda_takes_works(host: torch.device) -> None:
     total = torch.addmm(flags.float(), halves, halves, torch.float32, beta=2)
     same(total, 2 * torch.eye(2) + 2**17)
     assert tenon.torch.fallbacks() == {}
+
+
+@pytest.mark.filterwarnings("ignore:torch.range is deprecated")
+@pytest.mark.parametrize("bounds", [(0, 3), (2, 2), (5, -2, -3), (0.5, 2.0, 0.5), (0.0, 1.1, 0.25)])
+def test_range_includes_its_end(host: torch.device, bounds: tuple[float, ...]) -> None:
+    for dtype in (None, torch.int32) if isinstance(bounds[0], int) else (None,):
+        same(torch.range(*bounds, dtype=dtype, device=host), torch.range(*bounds, dtype=dtype))
+    assert tenon.torch.fallbacks() == {}

@@ -1,5 +1,6 @@
 """Pointwise operators."""
 
+import math
 from typing import Any
 
 import torch
@@ -48,6 +49,18 @@ def fmin(self: Tensor, other: Tensor) -> Any:
 @composes("hardshrink_backward", "softshrink_backward")
 def shrink_backward(d_out: Tensor, self: Tensor, bound: float) -> Any:
     return torch.where(self.abs() <= bound, 0, d_out)
+
+
+@composes("range.step")
+def inclusive_range(start: float, end: float, step: float, **options: Any) -> Any:
+    if not step or not 0 <= (steps := (end - start) / step) < math.inf:
+        return NotImplemented
+    options["dtype"] = options.get("dtype") or torch.get_default_dtype()
+    if options["dtype"].is_floating_point:
+        return torch.arange(start, start + (int(steps) + 0.5) * step, step, **options)
+    if not all(isinstance(each, int) for each in (start, end, step)):
+        return NotImplemented
+    return torch.arange(start, end + (1 if step > 0 else -1), step, **options)
 
 
 @composes("_efficientzerotensor")
