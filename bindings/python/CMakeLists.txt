@@ -24,7 +24,7 @@ if(missing)
 endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/tenon)
-set(torch_package ${root}/bindings/torch/tenon_torch)
+set(torch_packages torch transformer_engine)  # Each is bindings/torch/tenon_NAME.
 file(GLOB modules CONFIGURE_DEPENDS package/*.py package/py.typed)
 
 nanobind_add_module(tenon_python_core NB_DOMAIN tenon NB_SUPPRESS_WARNINGS NOMINSIZE

@@ -16,6 +16,8 @@ foreach(subject architectures pretrained programs)
   tenon_add_pytest(torch_${subject}_pytest TESTS tests/whole_models/test_${subject}.py LABELS model
                    COST 100 ${common})
 endforeach()
+tenon_add_pytest(torch_transformer_engine_pytest TESTS tests/with_transformer_engine COST 40
+                 ${common})
 tenon_add_pytest(torch_guest_pytest TESTS ../python/tests/test_with_pytorch.py ${common})
 
 # Never built. It puts the bridge into compile_commands.json, for clang-tidy and for editors.

@@ -227,6 +227,9 @@ stage_torch() (
   start "the models" "${pytest[@]}" $tests/test_models.py
   start "the other tests" "${pytest[@]}" $tests --ignore $tests/test_models.py \
     --ignore $tests/test_opinfo.py
+  if python3 -m pip show --quiet transformer-engine 2>/dev/null; then
+    start TransformerEngine "${pytest[@]}" $tests/with_transformer_engine
+  fi
   for device in host:0 minimal:0 opencl:0 cuda:0; do
     start "OpInfo on $device" env TENON_PLUGIN_PATH="$bundle/examples/libtenon_minimal.so" \
       python3 $tests/opinfo.py $device --jobs $(((jobs + 3) / 4)) --json "$logs/opinfo-${device%:*}.json"

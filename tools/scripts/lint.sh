@@ -37,7 +37,7 @@ check_python() {
   # The source alone. Folder by folder, as scripts import their neighbours by bare names.
   while IFS= read -r -d '' folder; do
     "${mypy[@]}" "$folder"/*.py || status=1
-  done < <(files '*.py' ':!bindings/python/package' ':!bindings/torch/tenon_torch' ':!*/tests/*' |
+  done < <(files '*.py' ':!bindings/python/package' ':!bindings/torch/tenon_*' ':!*/tests/*' |
     xargs -0 dirname -z | sort -zu)
   return $status
 }

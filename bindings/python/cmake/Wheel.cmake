@@ -2,8 +2,10 @@
 set(destination ${SKBUILD_PLATLIB_DIR}/tenon)
 install(TARGETS tenon_python_core DESTINATION ${destination})
 install(FILES ${modules} ${package}/_core.pyi ${package}/ops.pyi DESTINATION ${destination})
-install(DIRECTORY ${torch_package}/ DESTINATION ${destination}/torch OPTIONAL
-        PATTERN __pycache__ EXCLUDE)
+foreach(name IN LISTS torch_packages)
+  install(DIRECTORY ${root}/bindings/torch/tenon_${name}/ DESTINATION ${destination}/${name} OPTIONAL
+          PATTERN __pycache__ EXCLUDE)
+endforeach()
 # A wheel has no links, so -ltenon finds a linker script that names the library.
 foreach(library tenon tenon_ops)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/lib${library}.so)

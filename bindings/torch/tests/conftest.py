@@ -9,8 +9,8 @@ import torch
 import support
 import tenon.torch
 
-# These run only when they are named. They need more libraries than the rest, and the network.
-collect_ignore = ["whole_models"]
+# These run only when they are named. They need more libraries than the rest, or the network.
+collect_ignore = ["whole_models", "with_transformer_engine"]
 
 
 @pytest.fixture(scope="session", autouse=True)
