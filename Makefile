@@ -85,7 +85,9 @@ fuzz:
 	loader/fuzz/run.sh "$(BUILD)/fuzz"
 
 bench: sdks build
-	python3 tools/bench/run.py "$(BUILD)" $(if $(ROWS),--rows $(ROWS))
+	@$(NEED) bench
+	python3 tools/bench/run.py "$(BUILD)" $(if $(ROWS),--rows $(ROWS)) \
+	  $(if $(SETTINGS),--settings $(SETTINGS))
 
 gpu-bundle: build
 	tools/scripts/gpu-bundle.sh "$(BUILD)"

@@ -7,6 +7,7 @@
 #   install-deps.sh lint    the linters, of which the Python ones go to .venv/
 #   install-deps.sh abi     the tools that compare a build with the ABI of each release
 #   install-deps.sh fuzz    the compiler and runtime that the loader's fuzzers need
+#   install-deps.sh bench   llama.cpp, which is the peer of one benchmark
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -104,13 +105,14 @@ case "$*" in
   package) install_packages "${package_packages[@]}" ;;
   abi) install_packages "${abi_packages[@]}" ;;
   fuzz) install_packages "${fuzz_packages[@]}" ;;
+  bench) tools/scripts/conda-env.sh llama 'llama.cpp=9222=cpu_mkl*' ;;
   lint)
     install_packages "${lint_packages[@]}"
     install_python python
     install_python lint
     ;;
   *)
-    echo "usage: $0 build|sdks|package|lint|abi|fuzz" >&2
+    echo "usage: $0 build|sdks|package|lint|abi|fuzz|bench" >&2
     exit 2
     ;;
 esac

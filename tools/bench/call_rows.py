@@ -1,14 +1,8 @@
 """What a call costs its caller, beside PyTorch's. Each side has its own tensors and stream."""
 
-import ctypes
-import os
-import shlex
-import sys
-import tempfile
 import timeit
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,7 +10,7 @@ import torch
 import tenon
 from kernel_rows import torch_device
 from rows import Case, Setup
-from timing import Measure, output_of, race, seconds_each
+from timing import Measure, race, seconds_each
 
 # Few enough that the driver's queue never fills, which would time the device in place of the host.
 CALLS = 200
@@ -60,29 +54,6 @@ def add(setup: Setup) -> Iterator[Case]:
             raise RuntimeError("the sums are wrong")
         times = race(*(microseconds(setup, "x + y", side) for side in sides), turns=101, warm=5)
         yield Case(name, times[0], times[1], awkward=bool(name))
-
-
-def growing(setup: Setup) -> Iterator[Case]:
-    """Each tensor is replaced at each step by one with a row more, as a cache of keys is."""
-    device = tenon.device(setup.device)
-    for name, count, steps in (
-        ("32 tensors", 32, setup.size(1500, 100)),
-        ("one tensor", 1, setup.size(1000, 300)),
-    ):
-        device.trim_memory()
-        device.reset_peak_memory()
-        row = tenon.ones((1, 16384), "float32", device)
-        tensors = [row] * count
-        for length in range(2, steps + 1):
-            for index, old in enumerate(tensors):
-                tensors[index] = tenon.empty((length, 16384), "float32", device)
-                tensors[index][:-1] = old
-                tensors[index][-1:] = row
-        if tensors[-1][:, 0].sum().item() != steps:
-            raise RuntimeError("the rows are wrong")
-        peaks = device.memory_stats()
-        yield Case(name, peaks["peak_reserved_bytes"] / 2**20, peaks["peak_used_bytes"] / 2**20)
-        del tensors, old
 
 
 def autocast(setup: Setup) -> Iterator[Case]:
@@ -136,44 +107,3 @@ def upload_case(setup: Setup, name: str, source: torch.Tensor, expected: torch.T
         raise RuntimeError("the upload changed the bytes")
     times = race(lambda: seconds_each(our_upload), lambda: seconds_each(their_upload), turns=5)
     return Case(name, len(source) / times[0] / 1e9, len(source) / times[1] / 1e9, bool(name))
-
-
-def c_add(setup: Setup) -> Iterator[Case]:
-    """Both loops are in libtorch_add.cpp, which is compiled here against the PyTorch in use."""
-    package = Path(torch.__file__).parent
-    tenon.init()
-    with tempfile.TemporaryDirectory() as folder:
-        output_of(
-            *shlex.split(os.environ.get("CXX") or "c++"),
-            *("-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-shared", "-o", f"{folder}/add.so"),
-            f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
-            f"-I{tenon.get_include()}",
-            # conda keeps the headers with those of the environment.
-            *(f"-isystem{path}/include" for path in (package, sys.base_prefix) if has_aten(path)),
-            Path(__file__).with_name("libtorch_add.cpp"),
-            *(f"-L{path}" for path in (tenon.get_library_dir(), package / "lib")),
-            *("-ltenon", "-lc10", "-ltorch_cpu"),
-        )
-        library = ctypes.CDLL(f"{folder}/add.so")
-
-    def nanoseconds(function: Any, count: int = 1, offset: int = 0) -> Measure:
-        function.restype = ctypes.c_double
-
-        def measure() -> float:
-            seconds: float = function(2000, count, offset)
-            if seconds < 0:
-                raise RuntimeError(f"{function.__name__} failed, or gave a wrong sum")
-            return seconds * 1e9
-
-        return measure
-
-    sides = library.with_tenon, library.with_libtorch, library.with_libtorch_and_autograd
-    ours, inference, usual = race(*map(nanoseconds, sides), turns=101)
-    yield Case("", ours, inference)
-    yield Case("libtorch outside InferenceMode", ours, usual, awkward=True)
-    ours, inference = race(*(nanoseconds(side, 7, 1) for side in sides[:2]), turns=101)
-    yield Case("7 floats, odd offset", ours, inference, awkward=True)
-
-
-def has_aten(prefix: str | Path) -> bool:
-    return Path(prefix, "include/ATen").is_dir()

@@ -39,6 +39,7 @@ struct CudaDriver {
   TENON_PEER_SYMBOL(cuModuleLoadData);
   TENON_PEER_SYMBOL(cuModuleGetFunction);
   TENON_PEER_SYMBOL(cuLaunchKernel);
+  TENON_PEER_SYMBOL(cuLaunchKernelEx);
 };
 
 [[noreturn]] inline void throw_cuda_failure(CUresult code) {

@@ -1,5 +1,5 @@
-// What Tenon's calls cost the host, beside the Driver API's own: rows G1 to G5, and G8. G20 is
-// what dependent launches gain.
+// What Tenon's calls cost the host, beside the Driver API's own: rows G1 to G3, G5 and G8. G20
+// is what dependent launches gain.
 //
 // Each peer runs with its context current, which is its best case. Tenon runs with none. Both
 // sides queue on the same streams.
@@ -46,10 +46,9 @@ class CudaRows {
     if (row == "G1") return add_launch();
     if (row == "G2") return add_operator();
     if (row == "G3") return add_event();
-    if (row == "G4") return add_allocation();
     if (row == "G5") return add_replay();
     if (row == "G8") return add_upload();
-    expect(row == "G20", "expected G1, G2, G3, G4, G5, G8 or G20, and then any flags");
+    expect(row == "G20", "expected G1, G2, G3, G5, G8 or G20, and then any flags");
     add_dependent_launch();
   }
 
@@ -96,6 +95,21 @@ class CudaRows {
     must(cu_.cuLaunchKernel(raw_empty_, 1, 1, 1, 1, 1, 1, 0, raw_stream_, nullptr, nullptr));
   }
 
+  // Whether the launch of an operator's kernel has the hint, which takes compute capability 9.
+  bool has_hint() const {
+    const TENON_PEER_SYMBOL(cuDeviceGetAttribute);
+    int major = 0;
+    must(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0));
+    return major >= 9 && dependent_launch(device_);
+  }
+
+  void raw_dependent_launch() const {
+    CUlaunchAttribute hint{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+    hint.value.programmaticStreamSerializationAllowed = 1;
+    const CUlaunchConfig config = {1, 1, 1, 1, 1, 1, 0, raw_stream_, &hint, 1};
+    must(cu_.cuLaunchKernelEx(&config, raw_empty_, nullptr, nullptr));
+  }
+
   void add_launch() {
     add_case("G1/", ours(kCalls, [this] { launch(); }), peer(kCalls, [this] { raw_launch(); }));
   }
@@ -125,7 +139,10 @@ class CudaRows {
     add();
     expect(out.to_host<float>(stream_) == sum, "G2: the sums are wrong");
     expect(device_.fallback_count() == 0, "G2: add ran on the host");
-    add_case(name, ours(kCalls, add), peer(kCalls, [this] { raw_launch(); }));
+    const auto raw_add = [this, hint = has_hint()] {
+      hint ? raw_dependent_launch() : raw_launch();
+    };
+    add_case(name, ours(kCalls, add), peer(kCalls, raw_add));
   }
 
   void add_event() {
@@ -138,35 +155,6 @@ class CudaRows {
       must(cu_.cuStreamWaitEvent(raw_other_, raw_event_, CU_EVENT_WAIT_DEFAULT));
     };
     add_case("G3/", ours(kCalls, order), peer(kCalls, raw_order));
-  }
-
-  void add_allocation() {
-    const TENON_PEER_SYMBOL(cuDeviceGetDefaultMemPool);
-    const TENON_PEER_SYMBOL(cuMemPoolSetAttribute);
-    const TENON_PEER_SYMBOL(cuMemAllocAsync);
-    const TENON_PEER_SYMBOL(cuMemFreeAsync);
-    // By default the driver's pool gives its memory back at each wait.
-    CUmemoryPool pool = nullptr;
-    cuuint64_t keep = UINT64_MAX;
-    must(cuDeviceGetDefaultMemPool(&pool, 0));
-    must(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep));
-
-    for (const auto& [name, size] : {std::pair("G4/", 1 << 20), {"G4/50257 bytes", 50257}}) {
-      const auto cycle = [this, bytes = size] {
-        void* address = nullptr;
-        check(tenon_memory_allocate(stream_.get(), bytes, 0, &address));
-        check(tenon_memory_free(address));
-      };
-      const auto raw_cycle = [=, this, bytes = size] {
-        CUdeviceptr address = 0;
-        must(cuMemAllocAsync(&address, bytes, raw_stream_));
-        must(cuMemFreeAsync(address, raw_stream_));
-      };
-      cycle();
-      const uint64_t before = device_.memory_stats().driver_allocations;
-      add_case(name, ours(kCalls, cycle), peer(kCalls, raw_cycle));
-      expect(device_.memory_stats().driver_allocations == before, "G4: nothing was cached");
-    }
   }
 
   // A replay is timed to its end, as the host's part is small. So that no one instance's luck

@@ -1,12 +1,15 @@
-"""Rows whose peer is the GPT-2 of transformers, with generate() unmodified."""
+"""Rows that decode with GPT-2, and check their tokens against those of transformers."""
 
 import importlib
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
+import llama_cpp
 from kernel_rows import torch_device
 from rows import Case, Setup
 from timing import race, seconds_each
@@ -28,7 +31,7 @@ def expect_same(ours: list[int], theirs: list[int]) -> None:
 
 
 def example(setup: Setup) -> Iterator[Case]:
-    """Both sides count the steps after the first token."""
+    """Both sides count the steps after the first token, in the second of two texts."""
     tokens = setup.size(24, 3)
     model = reference.load(setup.model)
     expected = reference.greedy(model, PROMPT, tokens)
@@ -37,18 +40,22 @@ def example(setup: Setup) -> Iterator[Case]:
         result = program.generate(
             setup.build / "bin/tenon-gpt2",
             setup.model,
-            [PROMPT],
+            [PROMPT, PROMPT],
             device=setup.device,
             dtype="f32",
             tokens=tokens,
         )
-        expect_same(result.ids[0], expected)
-        return float(result.tokens_per_second[0])
+        expect_same(result.ids[1], expected)
+        return float(result.tokens_per_second[1])
 
     def peer() -> float:
-        return (tokens - 1) / (seconds(model, tokens) - seconds(model, 1))
+        ids, rate = llama.generate(PROMPT, tokens)
+        expect_same(ids, expected)
+        return rate
 
-    our_rate, their_rate = race(ours, peer, turns=setup.size(3, 1), warm=0)
+    with tempfile.TemporaryDirectory() as folder:
+        llama = llama_cpp.Peer(model, Path(folder))
+        our_rate, their_rate = race(ours, peer, turns=setup.size(5, 1), warm=0)
     yield Case("", our_rate, their_rate)
 
 

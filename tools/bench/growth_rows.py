@@ -24,6 +24,10 @@ def kernels(setup: Setup) -> Iterator[Case]:
     yield compare(setup, "kernels", 2000, 200)
 
 
+def signatures(setup: Setup) -> Iterator[Case]:
+    yield compare(setup, "signatures", 5000, 500)
+
+
 def blocks(setup: Setup) -> Iterator[Case]:
     yield compare(setup, "blocks", 10_000, 1000)
 

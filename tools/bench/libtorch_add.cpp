@@ -1,4 +1,4 @@
-// Both sides of row C1. call_rows.py compiles it, as the build does not know where PyTorch is.
+// Both sides of row C1. libtorch_rows.py compiles it, as the build does not know where PyTorch is.
 // Each function gives the seconds of one call, or -1 if the sum is wrong. The operands have `count`
 // floats, and start `offset` floats after an aligned address.
 #include <ATen/ops/add.h>

@@ -50,19 +50,6 @@ def first_result(setup: Setup, **variables: str) -> float:
     return seconds_each(lambda: output_of(program, setup.device, env=environment))
 
 
-def start(setup: Setup) -> Iterator[Case]:
-    # The peer's first turn leaves its bytecode for the others.
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
-
-    def peer() -> float:
-        return seconds_each(
-            lambda: output_of(sys.executable, "-c", "import torch", env=environment)
-        )
-
-    ours, theirs = race(lambda: first_result(setup), peer, turns=3)
-    yield Case("", ours * 1e3, theirs * 1e3)
-
-
 def caches(setup: Setup) -> Iterator[Case]:
     """A cold start also probes the plugins. NVIDIA's own cache is off, as NVRTC would use it."""
 

@@ -46,8 +46,8 @@ class Form:
         model.to(self.device)
         return torch.compile(model) if self.compiled else model
 
-    def inference(self, model: Any, result_of: Callable[[Any], Tensor]) -> Step:
-        model = self.placed(model.eval().to(self.dtype))
+    def inference(self, model: Any, result_of: Callable[[Any], Tensor], dtype: Any = None) -> Step:
+        model = self.placed(model.eval().to(dtype or self.dtype))
 
         def step() -> tuple[Tensor, ...]:
             with torch.inference_mode():
@@ -56,13 +56,17 @@ class Form:
         return step
 
     def training(
-        self, model: Any, loss_of: Callable[[Any], Tensor], method: Any = torch.optim.AdamW
+        self,
+        model: Any,
+        loss_of: Callable[[Any], Tensor],
+        method: Any = torch.optim.AdamW,
+        mixed: bool = True,
     ) -> Step:
         model = self.placed(model.train())
         optimizer = method(model.parameters(), lr=1e-4)
 
         def step() -> tuple[Tensor, ...]:
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=not self.small):
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed and not self.small):
                 loss = loss_of(model)
             loss.backward()
             norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)

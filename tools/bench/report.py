@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from rows import ROWS, Case, meets, worst
-
-Results = dict[str, list[Case]]
+from rows import ROWS, Case, Results, meets, target_of, worst
 
 
 def figure(value: float) -> str:
@@ -19,8 +17,8 @@ def table(results: Results) -> str:
         shown = [(id, row.work, row.peer, worst(row, cases))]
         shown += [("", f"  {case.name}", "", case) for case in cases if case.name]
         for *words, case in shown:
-            met = meets(row, case)
-            target = "" if met is None else f"{'>=' if row.is_rate else '<='} {row.target:.2f}"
+            met, bound = meets(row, case), target_of(row, case)
+            target = "" if bound is None else f"{'>=' if row.is_rate else '<='} {bound:.2f}"
             verdict = {True: "met", False: "missed", None: ""}[met]
             figures = [figure(case.ours), figure(case.peer), row.unit, f"{case.ratio:.3f}"]
             lines.append([*map(str, words), *figures, target, verdict])
@@ -36,14 +34,16 @@ def entry(id: str, case: Case) -> dict[str, Any]:
         "peer": case.peer,
         "unit": row.unit,
         "ratio": case.ratio,
-        "target": None if case.awkward else row.target,
+        "target": target_of(row, case),
         "met": meets(row, case),
     }
 
 
-def as_json(results: Results) -> dict[str, list[dict[str, Any]]]:
+def as_json(results: Results, machine: str, rehearsal: bool) -> dict[str, Any]:
     """`rows` has the worst case of each row that has a target, and `cases` has everything."""
     return {
+        "machine": machine,
+        "rehearsal": rehearsal,
         "rows": [
             entry(id, worst(ROWS[id], cases))
             for id, cases in results.items()

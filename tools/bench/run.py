@@ -1,26 +1,30 @@
 """Measures each row beside its peer, prints one table, and writes bench.json.
 
 A missed target is reported and is no failure. A wrong result, or a row that cannot run on a machine
-that has its device, is. To add a row, give it a line in rows.py.
+that has its device, is. To add a row, give it a line in rows.py or workloads.py.
 """
 
 import argparse
-import importlib.util
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import report
-from rows import ROWS, Case
+from machine import GPU, HOST, Machine, peer_python, sdk
+from rounds import Rounds, log
+from rows import ROUNDS, ROWS, SUMMARY, Case, Results, with_means, worst
 from timing import output_of
+from worker import Worker
+from workloads import NO_VENDOR_LIBRARY, SETTINGS, family
 
-GPU = "cuda:0"
-HOST = "host:0"
 NEED_MODEL = {"G18", "G19", "C3"}
 NEED_DRIVER = {"program_rows.driver", "program_rows.pinned_upload"}
 
@@ -32,92 +36,143 @@ class Process:
     environment: dict[str, str] = field(default_factory=dict)
 
 
-# In the order in which they run. The bridge comes last, as it is compiled meanwhile.
+# In the order in which they run. The bridge is compiled during the first, which do not need it.
 PROCESSES = {
     # The checks on the CPU are small, and slower on many threads.
     "gpu": Process(GPU, environment={"OMP_NUM_THREADS": "4"}),
-    "portable": Process(GPU, environment={"TENON_CUBLASLT": "off"}),
-    "cpu": Process(HOST, cpus=2, environment={"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2"}),
-    "host": Process(HOST),
+    "portable": Process(GPU, environment=NO_VENDOR_LIBRARY),
+    ROUNDS: Process(GPU),
     "bridge": Process(GPU),
+    "host": Process(HOST),
+    "cpu": Process(HOST, cpus=2, environment={"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2"}),
 }
 
 
-def peer_python() -> str:
-    """This interpreter if it has PyTorch, or else the one that `make sdks` installs."""
-    if importlib.util.find_spec("torch"):
-        return sys.executable
-    script = Path(__file__).parent.parent / "scripts/sdk-folder.sh"  # The GPU bundle has none.
-    python = script.exists() and Path(output_of(script).rstrip("\n"), "torch/bin/python")
-    if not python or not python.exists():
-        raise RuntimeError("the peers need PyTorch and transformers. `make sdks` installs them")
-    return str(python)
+def setting_of(id: str) -> str:
+    suffix = id.partition(".")[2]
+    return suffix if suffix in SETTINGS else "cuda"
 
 
-def runnable(args: argparse.Namespace) -> list[str]:
-    """Those of the rows asked for that this machine can measure."""
-    left_out = []
-    if args.rehearse:
-        left_out = [id for id in args.rows if ROWS[id].measure in NEED_DRIVER]
-    elif f'"{GPU}"' not in output_of(args.build / "bin/tenon", "devices", "--json"):
-        left_out = [id for id in args.rows if PROCESSES[ROWS[id].process].device == GPU]
-    if left_out:
-        print(f"These rows need an NVIDIA GPU, and were not measured: {', '.join(left_out)}")
-    return [id for id in ROWS if id in args.rows and id not in left_out]
+def names_of(id: str) -> set[str]:
+    """What picks a row, such as W, W1 and W1.opencl."""
+    return {family(id), id.partition(".")[0], id}
 
 
-def measure(args: argparse.Namespace, process: Process, ids: list[str], file: Path) -> None:
-    """Adds the rows to `file`. After one that fails, a new process goes on with the next."""
-    cpus = sorted(os.sched_getaffinity(0))[: process.cpus]
-    job = {
-        "build": str(args.build),
-        "model": str(args.model),
-        "device": HOST if args.rehearse else process.device,
-        "rehearsal": args.rehearse,
-        "results": str(file),
-    }
-    while ids:
-        subprocess.run(
-            [peer_python(), Path(__file__).with_name("worker.py"), json.dumps(job | {"rows": ids})],
-            env=os.environ | process.environment,
-            stdout=sys.stderr,
-            preexec_fn=lambda: os.sched_setaffinity(0, cpus),
-            check=False,
-        )
-        done = read(file)
-        ids = [id for id in ids if id not in done][1:]
+def chosen(args: argparse.Namespace) -> list[str]:
+    rows, settings = (" ".join(it).replace(",", " ").split() for it in (args.rows, args.settings))
+    ids = [id for id, row in ROWS.items() if row.process != SUMMARY]
+    known = {name.lower(): name for id in ids for name in names_of(id)}
+    if wrong := [name for name in rows if name.lower() not in known]:
+        raise RuntimeError(f"there is no row {wrong[0]!r}. docs/performance.md lists them")
+    if wrong := [name for name in settings if name not in SETTINGS]:
+        raise RuntimeError(f"there is no setting {wrong[0]!r}, only {', '.join(SETTINGS)}")
+    wanted = {known[name.lower()] for name in rows or known}
+    # A program's memory is measured with its time.
+    wanted |= {name.removesuffix(".memory") for name in wanted}
+    return [
+        id
+        for id in ids
+        if names_of(id) & wanted and (ROWS[id].process != ROUNDS or setting_of(id) in settings)
+    ]
 
 
-def read(file: Path) -> report.Results:
-    found = dict(json.loads(line) for line in file.read_text().splitlines())
-    return {id: [Case(**case) for case in found[id]] for id in ROWS if id in found}
+def lack(id: str, machine: Machine, rehearsal: bool) -> str | None:
+    """What the row needs that this machine does not have."""
+    if id == "C3" and not sdk("llama/bin"):
+        return "llama.cpp, which `make bench` installs"
+    if rehearsal:
+        return "an NVIDIA GPU" if ROWS[id].measure in NEED_DRIVER else None
+    if PROCESSES[ROWS[id].process].device == GPU and GPU not in machine.devices:
+        return "an NVIDIA GPU"
+    if setting_of(id) == "opencl" and "NVIDIA" not in machine.name("opencl:0"):
+        return "NVIDIA's OpenCL as opencl:0"
+    return None
 
 
-def measure_all(args: argparse.Namespace, ids: list[str]) -> report.Results:
+def runnable(args: argparse.Namespace, machine: Machine) -> list[str]:
+    lacks = {id: lack(id, machine, args.rehearse) for id in chosen(args)}
+    for need in dict.fromkeys(filter(None, lacks.values())):
+        names = dict.fromkeys(id.partition(".")[0] for id in lacks if lacks[id] == need)
+        print(f"These rows need {need}, and were not measured: {', '.join(names)}")
+    return [id for id in lacks if lacks[id] is None]
+
+
+def in_one_process(
+    args: argparse.Namespace, process: Process, ids: list[str]
+) -> Iterator[tuple[str, list[Case]]]:
+    """After a row that fails, a new process goes on with the next."""
+    worker = Worker(peer_python(), args.timeout, process.environment, process.cpus)
+    setup = HOST if args.rehearse else process.device, str(args.build), str(args.model)
+    try:
+        for id in ids:
+            try:
+                cases = worker.call("worker.measure", id, *setup, args.rehearse)
+                yield id, [Case(**case) for case in cases]
+            except RuntimeError as error:
+                log(f"error: {id}: {error}")
+    finally:
+        worker.stop()
+
+
+def measure(
+    args: argparse.Namespace, machine: Machine, ids: list[str]
+) -> Iterator[tuple[str, list[Case]]]:
     paths = (os.environ.get("PYTHONPATH"), str(args.build / "python"))
     os.environ |= {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "TENON_FALLBACK": "error"}
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        file = folder / "results"
-        file.touch()
         if args.model is None and NEED_MODEL & set(ids):
             args.model = folder / "model"
             writer = args.build / "examples/gpt2/reference.py"
             output_of(peer_python(), writer, "weights", args.model)
-        if "G19" in ids and len(os.sched_getaffinity(0)) > 4:
+        used = {ROWS[id].process for id in ids}
+        if "gpu" in used and used & {ROUNDS, "bridge"} and len(os.sched_getaffinity(0)) > 4:
             compile_bridge = f"import tenon.torch; tenon.torch.register([{HOST!r}])"
             stack.enter_context(subprocess.Popen([peer_python(), "-c", compile_bridge]))
         for name, process in PROCESSES.items():
-            measure(args, process, [id for id in ids if ROWS[id].process == name], file)
-        return read(file)
+            own = [id for id in ids if ROWS[id].process == name]
+            if own and name == ROUNDS:
+                new_worker = partial(Worker, peer_python(), args.timeout)
+                gib = machine.devices[HOST if args.rehearse else GPU]["memory_bytes"] / 2**30
+                yield from Rounds(own, new_worker, gib, args.rehearse, folder).measure()
+            elif own:
+                yield from in_one_process(args, process, own)
+
+
+def record(args: argparse.Namespace, machine: Machine, ids: list[str]) -> Results:
+    """The file is written after each row, so a run that is cut short keeps what it has."""
+    file = args.json or (None if args.rehearse else args.build / "bench.json")
+    hardware = machine.describe()
+    results: Results = {}
+    start = time.perf_counter()
+    for id, cases in measure(args, machine, ids):
+        results = with_means(results | {id: cases})
+        case = worst(ROWS[id], cases)
+        figures = f"{report.figure(case.ours)} / {report.figure(case.peer)} {ROWS[id].unit}"
+        log(f"At {time.perf_counter() - start:.0f} s, {id}: {figures} = {case.ratio:.3f}")
+        if file:
+            content = report.as_json(results, hardware, args.rehearse)
+            file.write_text(json.dumps(content, indent=2) + "\n")
+    return results
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build tree, or a GPU bundle")
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), help="default: all")
+    parser.add_argument(
+        "--rows", nargs="+", default=[], help="such as G12, W for all W rows, or W1.opencl"
+    )
+    parser.add_argument(
+        "--settings",
+        nargs="+",
+        default=list(SETTINGS),
+        help=f"for the W, U and K rows; default: {' '.join(SETTINGS)}",
+    )
     parser.add_argument("--json", type=Path, help="default: BUILD/bench.json")
     parser.add_argument("--model", type=Path, help="GPT-2's folder; default: seeded random weights")
+    parser.add_argument(
+        "--timeout", type=float, default=900, help="the seconds that a row may take"
+    )
     parser.add_argument(
         "--rehearse",
         action="store_true",
@@ -126,18 +181,16 @@ def main() -> int:
     args = parser.parse_args()
     args.build = args.build.resolve()
     try:
-        ids = runnable(args)
-        results = measure_all(args, ids)
-        if results:
-            print(report.table(results))
-        if not args.rehearse:
-            text = json.dumps(report.as_json(results), indent=2)
-            (args.json or args.build / "bench.json").write_text(text + "\n")
+        machine = Machine(args.build)
+        ids = runnable(args, machine)
+        results = record(args, machine, ids)
     except (OSError, RuntimeError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        log(f"error: {error}")
         return 1
+    if results:
+        print(report.table(results))
     if failed := [id for id in ids if id not in results]:
-        print(f"error: these rows failed, as shown above: {', '.join(failed)}", file=sys.stderr)
+        log(f"error: these rows failed, as shown above: {', '.join(failed)}")
     return int(bool(failed))
 
 

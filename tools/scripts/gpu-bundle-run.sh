@@ -6,7 +6,8 @@ bundle=$(realpath -- "$(dirname "$0")")
 
 usage() {
   cat <<'END'
-usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [STAGE]...
+usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [--rows ROW,...]
+              [--settings SETTING,...] [STAGE]...
 
   tests     every test program, in shards side by side
   conform   the conformance suite in full, on cuda and on OpenCL
@@ -19,7 +20,8 @@ usage: run.sh [--logs FOLDER] [--jobs N] [--timeout SECONDS] [STAGE]...
   bench     each row beside its peer. It needs CMake, a C++ compiler and nanobind
 
 With no stage, all but python and torch run. Logs go to ./tenon-gpu-logs by default, one for each
-stage. The timeout is for one process, and is 240 by default.
+stage. The timeout is for one process or one row, and is 240 by default. --rows and --settings are
+for bench, as in --rows W,K1,G12 --settings cuda,portable,opencl.
 END
 }
 
@@ -27,11 +29,13 @@ logs=tenon-gpu-logs
 jobs=$(nproc)
 limit=240
 stages=()
+choices=()
 while (($# > 0)); do
   case $1 in
     --logs) logs=${2-} && shift ;;
     --jobs) jobs=${2-} && shift ;;
     --timeout) limit=${2-} && shift ;;
+    --rows | --settings) choices+=("$1" "${2-}") && shift ;;
     tests | conform | sanitize | gpt2 | hip | python | torch | bench) stages+=("$1") ;;
     -h | --help) usage && exit 0 ;;
     *) usage >&2 && exit 2 ;;
@@ -60,10 +64,11 @@ find_libraries() {
     mkdir "$OCL_ICD_VENDORS"
     echo libnvidia-opencl.so.1 >"$OCL_ICD_VENDORS/nvidia.icd"
   fi
-  # PyTorch's wheels bring NVRTC and cuBLASLt. With those, both sides of a benchmark use the same.
+  # PyTorch's wheels bring NVRTC, cuBLASLt and cuDNN. With those, both sides of a benchmark use
+  # the same.
   local packages library
   packages=$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))' 2>/dev/null)
-  for library in "$packages"/nvidia/*/lib/lib{nvrtc,cublasLt}.so.1[23]; do
+  for library in "$packages"/nvidia/*/lib/lib{{nvrtc,cublasLt}.so.1[23],cudnn.so.9}; do
     [[ ! -f $library ]] || add_library_folder "${library%/*}"
   done
 }
@@ -163,13 +168,13 @@ stage_sanitize() {
     --report-api-errors no --target-processes application-only --launch-timeout 0)
   local memcheck=("${sanitizer[@]}" --tool memcheck)
   # racecheck reports hazards inside cuBLASLt's own kernels, and crashes if told to pass over them.
-  # Without that library every product runs on the portable kernels, which are ours to check.
-  local racecheck=(env TENON_CUBLASLT=off "${sanitizer[@]}" --tool racecheck)
+  # Without the vendor's libraries all runs on the portable kernels, which are ours to check.
+  local racecheck=(env TENON_CUBLASLT=off TENON_CUDNN=off "${sanitizer[@]}" --tool racecheck)
   local gpt2=("$bundle/bin/tenon-gpt2" --model "$model" --device cuda:0 --ids '1,2,3' --tokens 4)
   start_shards operators_test '*cuda_0' $(((jobs + 1) / 2)) "${memcheck[@]}"
   local sharing=({Reduction,Normalization,Attention,Matmul,Copy.Transposes}'*cuda_0')
   start_shards operators_test "$(IFS=: && echo "${sharing[*]}")" $(((jobs + 2) / 3)) "${racecheck[@]}"
-  start_shards units_test '*cuda_0' 2 env TENON_CUBLASLT=off "${memcheck[@]}"
+  start_shards units_test '*cuda_0' 2 env TENON_CUBLASLT=off TENON_CUDNN=off "${memcheck[@]}"
   start_shards units_test '*cuda_0' 2 "${racecheck[@]}"
   # A capture that outlasts loading and freeing survives only without the tool.
   start_shards cuda_test '*Gpu.*:*/Gpu-*NothingRuins*' 2 "${memcheck[@]}"
@@ -240,7 +245,8 @@ stage_torch() (
 stage_bench() (
   make_model &
   build_bindings && wait $! &&
-    timeout "$limit" python3 "$bundle/bench/run.py" "$bundle" --model "$model" --json "$logs/bench.json"
+    python3 "$bundle/bench/run.py" "$bundle" --model "$model" --json "$logs/bench.json" \
+      --timeout "$limit" "${choices[@]}"
 )
 
 main() {

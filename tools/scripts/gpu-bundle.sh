@@ -38,7 +38,7 @@ for link in "$bundle"/lib/libtenon{,_ops}.so; do
   rm -- "$link"
   echo "INPUT($library)" >"$link"
 done
-cp -- "$source"/tools/bench/{*.py,libtorch_add.cpp,stopwatch.hpp} "$bundle/bench"
+cp -- "$source"/tools/bench/{*.py,libtorch_*.cpp,stopwatch.hpp} "$bundle/bench"
 # The Python package is built on the host, for its interpreter.
 tar -C "$source" -c --exclude={__pycache__,tests} {plugin_api,core,ops}/include bindings |
   tar -C "$bundle/source" -x
