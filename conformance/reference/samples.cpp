@@ -94,6 +94,14 @@ Tensor Samples::random(Dtype dtype, const Ints& shape, Layout layout) {
   return Tensor::of(dtype, shape, ordinary(dtype, count_of(shape)), layout);
 }
 
+Tensor Samples::image(Dtype dtype, Ints shape, bool channels_last) {
+  if (!channels_last) return random(dtype, shape);
+  std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+  Tensor stored = random(dtype, shape);
+  for (size_t axis = shape.size() - 1; axis > 1; --axis) stored = stored.swap_axes(axis, axis - 1);
+  return stored;
+}
+
 Tensor Samples::small(Dtype dtype, const Ints& shape, Layout layout) {
   return Tensor::of(dtype, shape, whole(-3, 4, count_of(shape)), layout);
 }

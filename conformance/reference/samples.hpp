@@ -24,6 +24,8 @@ class Samples {
 
   // A tensor of ordinary values.
   Tensor random(Dtype dtype, const Ints& shape, Layout layout = kDense);
+  // The same, [n, c, ...], with its channels first in memory or last.
+  Tensor image(Dtype dtype, Ints shape, bool channels_last);
   // A tensor of whole numbers so small that their sums are exact.
   Tensor small(Dtype dtype, const Ints& shape, Layout layout = kDense);
   // A tensor of any bits, and of any dtype of whole bytes.

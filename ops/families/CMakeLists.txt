@@ -1,6 +1,6 @@
 # Each family's files are found by their names, so that no list names a family.
 file(GLOB descriptions CONFIGURE_DEPENDS passes.cpp spans.cpp */kernels.cpp)
-file(GLOB planners CONFIGURE_DEPENDS */portable.cpp */units.cpp)
+file(GLOB planners CONFIGURE_DEPENDS */portable*.cpp */units.cpp)
 file(GLOB rules CONFIGURE_DEPENDS axes.cpp check.cpp */shapes.cpp)
 file(GLOB others CONFIGURE_DEPENDS *.cpp */*.cpp)
 list(REMOVE_ITEM others ${descriptions} ${planners} ${rules})

@@ -50,16 +50,6 @@ class Units : public ::testing::TestWithParam<std::string>, protected Samples {
     EXPECT_EQ(device_.fallback_count(), before);
   }
 
-  // [n, c, ...] in either order of memory.
-  Tensor image(Dtype dtype, Ints shape, bool channels_last) {
-    if (!channels_last) return random(dtype, shape);
-    std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
-    Tensor stored = random(dtype, shape);
-    for (size_t axis = shape.size() - 1; axis > 1; --axis)
-      stored = stored.swap_axes(axis, axis - 1);
-    return stored;
-  }
-
   Tensor mask_for(Dtype dtype, const Ints& scores) {
     Ints shape = scores;
     for (size_t axis = 0; axis < 3; ++axis) shape[axis] = one_of<int64_t>({1, shape[axis]});

@@ -126,6 +126,10 @@ const std::vector<Case>& cases() {
          return {Out{}, s.random(kBf16, {2, 6, 5, 9}), s.random(kBf16, {6, 1, 3, 3}), s.random(kBf16, {3}), Ints{2, 2}, Ints{1, 1}, {}, 3}; }},
       {"DepthwiseShares", "convolution_weight_gradient", [](Samples& s) -> Args {
          return {Out{}, s.random(kF32, {2, 6, 4, 40}), s.random(kF32, {2, 3, 7, 79}), Ints{3, 3}, Ints{2, 2}, Ints{1, 1}, {}, 3}; }},
+      {"DepthwiseLines", "transposed_convolution", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBf16, {2, 16, 12, 13}), s.random(kBf16, {16, 1, 7, 7}), s.random(kBf16, {16}), Ints{2, 2}, Ints{3, 3}, {}, 16}; }},
+      {"DepthwiseWeights", "convolution_weight_gradient", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF32, {2, 16, 24, 25}), s.random(kF32, {2, 16, 24, 25}), Ints{5, 5}, {}, Ints{2, 2}, {}, 16}; }},
       {"MaximaOfWindows", "max_pool_indices", [](Samples& s) -> Args {
          return {Out{}, Out{}, s.random(kBf16, {2, 3, 9, 8}), Ints{3, 3}, Ints{2, 2}, Ints{1, 1}}; }},
       {"GradientOfWindows", "average_pool_gradient", [](Samples& s) -> Args {

@@ -7,7 +7,7 @@
 
 #include "ops/codegen/expression.hpp"
 #include "ops/codegen/pieces.hpp"
-#include "ops/families/catalog.hpp"
+#include "ops/families/convolution/planners.hpp"
 #include "ops/families/convolution/windows.hpp"
 #include "ops/families/matmul/product.hpp"
 
@@ -277,25 +277,17 @@ class UnitConvolver {
 
 }  // namespace
 
-void plan_convolution(Plan& plan) {
-  plan.require_dtypes();
-  UnitConvolver units(plan, 2);
-  if (units.suits(plan.view(1))) return units.convolve();
-  plan_description(plan, kernels::describe_convolution);
-}
-
-void plan_transposed_convolution(Plan& plan) {
-  plan.require_dtypes();
-  UnitConvolver units(plan, 2);
-  if (units.suits(plan.view(0)) && units.convolve_transposed()) return;
-  plan_description(plan, kernels::describe_transposed_convolution);
-}
-
-void plan_convolution_weight_gradient(Plan& plan) {
-  plan.require_dtypes();
-  UnitConvolver units(plan, 0);
-  if (units.suits(plan.view(2))) return units.find_weight_gradient();
-  plan_description(plan, kernels::describe_convolution_weight_gradient);
+bool plan_convolution_on_units(Plan& plan, Convolving way) {
+  UnitConvolver units(plan, way == Convolving::kOfWeights ? 0 : 2);
+  if (way == Convolving::kTransposed)
+    return units.suits(plan.view(0)) && units.convolve_transposed();
+  if (!units.suits(plan.view(way == Convolving::kForward ? 1 : 2))) return false;
+  if (way == Convolving::kForward) {
+    units.convolve();
+  } else {
+    units.find_weight_gradient();
+  }
+  return true;
 }
 
 }  // namespace tenon::ops::portable

@@ -19,6 +19,36 @@ TEST_P(Convolution, GivesWhatIsWorkedOutByHand) {
             (Numbers{31, 42}));
 }
 
+TEST_P(Convolution, IsRightForDepthwiseFiltersOfManyShapes) {
+  struct Layer {
+    Dtype dtype;
+    bool channels_last;
+    Ints size, window, stride, padding, dilation;
+  };
+  Samples samples;
+  for (const auto& [dtype, last, size, window, stride, padding, dilation] :
+       {Layer{kBf16, true, {19, 22}, {3, 3}, {1, 1}, {1, 1}, {1, 1}},
+        {kF32, true, {37, 38}, {5, 4}, {2, 2}, {2, 0}, {1, 1}},
+        {kF16, false, {65, 39}, {3, 2}, {3, 2}, {4, 0}, {2, 3}},
+        {kF32, false, {400}, {9}, {1}, {8}, {1}}}) {
+    constexpr int64_t kChannels = 24;
+    Ints in = {2, kChannels}, out = in, filters = {kChannels, 1}, extra;
+    for (size_t i = 0; i < size.size(); ++i) {
+      const int64_t slack = size[i] + 2 * padding[i] - (window[i] - 1) * dilation[i] - 1;
+      in.push_back(size[i]), filters.push_back(window[i]);
+      out.push_back(slack / stride[i] + 1), extra.push_back(slack % stride[i]);
+    }
+    const Tensor x = samples.image(dtype, in, last), y = samples.image(dtype, out, last);
+    const Tensor w = samples.random(dtype, filters), bias = samples.random(dtype, {kChannels});
+    check("convolution",
+          {samples.image(dtype, out, last), x, w, bias, stride, padding, dilation, kChannels});
+    check("transposed_convolution",
+          {samples.image(dtype, in, last), y, w, {}, stride, padding, dilation, kChannels, extra});
+    check("convolution_weight_gradient",
+          {Out{}, y, x, window, stride, padding, dilation, kChannels});
+  }
+}
+
 TEST(ConvolutionPieces, MayEndWithinTheBatchOrWithinAnImage) {
   const Rig rig(open_device("host:0"));
   Samples samples;
