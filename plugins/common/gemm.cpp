@@ -83,6 +83,7 @@ std::optional<Gemm::Matrix> stored_as(const Tensors& tensors, Arg arg, const Axi
   if (batch.strides[arg] < 0 || batch.size > kMostBatches) return std::nullopt;
   return Gemm::Matrix{
       .arg = arg,
+      .dtype = tensors[arg]->dtype,
       .rows = inner.size,
       .columns = outer.size,
       .leading = leading,
@@ -109,12 +110,7 @@ std::optional<Gemm> arrange(const Tensors& tensors, const Product& product, bool
   const auto a = factor(tensors, swap ? kB : kA, rows, product.k, product.batch);
   const auto b = factor(tensors, swap ? kA : kB, product.k, columns, product.batch);
   if (!d || !a || !b) return std::nullopt;
-  Gemm gemm{.a = *a,
-            .b = *b,
-            .d = *d,
-            .batches = product.batch.size,
-            .input_dtype = tensors[kA]->dtype,
-            .output_dtype = tensors[kOut]->dtype};
+  Gemm gemm{.a = *a, .b = *b, .d = *d, .batches = product.batch.size};
   if (tensors[kBias] == nullptr) return gemm;
 
   const bool vector = columns.strides[kBias] == 0 && product.batch.strides[kBias] == 0;
@@ -125,15 +121,14 @@ std::optional<Gemm> arrange(const Tensors& tensors, const Product& product, bool
   return gemm;
 }
 
-}  // namespace
+const tenon_tensor* tensor_at(const tenon_call& call, uint32_t arg) {
+  return call.args[arg].kind == TENON_ARG_TENSOR ? call.args[arg].as.tensor : nullptr;
+}
 
-Gemm describe_gemm(const tenon_call& call) {
-  Tensors tensors{};
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (call.args[i].kind == TENON_ARG_TENSOR) tensors[i] = call.args[i].as.tensor;
-  }
+Gemm describe_product(const tenon_call& call, uint32_t bias) {
+  const Tensors tensors = {tensor_at(call, kOut), tensor_at(call, kA), tensor_at(call, kB),
+                           tensor_at(call, bias)};
   const tenon_tensor& a = *tensors[kA];
-  if (!is_float(a.dtype)) decline("the operands are not floats");
   if (a.shape[a.rank - 1] == 0) decline("k is 0");
   if (tensors[kBias] != nullptr && tensors[kBias]->dtype != tensors[kOut]->dtype) {
     decline("the bias has another dtype than the result");
@@ -143,11 +138,44 @@ Gemm describe_gemm(const tenon_call& call) {
     if (!product) continue;
     const bool swap_first = product->n.size > 1;
     for (const bool swap : {swap_first, !swap_first}) {
-      if (const std::optional<Gemm> gemm = arrange(tensors, *product, swap)) return *gemm;
+      std::optional<Gemm> gemm = arrange(tensors, *product, swap);
+      if (!gemm) continue;
+      gemm->c.arg = bias;
+      return *gemm;
     }
   }
   decline(
       "the strides are not those of one batch of up to 65535 row-major or column-major matrices");
+}
+
+// That of scaled_matmul's argument `factor`, which runs along the same axis of `out`.
+std::optional<Gemm::Matrix> scale_of(const tenon_call& call, uint32_t factor) {
+  const uint32_t arg = factor + 2;
+  const tenon_tensor* scale = tensor_at(call, arg);
+  if (scale == nullptr) return std::nullopt;
+  const uint32_t axis = factor - kA;
+  const int64_t stride = broadcast_stride(*scale, 2, axis);
+  if (stride != 0 && stride != 1) decline("a scale is not dense");
+  return Gemm::Matrix{.arg = arg,
+                      .dtype = scale->dtype,
+                      .rows = stride == 0 ? 1 : tensor_at(call, kOut)->shape[axis],
+                      .columns = 1,
+                      .alignment = alignment_of(*scale, 0, 0)};
+}
+
+}  // namespace
+
+Gemm describe_gemm(const tenon_call& call) {
+  if (!is_float(tensor_at(call, kA)->dtype)) decline("the operands are not floats");
+  return describe_product(call, kBias);
+}
+
+Gemm describe_scaled_gemm(const tenon_call& call) {
+  constexpr uint32_t kBiasAfterScales = 5;
+  Gemm gemm = describe_product(call, kBiasAfterScales);
+  gemm.a_scale = scale_of(call, gemm.a.arg);
+  gemm.b_scale = scale_of(call, gemm.b.arg);
+  return gemm;
 }
 
 }  // namespace tenon::plugin

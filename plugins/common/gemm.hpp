@@ -1,10 +1,11 @@
-// A call of the `matmul` operator in the terms of a BLAS: column-major matrices with leading
+// A call of `matmul` or `scaled_matmul` in the terms of a BLAS: column-major matrices with leading
 // dimensions, and one strided batch.
 #pragma once
 
 #include <tenon/kernel.h>
 
 #include <cstdint>
+#include <optional>
 
 namespace tenon::plugin {
 
@@ -12,7 +13,8 @@ namespace tenon::plugin {
 // for either argument.
 struct Gemm {
   struct Matrix {
-    uint32_t arg = 0;         // Its place among the call's arguments.
+    uint32_t arg = 0;  // Its place among the call's arguments.
+    tenon_dtype dtype = TENON_NO_DTYPE;
     bool transposed = false;  // Whether op() transposes it. Never for `c` or `d`.
     int64_t rows = 0;         // As stored.
     int64_t columns = 0;
@@ -27,16 +29,21 @@ struct Gemm {
     kMatrix,
   };
 
-  Matrix a, b, c, d;
+  tenon_dtype sum_dtype() const {
+    return d.dtype == TENON_F64 || d.dtype == TENON_I32 ? d.dtype : tenon_dtype{TENON_F32};
+  }
+
+  Matrix a, b, c, d;  // `c` has the dtype of `d`.
+  // Each is one number, or a dense column: with a factor for each row of `d`, or for each column.
+  std::optional<Matrix> a_scale, b_scale;
   Bias bias = Bias::kNone;
   int64_t batches = 1;
-  tenon_dtype input_dtype = TENON_NO_DTYPE;
-  tenon_dtype output_dtype = TENON_NO_DTYPE;  // The bias has it too.
 };
 
-// Depends only on the call's signature. Throws TENON_DECLINED, with the reason, if no one BLAS call
-// can do it.
+// These depend only on the call's signature. They throw TENON_DECLINED, with the reason, if no one
+// BLAS call can do it.
 Gemm describe_gemm(const tenon_call& call);
+Gemm describe_scaled_gemm(const tenon_call& call);
 
 inline void* address_of(const Gemm::Matrix& matrix, const tenon_call& call) {
   return call.args[matrix.arg].as.tensor->address;

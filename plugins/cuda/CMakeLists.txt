@@ -19,8 +19,18 @@ add_library(tenon_cuda_driver STATIC driver.cpp)
 target_include_directories(tenon_cuda_driver SYSTEM PUBLIC ${TENON_CUDA_INCLUDE_DIR})
 target_link_libraries(tenon_cuda_driver PUBLIC tenon_plugin_common)
 
-tenon_add_plugin(cuda SOURCES device.cpp interop.cpp kernels.cpp launch.cpp nvrtc.cpp plugin.cpp
-                              profiler.cpp)
+tenon_add_plugin(cuda SOURCES cublaslt.cpp device.cpp interop.cpp kernels.cpp launch.cpp nvrtc.cpp
+                              plugin.cpp profiler.cpp)
+find_path(TENON_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${TENON_CUDA_INCLUDE_DIR} ENV CUDNN_HOME
+          PATH_SUFFIXES include)
+if(TENON_CUDNN_INCLUDE_DIR)
+  target_sources(tenon_cuda PRIVATE cudnn/attention.cpp cudnn/convolution.cpp cudnn/graph.cpp
+                                    cudnn/library.cpp cudnn/plan.cpp)
+  target_include_directories(tenon_cuda SYSTEM PRIVATE ${TENON_CUDNN_INCLUDE_DIR})
+  target_compile_definitions(tenon_cuda PRIVATE TENON_WITH_CUDNN)
+else()
+  message(STATUS "The cuda plugin will not use cuDNN: cudnn_graph.h was not found (set CUDNN_HOME)")
+endif()
 target_link_libraries(tenon_cuda PRIVATE tenon_cuda_driver)
 tenon_embed(tenon_cuda ../common/gpu/prelude.cuh)
 

@@ -58,12 +58,6 @@ struct HipblasLt {
   static constexpr int kSuccess = 0;         // HIPBLAS_STATUS_SUCCESS
   static constexpr int kInternalError = 6;   // HIPBLAS_STATUS_INTERNAL_ERROR
   static constexpr int kNotSupported = 7;    // HIPBLAS_STATUS_NOT_SUPPORTED
-  static constexpr int kF16 = 2;             // HIP_R_16F
-  static constexpr int kBf16 = 14;           // HIP_R_16BF
-  static constexpr int kF32 = 0;             // HIP_R_32F
-  static constexpr int kF64 = 1;             // HIP_R_64F
-  static constexpr int kComputeF32 = 2;      // HIPBLAS_COMPUTE_32F
-  static constexpr int kComputeF64 = 7;      // HIPBLAS_COMPUTE_64F
   static constexpr int kPlain = 111;         // HIPBLAS_OP_N
   static constexpr int kTransposed = 112;    // HIPBLAS_OP_T
   static constexpr int kOpOfA = 0;           // HIPBLASLT_MATMUL_DESC_TRANSA
@@ -74,9 +68,6 @@ struct HipblasLt {
   static constexpr int kBatches = 0;         // HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT
   static constexpr int kBatchStride = 1;     // HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET
   static constexpr int kWorkspaceLimit = 1;  // HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES
-
-  // It is never asked for TF32.
-  static constexpr int kComputeTf32 = kComputeF32;
 
   explicit HipblasLt(const Device& device)
       : library(open_beside_runtime(kName, {library_name(device)})) {}
@@ -132,8 +123,24 @@ struct HipblasLt {
   }
 
   static Gemm adapt(const Gemm& gemm) {
-    if (gemm.input_dtype == TENON_F64) throw Error(TENON_DECLINED, "hipBLASLt is not used for f64");
+    if (gemm.a.dtype == TENON_F64) throw Error(TENON_DECLINED, "hipBLASLt is not used for f64");
     return gemm;
+  }
+
+  static int data_type(tenon_dtype dtype) {
+    constexpr int kF32 = 0, kF16 = 2, kBf16 = 14;  // HIP_R_32F, HIP_R_16F and HIP_R_16BF
+    return dtype == TENON_F16 ? kF16 : dtype == TENON_BF16 ? kBf16 : kF32;
+  }
+
+  // It is never asked for TF32, or to scale.
+  static int compute_type(const Gemm& /*gemm*/, uint32_t /*options*/) {
+    return 2;  // HIPBLAS_COMPUTE_32F
+  }
+  static std::vector<std::pair<int, Gemm::Matrix>> scale_addresses(const Gemm& /*gemm*/) {
+    return {};
+  }
+  static std::array<std::pair<int, int32_t>, 0> further_settings(const Gemm& /*gemm*/) {
+    return {};
   }
 
   // It takes no hint of alignment.
@@ -143,8 +150,16 @@ struct HipblasLt {
   }
 };
 
+void list_kernels(const Device& device, tenon_registrar* registrar) {
+  auto* library = new gpu::Library<Api, HipblasLt>(device);
+  library->serve<gpu::plan_matmul<Api, HipblasLt>>("matmul", registrar);
+}
+
+constexpr tenon_kernels_table kKernels = {TENON_SIZED(tenon_kernels_table),
+                                          .list = plugin::slot<list_kernels>};
+
 }  // namespace
 
-const tenon_kernels_table* Api::kernels_table() { return &gpu::Matmul<Api, HipblasLt>::kTable; }
+const tenon_kernels_table* Api::kernels_table() { return &kKernels; }
 
 }  // namespace tenon::hip

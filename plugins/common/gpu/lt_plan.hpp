@@ -1,46 +1,40 @@
 // All that cuBLASLt or hipBLASLt needs for the products of one signature, but for the addresses.
-// `Lt` is the library's symbol table, with its constants. plugins/cuda/kernels.cpp has one.
+// `Lt` is the library's symbol table, with its constants. plugins/cuda/cublaslt.cpp has one.
 #pragma once
 
 #include <array>
 #include <memory>
 #include <mutex>
-#include <tenon/helpers/guard.hpp>
+#include <vector>
 
 #include "plugins/common/gemm.hpp"
+#include "plugins/common/gpu/library.hpp"
 
 namespace tenon::plugin::gpu {
 
 template <class Lt>
-std::string describe_lt_failure(const Lt& lt, typename Lt::Status code, const char* doing) {
-  return std::string(doing) + " in " + Lt::kName + " failed with " + lt.status_name(code);
-}
-
-// Planning has no effect, so whatever goes wrong in it declines the call.
-template <class Lt>
-void check_plan(const Lt& lt, typename Lt::Status code, const char* doing) {
-  if (code != Lt::kSuccess) throw Error(TENON_DECLINED, describe_lt_failure(lt, code, doing));
-}
-
-template <class Lt>
 class LtPlan {
  public:
-  LtPlan(const Lt& lt, Lt::Handle handle, const Gemm& gemm, bool allows_tf32)
-      : lt_(lt),
-        handle_(handle),
+  template <class Api>
+  LtPlan(Library<Api, Lt>& library, const Gemm& gemm, uint32_t options)
+      : handle_(library.handle()),
+        lt_(library.symbols()),
         gemm_(gemm),
-        operation_(describe_operation(allows_tf32)),
-        a_(describe(gemm.a, gemm.input_dtype)),
-        b_(describe(gemm.b, gemm.input_dtype)),
-        c_(describe(addend(), gemm.output_dtype)),
-        d_(describe(gemm.d, gemm.output_dtype)),
+        addresses_(list_addresses()),
+        operation_(describe_operation(options)),
+        a_(describe(gemm.a)),
+        b_(describe(gemm.b)),
+        c_(describe(addend())),
+        d_(describe(gemm.d)),
         choice_(choose_algorithm()) {}
 
   uint64_t workspace_bytes() const { return choice_.workspaceSize; }
 
   Lt::Status run(const tenon_call& call, auto stream, void* workspace) {
     const std::lock_guard lock(mutex_);
-    if (gemm_.bias == Gemm::Bias::kVector) set_bias(operation_, address_of(gemm_.c, call));
+    for (const auto& [name, vector] : addresses_) {
+      set<const void*>(lt_.set_operation, operation_, name, address_of(vector, call));
+    }
     return lt_.matmul(handle_, operation_.get(), scalar(1), address_of(gemm_.a, call), a_.get(),
                       address_of(gemm_.b, call), b_.get(), beta(), address_of(addend(), call),
                       c_.get(), address_of(gemm_.d, call), d_.get(), &choice_.algo, workspace,
@@ -54,6 +48,8 @@ class LtPlan {
   using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Status (*)(Handle)>;
   using Operation = Owned<typename Lt::Operation>;
   using Layout = Owned<typename Lt::Layout>;
+  // Vectors whose addresses are attributes of the operation.
+  using Addresses = std::vector<std::pair<std::decay_t<decltype(Lt::kBiasAddress)>, Gemm::Matrix>>;
 
   template <class Handle>
   Owned<Handle> create(auto function, Status (*destroy)(Handle), auto... args) const {
@@ -68,16 +64,11 @@ class LtPlan {
                "setting an attribute");
   }
 
-  static auto data_type(tenon_dtype dtype) {
-    switch (dtype) {
-      case TENON_F16: return Lt::kF16;
-      case TENON_BF16: return Lt::kBf16;
-      case TENON_F32: return Lt::kF32;
-      default: return Lt::kF64;
-    }
+  Addresses list_addresses() const {
+    Addresses addresses = Lt::scale_addresses(gemm_);
+    if (gemm_.bias == Gemm::Bias::kVector) addresses.emplace_back(Lt::kBiasAddress, gemm_.c);
+    return addresses;
   }
-
-  bool is_double() const { return gemm_.input_dtype == TENON_F64; }
 
   // C has to be there even if beta is 0, which leaves it unread.
   const Gemm::Matrix& addend() const {
@@ -87,24 +78,19 @@ class LtPlan {
   const void* scalar(int value) const {
     static constexpr std::array<float, 2> kFloats = {0, 1};
     static constexpr std::array<double, 2> kDoubles = {0, 1};
-    return is_double() ? static_cast<const void*>(&kDoubles[value]) : &kFloats[value];
+    static constexpr std::array<int32_t, 2> kIntegers = {0, 1};
+    switch (gemm_.sum_dtype()) {
+      case TENON_F64: return &kDoubles[value];
+      case TENON_I32: return &kIntegers[value];
+      default: return &kFloats[value];
+    }
   }
 
   const void* beta() const { return scalar(gemm_.bias == Gemm::Bias::kMatrix ? 1 : 0); }
 
-  void set_bias(const Operation& operation, const void* address) const {
-    set<const void*>(lt_.set_operation, operation, Lt::kBiasAddress, address);
-  }
-
-  // Computing in plain f32 accumulates halves in f32, and keeps f32 out of TF32.
-  auto compute_type(bool allows_tf32) const {
-    if (is_double()) return Lt::kComputeF64;
-    return allows_tf32 && gemm_.input_dtype == TENON_F32 ? Lt::kComputeTf32 : Lt::kComputeF32;
-  }
-
-  Operation describe_operation(bool allows_tf32) const {
-    auto operation = create(lt_.create_operation, lt_.destroy_operation, compute_type(allows_tf32),
-                            is_double() ? Lt::kF64 : Lt::kF32);
+  Operation describe_operation(uint32_t options) const {
+    auto operation = create(lt_.create_operation, lt_.destroy_operation,
+                            Lt::compute_type(gemm_, options), Lt::data_type(gemm_.sum_dtype()));
     const auto op = [](const Gemm::Matrix& of) {
       return of.transposed ? Lt::kTransposed : Lt::kPlain;
     };
@@ -112,15 +98,20 @@ class LtPlan {
     set<int32_t>(lt_.set_operation, operation, Lt::kOpOfB, op(gemm_.b));
     if (gemm_.bias == Gemm::Bias::kVector) {
       set<uint32_t>(lt_.set_operation, operation, Lt::kEpilogue, Lt::kAddBias);
-      // The heuristic reads only the alignment, and must not count on more than the signature's.
-      set_bias(operation, reinterpret_cast<const void*>(uintptr_t{4096} + gemm_.c.alignment));
+    }
+    for (const auto& [name, value] : Lt::further_settings(gemm_)) {
+      set<int32_t>(lt_.set_operation, operation, name, value);
+    }
+    // The heuristic reads only the alignment, and must not count on more than the signature's.
+    for (const auto& [name, vector] : addresses_) {
+      set<uintptr_t>(lt_.set_operation, operation, name, uintptr_t{4096} + vector.alignment);
     }
     return operation;
   }
 
-  Layout describe(const Gemm::Matrix& matrix, tenon_dtype dtype) const {
-    auto layout = create(lt_.create_layout, lt_.destroy_layout, data_type(dtype), matrix.rows,
-                         matrix.columns, matrix.leading);
+  Layout describe(const Gemm::Matrix& matrix) const {
+    auto layout = create(lt_.create_layout, lt_.destroy_layout, Lt::data_type(matrix.dtype),
+                         matrix.rows, matrix.columns, matrix.leading);
     set<int32_t>(lt_.set_layout, layout, Lt::kBatches, static_cast<int32_t>(gemm_.batches));
     set<int64_t>(lt_.set_layout, layout, Lt::kBatchStride, matrix.batch_stride);
     return layout;
@@ -148,10 +139,11 @@ class LtPlan {
     return choice;
   }
 
-  const Lt& lt_;
   Lt::Handle handle_;
+  const Lt& lt_;
   Gemm gemm_;
-  std::mutex mutex_;  // The operation holds the address of a bias vector during a call.
+  Addresses addresses_;
+  std::mutex mutex_;  // The operation holds those during a call.
   Operation operation_;
   Layout a_, b_, c_, d_;
   Lt::Choice choice_;

@@ -15,15 +15,32 @@ function(tenon_add_cuda_fake target source folder exports name)
 endfunction()
 
 tenon_add_cuda_fake(tenon_fake_cuda_driver fake_driver.cpp driver "cu*" libcuda.so.1)
+target_sources(tenon_fake_cuda_driver PRIVATE fake_driver_names.c)
 tenon_add_cuda_fake(tenon_fake_cuda_toolkit fake_toolkit.c toolkit "nvrtc*" libnvrtc.so.13
                     libnvrtc.so.12 libcublasLt.so.13 libcublasLt.so.12)
 tenon_add_cuda_fake(tenon_fake_cublaslt fake_cublaslt.c cublaslt "cublasLt*" libcublasLt.so.13)
 
-tenon_add_test(cuda_test SOURCES driver_test.cpp gpu_test.cpp
-               LIBRARIES Tenon::ops tenon_cuda_driver tenon_plugin_testing
+find_package(nlohmann_json 3.11 REQUIRED)
+set(libraries Tenon::ops tenon_cuda_driver tenon_plugin_testing nlohmann_json::nlohmann_json)
+tenon_add_test(cuda_test SOURCES driver_test.cpp gpu_test.cpp libraries_test.cpp
+               LIBRARIES ${libraries}
                NEEDS tenon_cuda tenon_host tenon_minimal tenon_fake_cuda_driver)
 tenon_add_test(cuda_toolkit_test SOURCES toolkit_test.cpp
-               LIBRARIES Tenon::ops tenon_cuda_driver tenon_plugin_testing
+               LIBRARIES ${libraries}
                NEEDS tenon_cuda tenon_host tenon_fake_cuda_driver tenon_fake_cuda_toolkit
                      tenon_fake_cublaslt
                LABELS sdk)
+
+find_library(TENON_CUDNN_LIBRARY libcudnn_graph.so.9 HINTS ${TENON_CUDNN_INCLUDE_DIR}/..
+             PATH_SUFFIXES lib lib64)
+if(TENON_CUDNN_INCLUDE_DIR AND TENON_CUDNN_LIBRARY)
+  tenon_add_cuda_fake(tenon_cudnn_without_gpu cudnn_without_gpu.c cudnn "cudnn*" libcudnn.so.9)
+  target_include_directories(tenon_cudnn_without_gpu SYSTEM PRIVATE ${TENON_CUDNN_INCLUDE_DIR})
+  target_compile_definitions(tenon_cudnn_without_gpu PRIVATE TENON_REAL_CUDNN="${TENON_CUDNN_LIBRARY}")
+  tenon_add_test(cudnn_plans_test SOURCES cudnn_plans_test.cpp
+                 LIBRARIES ${libraries}
+                 NEEDS tenon_cuda tenon_host tenon_fake_cuda_driver tenon_cudnn_without_gpu
+                 LABELS sdk)
+else()
+  tenon_add_skipped_test(cudnn_plans_test "cuDNN 9 was not found (set CUDNN_HOME)")
+endif()

@@ -1,6 +1,9 @@
 // The tests play a framework that calls the driver itself.
 #pragma once
 
+#include <nlohmann/json.hpp>
+#include <random>
+
 #include "plugins/common/tests/gpu_checks.hpp"
 #include "plugins/cuda/driver.hpp"
 #include "tests/support/paths.hpp"
@@ -29,6 +32,26 @@ inline bool on_fake_driver(std::map<std::string, std::string> variables = {},
   path.append(path.empty() ? "" : ":").append(fakes + "/driver");
   if (fake_toolkit) path.append(":" + fakes + "/toolkit");
   return in_child(variables);
+}
+
+// Of -1, 0 and 1, so that every sum is exact in f32 in any order.
+inline Tensor ternary(const Stream& stream, Ints shape, tenon_dtype dtype) {
+  static std::mt19937 random(1);
+  const Tensor tensor = Tensor::empty(stream, shape, dtype);
+  std::vector<int> values(tensor.element_count());
+  for (int& value : values) value = static_cast<int>(random() % 3) - 1;
+  tensor.upload(stream, values);
+  return tensor;
+}
+
+// From Op::explain(): "chosen", or why that kernel was not.
+inline std::string verdict_of(const char* kernel, const std::string& explanation) {
+  const nlohmann::json parsed = nlohmann::json::parse(explanation);
+  for (const nlohmann::json& each : parsed.at("candidates")) {
+    if (each.at("name") == kernel)
+      return each.at(each.at("verdict") == "chosen" ? "verdict" : "reason");
+  }
+  return "there is no such kernel";
 }
 
 inline CUcontext current_context() {

@@ -1,6 +1,4 @@
 // What only a real GPU can show.
-#include <random>
-
 #include "plugins/cuda/tests/framework.hpp"
 
 namespace tenon::testing {
@@ -15,15 +13,6 @@ class Gpu : public ::testing::Test {
   void SetUp() override {
     check(tenon_ops_register());
     if (has_gpu()) device_ = Device("cuda:0");
-  }
-
-  // Of -1, 0 and 1, so that every sum is exact in f32 in any order.
-  Tensor ternary(const Stream& stream, Ints shape, tenon_dtype dtype) {
-    const Tensor tensor = Tensor::empty(stream, shape, dtype);
-    std::vector<int> values(tensor.element_count());
-    for (int& value : values) value = static_cast<int>(random_() % 3) - 1;
-    tensor.upload(stream, values);
-    return tensor;
   }
 
   // Against a plain loop, rounded once.
@@ -50,13 +39,11 @@ class Gpu : public ::testing::Test {
     const std::string why =
         Op("matmul").explain(device_, {arg::tensor(out), arg::tensor(a), arg::tensor(b),
                                        arg::tensor(bias), arg::dtype(out.dtype())});
-    // The members of an object may come in either order.
-    EXPECT_THAT(why, ContainsRegex("\"cublasLt\"[^}]*\"chosen\"|\"chosen\"[^}]*\"cublasLt\""));
+    EXPECT_EQ(verdict_of("cublasLt", why), "chosen");
     expect_product(stream, out, a, b, bias);
   }
 
   Device device_;
-  std::mt19937 random_{1};
 };
 
 TEST_F(Gpu, CublasLtTakesEveryFloatInBothLayoutsWithAnyUsualBias) {
