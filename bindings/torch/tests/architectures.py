@@ -11,11 +11,14 @@ import sweeps
 
 
 def work(options: argparse.Namespace) -> None:
+    import torch
+
     import architecture_checks
     import tenon.torch
     import zoo
 
     tenon.torch.register([options.device])
+    torch.backends.cudnn.allow_tf32 = False
     device = tenon.torch.device(options.device)
     sweeps.work(
         options,

@@ -52,6 +52,14 @@ static tenon_status take_one_product(void* self, const tenon_call* call, void** 
   return taken ? TENON_OK : host->fail(TENON_DECLINED, "only one product");
 }
 
+// The same for a convolution, with that many channels.
+static tenon_status take_one_convolution(void* self, const tenon_call* call, void** state) {
+  (void)self, (void)state;
+  const tenon_tensor* in = call->args[kSelf].as.tensor;
+  const bool taken = in->dtype == TENON_F32 && in->shape[1] == 997;
+  return taken ? TENON_OK : host->fail(TENON_DECLINED, "only one convolution");
+}
+
 static tenon_status add_operator(tenon_registrar* registrar, const char* name, uint32_t params) {
   static const tenon_param kParams[] = {
       {"out", TENON_ARG_TENSOR, TENON_PARAM_OUT, NULL},
@@ -79,13 +87,15 @@ static tenon_status list_kernels(void* self, tenon_registrar* registrar) {
   if (status == TENON_OK) status = add_operator(registrar, "aten::sinc", 2);
   const char* another = getenv("ALSO_DEFINE");  // NOLINT(concurrency-mt-unsafe)
   if (status == TENON_OK && another != NULL) status = add_operator(registrar, another, 2);
-  const tenon_kernel product = {TENON_SIZED(tenon_kernel),
-                                .op = "matmul",
-                                .op_version = 1,
-                                .priority = 1,
-                                .device_type = "host",
-                                .prepare = take_one_product,
-                                .run = multiply};
+  tenon_kernel product = {TENON_SIZED(tenon_kernel),
+                          .op = "matmul",
+                          .op_version = 1,
+                          .priority = 1,
+                          .device_type = "host",
+                          .prepare = take_one_product,
+                          .run = multiply};
+  if (status == TENON_OK) status = registrar->add_kernel(registrar, &product);
+  product.op = "convolution", product.prepare = take_one_convolution;
   return status != TENON_OK ? status : registrar->add_kernel(registrar, &product);
 }
 

@@ -38,6 +38,14 @@ def test_the_settings_of_cuda_allow_tf32_however_they_are_mixed(host: torch.devi
     assert options(host) == [0, 0]
 
 
+def test_convolutions_follow_the_settings_of_cudnn(host: torch.device) -> None:
+    x = torch.zeros(1, 997, 1, device=host)
+    for allow_tf32, deterministic in [(False, False), (True, False), (False, True)]:
+        with torch.backends.cudnn.flags(True, deterministic=deterministic, allow_tf32=allow_tf32):
+            assert torch.conv1d(x, x).item() == deterministic + 2 * allow_tf32
+            assert options(host) == [0, 0]
+
+
 def test_tenons_own_scope_is_kept(host: torch.device) -> None:
     torch.use_deterministic_algorithms(True)
     with tenon.call_options(allow_tf32=True):

@@ -1,6 +1,8 @@
 // PyTorch's global settings as the options of Tenon's calls.
 #pragma once
 
+#include <ATen/Context.h>
+
 #include "devices.hpp"
 
 namespace tenon::bridge {
@@ -22,8 +24,8 @@ class OptionsScope {
 };
 
 // Each gives its option or 0: from torch.use_deterministic_algorithms(), and from the precision
-// that PyTorch has for f32 products on CUDA.
+// that PyTorch has for f32 products or convolutions on CUDA.
 uint32_t determinism_option();
-uint32_t tf32_option();
+uint32_t tf32_option(at::Float32Op kind = at::Float32Op::MATMUL);
 
 }  // namespace tenon::bridge

@@ -1,5 +1,6 @@
 // Convolution, plain and transposed, with its gradients.
 #include "call.hpp"
+#include "call_options.hpp"
 #include "images.hpp"
 
 namespace tenon::bridge {
@@ -90,6 +91,11 @@ class Convolution {
     const bool channels_last = in_.scalar_type() != at::kDouble &&
                                (in_.suggest_memory_format() != at::MemoryFormat::Contiguous ||
                                 weight_.suggest_memory_format() != at::MemoryFormat::Contiguous);
+    const bool is_f32 = in_.scalar_type() == at::kFloat;
+    const OptionsScope precision(is_f32 ? tf32_option(at::Float32Op::CONV) : 0);
+    // torch.backends.cudnn has a switch of its own.
+    const OptionsScope order(at::globalContext().deterministicCuDNN() ? TENON_CALL_DETERMINISTIC
+                                                                      : 0);
     run_inferred(op, 1, inputs, [&](const tenon_tensor& described) {
       const IntArrayRef sizes(described.shape, described.rank);
       const std::vector strides = image_strides(sizes, channels_last);

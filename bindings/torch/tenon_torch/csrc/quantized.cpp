@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "call.hpp"
+#include "call_options.hpp"
 #include "tensors.hpp"
 
 namespace tenon::bridge {
@@ -43,6 +44,8 @@ Tensor scaled_product(Call& call, const Tensor& a_scale, const Tensor& b_scale, 
   const auto scale = [](const Tensor& given) {
     return given.numel() == 1 ? given.reshape({}) : given;
   };
+  // CUDA's matrix units add fp8 in fewer bits than f32 has, whatever PyTorch's settings are.
+  const OptionsScope precision(TENON_CALL_ALLOW_TF32);
   run(op<"scaled_matmul">(),
       {output(wide), a, b, scale(a_scale), scale(b_scale), bias, wide.scalar_type()});
   if (has_fp8(out)) {
