@@ -1,5 +1,6 @@
 """Where TransformerEngine's Python takes CUDA for granted."""
 
+import functools
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from ._refusals import RefusingModule, refuse
 
 _PYTORCH = "transformer_engine.pytorch"
 _Patch = Callable[[Any], None]
-_patches: dict[str, _Patch] = {}
+_patches: list[tuple[str, _Patch]] = []
 
 
 def apply_patches() -> None:
@@ -27,7 +28,7 @@ def apply_patches() -> None:
     transformer_engine.TE_DEVICE_TYPE = tenon.torch.device_type()
     transformer_engine.TE_PLATFORM = tenon.torch.platform()
     _leave_out_modules()
-    for name, patch in _patches.items():
+    for name, patch in _patches:
         when_imported(f"{_PYTORCH}.{name}", patch)
 
 
@@ -40,9 +41,9 @@ def _leave_out_modules() -> None:
         setattr(sys.modules[parent], child, sys.modules[f"{_PYTORCH}.{name}"])
 
 
-def _after(module: str) -> Callable[[_Patch], _Patch]:
+def _after(module: str) -> Callable[[_Patch], None]:
     """The patch comes as soon as the module has run, so before others take names from it."""
-    return lambda patch: _patches.setdefault(module, patch)
+    return lambda patch: _patches.append((module, patch))
 
 
 @_after("utils")
@@ -82,6 +83,21 @@ def _gelu(jit: Any) -> None:
 @_after("module.base")
 def _no_userbuffers(base: Any) -> None:
     base.initialize_ub = lambda *args, **kwargs: refuse("initialize_ub (Userbuffers)")
+
+
+@_after("module.base")
+def _scales_beside_the_input(base: Any) -> None:
+    """A module makes its delayed scales on the current device, which need not be its own."""
+    prepare = base.TransformerEngineBaseModule.prepare_forward
+
+    @functools.wraps(prepare)
+    def prepare_forward(self: Any, inp: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_compiling() or not base.FP8GlobalStateManager.is_fp8_enabled():
+            return prepare(self, inp, *args, **kwargs)
+        with tenon.torch.platform().device_of(inp):
+            return prepare(self, inp, *args, **kwargs)
+
+    base.TransformerEngineBaseModule.prepare_forward = prepare_forward
 
 
 @_after("export")

@@ -119,6 +119,21 @@ def test_autocast_lowers_float32_parameters(te, device, dtype, tolerance):
     )
 
 
+def test_a_layer_runs_in_fp8_on_a_device_that_is_not_the_current_one(te, device, host):
+    scope, fp8 = precision(te, "delayed")
+    torch.cuda.set_device(host)
+    layer = randomize(new_layer(te, device=device))
+    layers = Layers(layer, fp8)
+
+    def ours(x):
+        with scope():
+            return layer(x.to(device)).to(host)
+
+    for _ in range(2):
+        x = [torch.randn(SHAPE)]
+        compare(ours, lambda x: layers.transformer(x, HEADS), x, 1e-4, layer, layers)
+
+
 def test_training_resumes_from_saved_state_with_its_scales(te, device, monkeypatch):
     monkeypatch.setenv("NVTE_ALLOW_UNSAFE_PICKLE_EXTRA_STATE", "1")
     scope, _ = precision(te, "delayed")
