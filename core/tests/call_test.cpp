@@ -334,8 +334,8 @@ SIM_TEST(Call, PlansOfCallsThatAKernelMakesAreBoundedToo) {
                    return call(inner, outer.stream, {int_arg(++next)});
                  }});
   tenon_op* op = define_op("test::outer", {});
-  for (int i = 0; i < 6000; ++i) ok(call(op, stream, {}));
-  EXPECT_LE(live, 4096);
+  for (int i = 0; i < 20000; ++i) ok(call(op, stream, {}));
+  EXPECT_LE(live, 16384);
 }
 
 }  // namespace

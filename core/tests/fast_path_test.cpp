@@ -40,7 +40,7 @@ SIM_TEST(FastPath, AKernelsStateOutlastsItsRunThoughItsOwnCallsEmptyTheCache) {
         return TENON_OK;
       },
       .run = [](void*, void*, const tenon_call* running) -> tenon_status {
-        for (int n = 0; n < 5000; ++n) ok(call(inner, running->stream, {int_arg(n)}));
+        for (int n = 0; n < 20000; ++n) ok(call(inner, running->stream, {int_arg(n)}));
         EXPECT_EQ(released, 0);
         return TENON_OK;
       },

@@ -10,8 +10,9 @@
 namespace tenon::core {
 namespace {
 
-// Past either, the cache starts again. A model uses some hundreds of signatures.
-constexpr size_t kMaxPlans = 4096;
+// Past either, the cache starts again. A model uses some hundreds of signatures, and one whose
+// lengths vary uses some dozens for each length.
+constexpr size_t kMaxPlans = 16384;
 constexpr size_t kMaxWords = size_t{1} << 22;
 
 template <class Take>
@@ -150,7 +151,8 @@ class PlanCache {
   }
 
   // By operator, with inference apart. Most calls are like the last, and then match in one pass.
-  std::array<const Plan*, 256> latest_{};
+  // Operators that share a slot drive each other out, so there is room for thousands.
+  std::array<const Plan*, 8192> latest_{};
   absl::flat_hash_map<uint64_t, std::shared_ptr<const Plan>> plans_;
   // Those that such a call made for the very signature that was being added.
   std::vector<std::shared_ptr<const Plan>> displaced_;

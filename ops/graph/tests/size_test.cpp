@@ -114,7 +114,7 @@ TEST(Limits, MemoryIsBoundedHoweverManyFusionsAreDefined) {
   // More than a thread's cache of plans holds.
   const auto peak_of_a_round = [&] {
     size_t peak = 0;
-    for (int i = 0; i < 5000; ++i) {
+    for (int i = 0; i < 17000; ++i) {
       Fusion f;
       f.output(f.input(TENON_I32, 1) + ++defined);
       f.run_out(host(), {x}, {x});
