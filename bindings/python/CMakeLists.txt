@@ -25,6 +25,7 @@ endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/tenon)
 set(torch_packages torch transformer_engine)  # Each is bindings/torch/tenon_NAME.
+set(torch_autoload ${root}/bindings/torch/_tenon_autoload.py)
 file(GLOB modules CONFIGURE_DEPENDS package/*.py package/py.typed)
 
 nanobind_add_module(tenon_python_core NB_DOMAIN tenon NB_SUPPRESS_WARNINGS NOMINSIZE

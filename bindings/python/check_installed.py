@@ -67,9 +67,19 @@ def check_device(device: str) -> None:
     assert device in [each["id"] for each in listed["devices"]]
 
 
+def check_run(device: str) -> None:
+    """As `import torch` would, but PyTorch is not installed."""
+    (entry,) = importlib.metadata.entry_points(group="torch.backends", name="tenon")
+    entry.load()()
+    source = "import os, tenon; print(os.environ['TENON_TORCH'], tenon.device().id)"
+    command = (Path(sys.prefix, "bin/tenon"), "run", "--device", device, "--", sys.executable)
+    assert output_of(*command, "-c", source) == f"cuda {device}\n"
+
+
 if __name__ == "__main__":
     tenon.init(fallback="allow")
     check_files(Path(tenon.__file__).resolve().parent)
     check_licences()
     check_linking()
     check_device(sys.argv[1])
+    check_run(sys.argv[1])

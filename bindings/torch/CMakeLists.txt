@@ -8,7 +8,7 @@ endif()
 set(environment ${TENON_SDK_DIR}/torch)
 
 set(common PYTHON ${environment}/bin/python
-    NEEDS tenon_aten_kernels tenon_minimal tenon_opencl tenon_sim tenon_trace)
+    NEEDS tenon_aten_kernels tenon_cli tenon_minimal tenon_opencl tenon_sim tenon_trace)
 # Whichever of the two starts first compiles the bridge, and the other waits for it.
 tenon_add_pytest(torch_pytest TESTS tests --ignore tests/test_models.py COST 120 ${common})
 tenon_add_pytest(torch_models_pytest TESTS tests/test_models.py LABELS model COST 60 ${common})

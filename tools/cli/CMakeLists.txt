@@ -10,7 +10,8 @@ add_library(tenon_cli_parts STATIC example_call.cpp)
 target_include_directories(tenon_cli_parts PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon_cli_parts PUBLIC Tenon::ops absl::strings nlohmann_json::nlohmann_json)
 
-add_executable(tenon_cli main.cpp conform.cpp demo.cpp devices.cpp doctor.cpp explain.cpp new.cpp)
+add_executable(tenon_cli main.cpp conform.cpp demo.cpp devices.cpp doctor.cpp explain.cpp new.cpp
+               run.cpp)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
 target_link_libraries(tenon_cli PRIVATE tenon_cli_parts tenon_conform_runner CLI11::CLI11)
 

@@ -26,6 +26,12 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Throws a UsageError for a bad value in one of the TENON_* variables.
+void start_runtime();
+
+// Such as "12 MiB" or "1.5 GiB".
+std::string memory_text(uint64_t bytes);
+
 ExitCode devices(bool json);
 
 ExitCode doctor(bool json);
@@ -47,6 +53,13 @@ struct ConformOptions {
   std::string html;
 };
 ExitCode check_conformance(const ConformOptions& asked, bool json);
+
+struct RunOptions {
+  std::string device;  // Empty: the default device.
+  std::vector<std::string> command;
+};
+// Returns the command's exit code, as a shell would give it.
+int run_on_tenon(const RunOptions& options, bool json);
 
 // Makes a plugin project in ./name.
 ExitCode new_plugin(const std::string& name, bool json);

@@ -18,14 +18,6 @@ Device default_device() {
   }
 }
 
-std::string memory_text(uint64_t bytes) {
-  if (bytes == 0) return "-";
-  const uint64_t mebibytes = bytes >> 20;
-  if (mebibytes < 1024) return std::to_string(mebibytes) + " MiB";
-  const uint64_t tenths = (mebibytes * 10 + 512) / 1024;
-  return std::to_string(tenths / 10) + "." + std::to_string(tenths % 10) + " GiB";
-}
-
 Json describe(Device device, bool is_default) {
   const tenon_device_info& info = device.info();
   Json dtypes = Json::array();
@@ -44,6 +36,15 @@ Json describe(Device device, bool is_default) {
 }
 
 }  // namespace
+
+std::string memory_text(uint64_t bytes) {
+  if (bytes == 0) return "-";
+  const uint64_t mebibytes = bytes >> 20;
+  if (mebibytes == 0) return std::to_string((bytes + 1023) >> 10) + " KiB";
+  if (mebibytes < 1024) return std::to_string(mebibytes) + " MiB";
+  const uint64_t tenths = (mebibytes * 10 + 512) / 1024;
+  return std::to_string(tenths / 10) + "." + std::to_string(tenths % 10) + " GiB";
+}
 
 ExitCode devices(bool json) {
   const std::vector<Device> listed = Device::list();

@@ -4,19 +4,20 @@
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 #include <iostream>
+#include <span>
 
 #include "plugin_api/text/typed.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace tenon::tools {
-namespace {
 
-// A bad value in one of the TENON_* variables is wrong use, like a bad option.
 void start_runtime() {
   const tenon_status status = tenon_init(nullptr);
   if (status == TENON_INVALID_ARGUMENT) throw UsageError(tenon_last_error());
   if (status != TENON_OK) throw std::runtime_error(tenon_last_error());
 }
+
+namespace {
 
 // CLI11 would read "010" as 8, and refuse "08" as out of range.
 CLI::Validator decimal() {
@@ -106,7 +107,19 @@ void add_conform_options(CLI::App& command, ConformOptions& asked) {
   list->excludes("--junit", "--html");
 }
 
-ExitCode run(int argc, char** argv) {
+// It begins at the first word that is no option, or after "--". CLI11 would reword some of it.
+std::vector<std::string> command_in(std::span<char*> words, size_t parsed, size_t left_over) {
+  const size_t first = left_over > 0 ? parsed - left_over : std::min(parsed + 1, words.size());
+  if (first == words.size()) throw UsageError("run needs a command, such as python train.py");
+  if (left_over > 0 && *words[first] == '-') {
+    throw UsageError(std::string("run has no option ") + words[first] +
+                     ". See `tenon run --help`.");
+  }
+  const std::span command = words.subspan(first);
+  return {command.begin(), command.end()};
+}
+
+int run(int argc, char** argv) {
   CLI::App app("Lists, checks and tries the devices that Tenon's plugins offer.", "tenon");
   app.set_version_flag("--version", tenon_version());
   app.require_subcommand(0, 1);
@@ -143,8 +156,20 @@ ExitCode run(int argc, char** argv) {
   CLI::App* new_command = add("new", "Make a working plugin project in ./NAME");
   new_command->add_option("NAME", new_name, "The plugin's name, such as acme")->required();
 
+  RunOptions running;
+  CLI::App* run_command =
+      add("run", "Run `-- COMMAND` with PyTorch on Tenon, and say what ran where")
+          ->prefix_command();
+  run_command->add_option("--device", running.device, "A device (default: the default device)")
+      ->transform(CLI::Validator(normalize_device, ""));
+
+  const std::span words(argv, static_cast<size_t>(argc));
+  size_t parsed = words.size();
+  if (argc > 1 && text::typed_word(argv[1]) == "run") {
+    parsed = static_cast<size_t>(std::ranges::find(words, std::string_view("--")) - words.begin());
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(parsed), argv);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return kFine;
@@ -157,6 +182,10 @@ ExitCode run(int argc, char** argv) {
   }
 
   if (new_command->parsed()) return new_plugin(new_name, json);
+  if (run_command->parsed()) {
+    running.command = command_in(words, parsed, run_command->remaining().size());
+    return run_on_tenon(running, json);
+  }
   // The runtime would load the plugin into this process.
   if (conform_command->parsed()) return check_conformance(conformance, json);
   // The report can describe a runtime that tenon_init() finds fault with.
@@ -173,7 +202,7 @@ ExitCode run(int argc, char** argv) {
 int main(int argc, char** argv) {
   using namespace tenon::tools;
   try {
-    const ExitCode code = run(argc, argv);
+    const int code = run(argc, argv);
     if (!std::cout.flush()) throw std::runtime_error("cannot write to the standard output");
     return code;
   } catch (const UsageError& error) {

@@ -6,6 +6,7 @@ foreach(name IN LISTS torch_packages)
   install(DIRECTORY ${root}/bindings/torch/tenon_${name}/ DESTINATION ${destination}/${name} OPTIONAL
           PATTERN __pycache__ EXCLUDE)
 endforeach()
+install(FILES ${torch_autoload} DESTINATION ${SKBUILD_PLATLIB_DIR})
 # A wheel has no links, so -ltenon finds a linker script that names the library.
 foreach(library tenon tenon_ops)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/lib${library}.so)

@@ -28,6 +28,7 @@ from . import (
     _optimizers,
     _platform,
     _redirect,
+    _report,
     _sparse,
     _workarounds,
 )
@@ -82,6 +83,7 @@ def register(devices: Iterable[str] | None = None) -> None:
             _devices.add(each)
         _install(settings["fallback"])
         _registered = True
+        _report.install()
         _apply_plugin_patches()
 
 

@@ -5,6 +5,7 @@ cannot reach those threads, and a device that came later would have none. Once t
 child can run no backward pass, even on the CPU.
 """
 
+import re
 import sys
 from typing import Any
 
@@ -19,6 +20,16 @@ def _is_compiled() -> bool:
     return module is not None and bool(module.compiled_autograd_enabled)
 
 
+def _explain_missing_stream(error: RuntimeError) -> None:
+    """The engine keeps streams for one type of accelerator, and asserts that others have them."""
+    if re.match(r"[^\n]*stream[^\n]* INTERNAL ASSERT FAILED", str(error)):
+        raise RuntimeError(
+            "A backward pass cannot go through torch.cuda's own tensors once Tenon is registered, "
+            'as PyTorch has one accelerator in a process. Move the model to "tenon", or have '
+            '"cuda" mean that with TENON_TORCH=cuda or tenon.torch.redirect_cuda().'
+        ) from None
+
+
 class _Engine(torch._C._ImperativeEngine):  # type: ignore[misc]
     def __init__(self) -> None:
         self._has_started = False
@@ -27,8 +38,12 @@ class _Engine(torch._C._ImperativeEngine):  # type: ignore[misc]
     def run_backward(self, *args: Any, **kwargs: Any) -> Any:
         if not self._has_started and not _is_compiled():
             self._start_without_threads()
-        with torch.autograd.set_multithreading_enabled(False):
-            return super().run_backward(*args, **kwargs)
+        try:
+            with torch.autograd.set_multithreading_enabled(False):
+                return super().run_backward(*args, **kwargs)
+        except RuntimeError as error:
+            _explain_missing_stream(error)
+            raise
 
     def _start_without_threads(self) -> None:
         """By a pass over no tensors."""

@@ -43,7 +43,7 @@ def _watch(spec: ModuleSpec) -> None:
                 for action in _waiting.pop(self.name, ()):
                     action(sys.modules[self.name])
 
-    original = type(spec)
+    original: type = type(spec)
     spec.__class__ = Watched
 
 

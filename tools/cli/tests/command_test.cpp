@@ -3,6 +3,7 @@
 #include <tenon/ops.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -78,6 +79,9 @@ TEST_F(Command, WrongUseExitsWith2AndSaysWhatIsWrong) {
       {{"dance"}, "dance"},
       {{"devices", "--verbose"}, "--verbose"},
       {{"explain"}, "OP"},
+      {{"run"}, "needs a command"},
+      {{"run", "--device", "host", "--"}, "needs a command"},
+      {{"run", "--devise", "host", "--", "true"}, "no option --devise"},
       {{"new"}, "NAME"},
       {{"new", "../up"}, "a letter first, given \"../up\""},
       {{"new", "host"}, "would hide"},
@@ -310,6 +314,45 @@ TEST_F(Command, NewOverwritesNothing) {
   }
   EXPECT_EQ(read_text(folder_.path() / "empty/device.c"), "mine");
   EXPECT_EQ(read_text(folder_.path() / "file"), "mine");
+}
+
+TEST_F(Command, RunPassesOnEachWordAsItIs) {
+  const std::vector<std::string> command = {"printf", "<%s>",  "--json", "",
+                                            "--",     "[a,b]", "devices"};
+  for (std::vector<std::string> words :
+       {std::vector<std::string>{"run"}, {"run", "--"}, {"run", "--device", "host"}}) {
+    words.insert(words.end(), command.begin(), command.end());
+    const Outcome outcome = fine(words);
+    EXPECT_EQ(outcome.out, "<--json><><--><[a,b]><devices>");
+    EXPECT_THAT(outcome.err, HasSubstr("PyTorch did not use Tenon"));
+  }
+}
+
+TEST_F(Command, RunSetsTheDeviceAndRedirectsUnlessAskedOnlyToRegister) {
+  const std::vector<std::string> words = {"run",      "--device",     "Minimal:0",  "--",
+                                          "printenv", "TENON_DEVICE", "TENON_TORCH"};
+  EXPECT_EQ(fine(words).out, "minimal:0\ncuda\n");
+  environment_["TENON_TORCH"] = "Yes";
+  EXPECT_EQ(fine(words).out, "minimal:0\non\n");
+  environment_["TENON_TORCH"] = "gpu";
+  EXPECT_EQ(tenon(words).code, 2);
+}
+
+TEST_F(Command, RunStartsNothingOnADeviceThatIsAbsent) {
+  const Outcome outcome = tenon({"run", "--device", "minimal:7", "--", "echo", "started"});
+  EXPECT_EQ(outcome.code, 1);
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_THAT(outcome.err, HasSubstr("minimal:7"));
+}
+
+TEST_F(Command, RunEndsWithTheCodeThatAShellWouldGive) {
+  EXPECT_EQ(tenon({"run", "--", "sh", "-c", "exit 7"}).code, 7);
+  EXPECT_EQ(tenon({"run", "--", "./absent"}).code, 127);
+  EXPECT_EQ(tenon({"run", "--", folder_.path()}).code, 126);
+  // A signal to `tenon` ends the command, and the account still follows.
+  const Outcome ended = tenon({"run", "--json", "--", "sh", "-c", "kill $PPID; exec sleep 100"});
+  EXPECT_EQ(ended.code, 128 + SIGTERM);
+  EXPECT_EQ(ended.json().at("processes"), 0);
 }
 
 TEST(ExampleCalls, EveryStandardOperatorHasOneThatTheHostRuns) {

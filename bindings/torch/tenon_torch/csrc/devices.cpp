@@ -160,8 +160,9 @@ void throw_status(tenon_status status) {
     c10::Stack none;
     c10::Dispatcher::singleton().findSchemaOrThrow("tenon_composed::interrupt", "").callBoxed(none);
   }
-  TORCH_CHECK_WITH(OutOfMemoryError, status != TENON_OUT_OF_MEMORY,
-                   "Tenon out of memory: ", tenon_last_error());
+  // accelerate knows it by " out of memory.", with the full stop.
+  TORCH_CHECK_WITH(OutOfMemoryError, status != TENON_OUT_OF_MEMORY, "Tenon out of memory. ",
+                   tenon_last_error());
   TORCH_CHECK(false, "Tenon: ", tenon_last_error());
 }
 
