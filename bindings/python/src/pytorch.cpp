@@ -38,7 +38,10 @@ std::vector<Device>& devices_by_index() {
 
 }  // namespace
 
-void PyTorch::add_device(Device device) { devices_by_index().push_back(device); }
+void PyTorch::set_devices(const nb::typed<nb::list, Device>& devices) {
+  devices_by_index().clear();
+  for (const nb::handle each : devices) devices_by_index().push_back(nb::cast<Device>(each));
+}
 
 bool PyTorch::is_on_tenon(nb::handle tensor) {
   return !devices_by_index().empty() &&

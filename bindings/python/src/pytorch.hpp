@@ -14,7 +14,7 @@ class PyTorch {
   static const PyTorch* of(nb::handle value);
 
   // The devices of tenon.torch. DLPack tells only their indices, and nothing of their streams.
-  static void add_device(Device device);
+  static void set_devices(const nb::typed<nb::list, Device>& devices);
   static bool is_on_tenon(nb::handle tensor);
   static tenon_device* device_at(int32_t index);
   static const PyStream& current_stream(Device device);

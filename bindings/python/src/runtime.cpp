@@ -81,7 +81,7 @@ void bind_autocast(nb::module_& module) {
 void bind_runtime(nb::module_& module) {
   nb::register_exception_translator(translate_error,
                                     python_function("tenon._errors", "error_for").release().ptr());
-  module.def("add_pytorch_device", PyTorch::add_device, "device"_a);
+  module.def("set_pytorch_devices", PyTorch::set_devices, "devices"_a);
   module.def("version", tenon_version);
   module.def("start_runtime", start_runtime, "options"_a);
   module.def("register_operators", [] { check(tenon_ops_register()); }, Waits());

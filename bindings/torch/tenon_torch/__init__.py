@@ -30,6 +30,7 @@ from . import (
     _redirect,
     _report,
     _sparse,
+    _tracers,
     _workarounds,
 )
 from ._devices import DEVICE_TYPE, bridge
@@ -97,6 +98,7 @@ def _install(fallback: str) -> None:
         list(policies.values()),
     )
     torch._register_device_module(DEVICE_TYPE, _platform)
+    torch.get_device_module.cache_clear()
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     _autocast.set_default_dtype(_platform.get_amp_supported_dtype()[0])
     _platform.manual_seed_all(torch.initial_seed())  # So torch.manual_seed() may come first.
@@ -104,7 +106,9 @@ def _install(fallback: str) -> None:
     _checkpoints.install()
     _distributed.install()
     _optimizers.install()
+    _platform.graphs.guard_optimizers()
     _sparse.install()
+    _tracers.install()
     _workarounds.install()
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ._devices import DEVICE_TYPE
+from ._devices import DEVICE_TYPE, Cuda, translated
 from ._patching import replace
 
 POLICIES = {
@@ -48,32 +48,46 @@ def policies() -> dict[str, str]:
 
 
 def set_default_dtype(default: torch.dtype) -> None:
-    """For all threads. PyTorch starts each at float16, so its value counts only within autocast."""
+    """For all threads. PyTorch starts each at float16, so its value counts only within autocast.
+
+    All of autocast's state goes through these four functions. So under redirect_cuda() they also
+    make "cuda" another name for "tenon", with the default that a script for CUDA counts on.
+    """
 
     class Choice(threading.local):
-        dtype = default
+        dtype: torch.dtype | None = None
 
     choice = Choice()
     is_enabled, set_enabled = torch.is_autocast_enabled, torch.set_autocast_enabled
     get_dtype, set_dtype = torch.get_autocast_dtype, torch.set_autocast_dtype
 
+    def usual() -> torch.dtype:
+        return torch.float16 if Cuda.is_redirected else default
+
+    def is_autocast_enabled(device_type: str = "cuda") -> bool:
+        return bool(is_enabled(translated(device_type)))
+
     def get_autocast_dtype(device_type: str) -> torch.dtype:
+        device_type = translated(device_type)
         if device_type == DEVICE_TYPE and not is_enabled(DEVICE_TYPE):
-            return choice.dtype
+            return choice.dtype or usual()
         return get_dtype(device_type)
 
     def set_autocast_dtype(device_type: str, dtype: torch.dtype) -> None:
-        set_dtype(device_type, dtype)
-        if device_type == DEVICE_TYPE:
-            choice.dtype = dtype
+        set_dtype(translated(device_type), dtype)
+        if translated(device_type) == DEVICE_TYPE:
+            choice.dtype = None if dtype == usual() else dtype
 
-    def set_autocast_enabled(*args: Any, **kwargs: Any) -> None:
-        if (args[0] if args else kwargs.get("device_type")) == DEVICE_TYPE:
+    def set_autocast_enabled(device_type: Any = "cuda", enabled: bool | None = None) -> None:
+        if enabled is None:
+            device_type, enabled = "cuda", device_type
+        if translated(device_type) == DEVICE_TYPE:
             set_dtype(DEVICE_TYPE, get_autocast_dtype(DEVICE_TYPE))
-        set_enabled(*args, **kwargs)
+        set_enabled(translated(device_type), enabled)
 
     set_dtype(DEVICE_TYPE, default)
-    for function in (get_autocast_dtype, set_autocast_dtype, set_autocast_enabled):
+    getters = (is_autocast_enabled, get_autocast_dtype)
+    for function in (*getters, set_autocast_dtype, set_autocast_enabled):
         function.__module__, function.__qualname__ = "torch", function.__name__
         # torch.compile, if it is imported later, must find the same function in both.
         for owner in (torch, torch._C):

@@ -1,153 +1,168 @@
-"""redirect_cuda(): the places where Python code names CUDA, patched to mean Tenon's devices."""
+"""redirect_cuda(): makes the name "cuda" mean Tenon's devices.
+
+Tensors get there in PyTorch's dispatcher (csrc/redirect.cpp), and autocast by its four accessors
+(_autocast.py). What is left is here: torch.cuda itself, and the few places that read a device's
+type before any operator does.
+"""
 
 import functools
 import inspect
-from collections.abc import Iterator
+import warnings
 from typing import Any
 
 import torch
-import torch.utils._device
 
-from . import _platform, _ranges
-from ._devices import DEVICE_TYPE, index_of
-from ._patching import replace
-from ._translation import Overridable, translated, translating, translating_class
+from . import _platform, _ranges, _tracers
+from ._devices import (
+    DEVICE_TYPE,
+    Cuda,
+    bridge,
+    follow_visible_devices,
+    index_of,
+    translated,
+)
+from ._patching import Patches
+from ._platform._absent import REASONS
+from ._platform._current import exchange_device
+from ._platform._tensor_types import TensorType
+from ._translation import Overridable, translating, translating_class
 
-Patch = tuple[object, str, object]
-
-_INHERITED = object()
-_originals: list[Patch] = []
-
-# Besides the factories that PyTorch lists for its default device.
-_FUNCTIONS = "empty_like zeros_like ones_like full_like rand_like randn_like randint_like normal"
-_METHODS = "to new_empty new_empty_strided new_zeros new_ones new_full new_tensor"
-_TENSOR_TYPES = "BFloat16 Bool Byte Char Double Float Half Int Long Short"
-
-
-def _tensor_cuda(
-    self: torch.Tensor, device: Any = None, non_blocking: bool = False, **options: Any
-) -> torch.Tensor:
-    index = index_of(translated(device))
-    return self.to(torch.device(DEVICE_TYPE, index), non_blocking=non_blocking, **options)
+_patches = Patches()
+_default_type = Patches()  # While the default tensor type is one of ours.
 
 
-def _cuda_module_patches() -> Iterator[Patch]:
+def _redirect_the_module() -> None:
+    cuda = torch.cuda
     for name in _platform.__all__:
-        ours = getattr(_platform, name)
-        if inspect.isclass(ours):
-            ours = translating_class(ours, "torch.cuda")
-        elif inspect.isfunction(ours):
-            ours = translating(ours)
-        for module in (torch.cuda, torch.cuda.memory, torch.cuda.random, torch.cuda.streams):
-            if hasattr(module, name) and not inspect.ismodule(ours):
-                yield module, name, ours
-    for name in _ranges.__all__:
-        yield torch.cuda.nvtx, name, getattr(_ranges, name)
-    yield torch.cuda, "_lazy_init", _platform.init
-    yield torch.cuda, "ipc_collect", lambda: None  # No memory is shared with another process.
+        ours, theirs = getattr(_platform, name), getattr(cuda, name, None)
+        if inspect.isfunction(theirs):
+            _patches.forward(theirs, ours)
+        elif not inspect.ismodule(ours):
+            for module in (cuda, cuda.graphs, cuda.streams):
+                if name in vars(module):
+                    _patches.set(module, name, ours)
+    for name, reason in REASONS.items():
+        _refuse(name, reason)
+    for name in ("range_push", "range_pop", "mark"):
+        _patches.forward(getattr(cuda.nvtx, name), getattr(_ranges, name))
+    for name in ("start", "stop"):  # They only tell Nsight when to listen.
+        _patches.forward(getattr(cuda.profiler, name), lambda: None)
+
+    # PyTorch's own code goes through these.
+    _patches.forward(cuda._lazy_init, _platform._lazy_init)
+    _patches.wrap(cuda._get_device_index, _reading_tenon_as_cuda)
+    _patches.set(cuda, "_exchange_device", exchange_device)
+    _patches.set(cuda, "_maybe_exchange_device", lambda index: exchange_device(index))
+    _patches.wrap(torch.accelerator._utils._get_device_index, translating)
+    for name in ("Generator", "Event"):
+        _patches.set(torch, name, translating_class(getattr(torch, name), "torch"))
 
 
-def _autocast_patches() -> Iterator[Patch]:
-    start_autocast = torch.autocast.__init__
-    start_scaler = translating(torch.amp.GradScaler.__init__)
-    is_enabled = translating(torch.is_autocast_enabled)
-    set_enabled = translating(torch.set_autocast_enabled)
-    dtype_of = torch.get_autocast_dtype
-    set_dtype = translating(torch.set_autocast_dtype)
-    cast = torch.amp.autocast_mode._cast
+def _refuse(name: str, reason: str) -> None:
+    def refuse(*args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError(f"torch.cuda.{name} does not work on Tenon: {reason}")
 
-    def autocast(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
-        # A script for CUDA counts on CUDA's default, and may scale its loss for it.
-        if device_type == "cuda" and dtype is None and not is_enabled(DEVICE_TYPE):
-            dtype = dtype_of("cuda")
-        start_autocast(self, translated(device_type), dtype, *args, **kwargs)
-
-    def scaler(self: Any, device: str = "cuda", *args: Any, **kwargs: Any) -> None:
-        start_scaler(self, device, *args, **kwargs)
-
-    def enable(*args: Any) -> None:
-        set_enabled(*(("cuda", *args) if len(args) == 1 else args))
-
-    def cast_for_custom_fwd(value: Any, device_type: str, dtype: torch.dtype) -> Any:
-        return cast(value, translated(device_type), dtype)
-
-    yield torch.autocast, "__init__", autocast
-    yield torch.amp.GradScaler, "__init__", scaler
-    yield torch, "is_autocast_enabled", lambda device_type="cuda": is_enabled(device_type)
-    yield torch, "get_autocast_dtype", translating(dtype_of)
-    yield torch, "get_autocast_gpu_dtype", lambda: dtype_of(DEVICE_TYPE)
-    yield torch, "set_autocast_enabled", enable
-    yield torch, "set_autocast_dtype", set_dtype
-    yield torch, "set_autocast_gpu_dtype", lambda dtype: set_dtype("cuda", dtype)
-    yield torch.amp.autocast_mode, "_cast", cast_for_custom_fwd
+    theirs = getattr(torch.cuda, name, None)
+    if inspect.isfunction(theirs):
+        _patches.forward(theirs, refuse)
+    elif inspect.isclass(theirs) and not issubclass(theirs, (Exception, torch.TypedStorage)):
+        _patches.set(theirs, "__new__", refuse)
 
 
-def _tensor_patches() -> Iterator[Patch]:
-    factories = set(map(id, torch.utils._device._device_constructors()))
-    taking_devices = [
-        (module, name)
-        for module in (torch, torch.fft)
-        for name, value in vars(module).items()
-        if id(value) in factories
-    ]
-    taking_devices += [(torch, name) for name in _FUNCTIONS.split()]
-    taking_devices += [(torch.Tensor, name) for name in _METHODS.split()]
-    for owner, name in taking_devices:
-        yield owner, name, Overridable(owner, name, translating(getattr(owner, name)))
-    yield torch.Tensor, "cuda", Overridable(torch.Tensor, "cuda", _tensor_cuda)
-    yield torch.Tensor, "is_cuda", property(lambda self: self.device.type in ("cuda", DEVICE_TYPE))
+def _reading_tenon_as_cuda(original: Any) -> Any:
+    def device_index(device: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(device, (str, torch.device)) and torch.device(device).type == DEVICE_TYPE:
+            device = torch.device("cuda", torch.device(device).index)
+        return original(getattr(device, "idx", device), *args, **kwargs)
+
+    return device_index
 
 
-class _TensorType(type):
-    """The class of torch.cuda.FloatTensor and the like."""
+def _redirect_tensors() -> None:
+    def cuda(self: torch.Tensor, device: Any = None, non_blocking: bool = False, **how: Any) -> Any:
+        """PyTorch's would refuse an index, as that names the accelerator's device."""
+        target = torch.device(DEVICE_TYPE, index_of(device))
+        return self.to(target, non_blocking=non_blocking, **how)
 
-    dtype: torch.dtype
-
-    def __call__(cls, *args: Any, device: Any = None) -> torch.Tensor:
-        return _tensor_cuda(getattr(torch, cls.__name__)(*args), device)
-
-    def __instancecheck__(cls, instance: object) -> bool:
-        return (
-            isinstance(instance, torch.Tensor) and instance.is_cuda and instance.dtype == cls.dtype
-        )
-
-
-def _tensor_type_patches() -> Iterator[Patch]:
     theirs, ours = "torch.cuda.", f"torch.{DEVICE_TYPE}."
-    original = torch.Tensor.type
+    original_type = torch.Tensor.type
 
     def tensor_type(self: torch.Tensor, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(dtype, _TensorType):
-            dtype = ours + dtype.__name__
-        elif isinstance(dtype, str):
-            dtype = dtype.replace(theirs, ours)
-        result = original(self, dtype, *args, **kwargs)
+        dtype = dtype.replace(theirs, ours) if isinstance(dtype, str) else dtype
+        result = original_type(self, dtype, *args, **kwargs)
         return result.replace(ours, theirs) if isinstance(result, str) else result
 
-    yield torch.Tensor, "type", Overridable(torch.Tensor, "type", tensor_type)
-    for name in (f"{kind}Tensor" for kind in _TENSOR_TYPES.split()):
-        members = {"dtype": getattr(torch, name).dtype, "__module__": "torch.cuda"}
-        yield torch.cuda, name, _TensorType(name, (), members)
+    _patches.set(torch.Tensor, "cuda", Overridable(torch.Tensor, "cuda", cuda))
+    _patches.set(torch.Tensor, "type", Overridable(torch.Tensor, "type", tensor_type))
+    is_cuda = property(lambda self: self.device.type in (DEVICE_TYPE, "cuda"))
+    for owner in (torch.Tensor, torch.storage._StorageBase, torch.TypedStorage):
+        _patches.set(owner, "is_cuda", is_cuda)
+    _patches.set(torch.storage._StorageBase, "to", translating(torch.storage._StorageBase.to))
+    _patches.set(torch.UntypedStorage, "__new__", translating(torch.UntypedStorage.__new__))
+    _patches.wrap(torch.set_default_tensor_type, _with_our_tensor_types)
 
 
-def _loading_patches() -> Iterator[Patch]:
-    restorer = torch.serialization._get_restore_location
+def _with_our_tensor_types(original: Any) -> Any:
+    """One of ours sets the default dtype and device, and where torch.Tensor() makes its result."""
 
-    def restore_location(map_location: Any) -> Any:
-        if isinstance(map_location, dict):  # The file may be from either kind of device.
-            map_location = {translated(k): v for k, v in map_location.items()} | map_location
-        return restorer(map_location)
+    def new(cls: type, *args: Any, **kwargs: Any) -> Any:
+        made = torch._C.TensorBase.__new__(cls, *args, **kwargs)
+        is_new = cls is torch.Tensor and not kwargs and not any(map(torch.is_tensor, args))
+        return made.to(DEVICE_TYPE) if is_new else made
 
-    yield torch.serialization, "_get_restore_location", restore_location
+    def set_default_tensor_type(kind: Any) -> None:
+        kind = torch._utils._import_dotted_name(kind) if isinstance(kind, str) else kind
+        is_ours = isinstance(kind, TensorType)
+        original(getattr(torch, kind.__qualname__) if is_ours else kind)
+        _forget_default_type()
+        if is_ours:
+            torch.set_default_device(DEVICE_TYPE)
+            _default_type.set(torch.Tensor, "__new__", new)
+
+    return set_default_tensor_type
 
 
-def _distributed_patches() -> Iterator[Patch]:
+def _forget_default_type() -> None:
+    if _default_type.originals:
+        _default_type.undo()
+        torch.set_default_device(None)
+
+
+def _redirect_amp() -> None:
+    start_scaler = torch.amp.GradScaler.__init__
+
+    @functools.wraps(start_scaler)
+    def scaler(self: Any, device: str = "cuda", *args: Any, **kwargs: Any) -> None:
+        start_scaler(self, translated(device), *args, **kwargs)
+
+    def casting(cast: Any) -> Any:
+        return lambda value, device_type, dtype: cast(value, translated(device_type), dtype)
+
+    _patches.set(torch.amp.GradScaler, "__init__", scaler)
+    _patches.wrap(torch.amp.autocast_mode._cast, casting)
+    _patches.set(torch, "get_autocast_gpu_dtype", lambda: torch.get_autocast_dtype("cuda"))
+    _patches.set(torch, "set_autocast_gpu_dtype", lambda to: torch.set_autocast_dtype("cuda", to))
+
+
+def _redirect_loading() -> None:
+    def from_either(restorer: Any) -> Any:
+        def restore_location(map_location: Any) -> Any:
+            if isinstance(map_location, dict):  # The file may be from either kind of device.
+                map_location = {translated(k): v for k, v in map_location.items()} | map_location
+            return restorer(map_location)
+
+        return restore_location
+
+    _patches.wrap(torch.serialization._get_restore_location, from_either)
+    _patches.wrap(torch.serialization.default_restore_location, translating)
+
+
+def _redirect_distributed() -> None:
     """Gloo stands in for NCCL."""
 
     def over_gloo(function: Any) -> Any:
         signature = inspect.signature(function)
 
-        @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             call = signature.bind(*args, **kwargs)
             if "nccl" in str(call.arguments.get("backend")).lower():
@@ -159,25 +174,8 @@ def _distributed_patches() -> Iterator[Patch]:
         return wrapper
 
     if torch.distributed.is_available():
-        for name in ("init_process_group", "new_group"):
-            yield torch.distributed, name, over_gloo(getattr(torch.distributed, name))
-
-
-def _patches() -> Iterator[Patch]:
-    yield from _cuda_module_patches()
-    yield from _autocast_patches()
-    yield from _tensor_patches()
-    yield from _tensor_type_patches()
-    yield from _loading_patches()
-    yield from _distributed_patches()
-    for owner, name in (
-        (torch.utils._device.DeviceContext, "__init__"),
-        (torch.autograd.profiler.profile, "__init__"),
-        (torch.serialization, "default_restore_location"),
-        (torch.storage._StorageBase, "to"),
-    ):
-        yield owner, name, translating(getattr(owner, name))
-    yield torch, "Generator", translating_class(torch.Generator, "torch")
+        _patches.wrap(torch.distributed.init_process_group, over_gloo)
+        _patches.wrap(torch.distributed.new_group, over_gloo)
 
 
 class Redirection:
@@ -195,18 +193,28 @@ class Redirection:
 
 
 def apply() -> Redirection:
-    if _originals:
+    if Cuda.is_redirected:
         return Redirection(applied=False)
-    for owner, name, replacement in list(_patches()):
-        _originals.append((owner, name, vars(owner).get(name, _INHERITED)))
-        replace(owner, name, replacement)
+    _redirect_the_module()
+    _redirect_tensors()
+    _redirect_amp()
+    _redirect_loading()
+    _redirect_distributed()
+    if not _switch(True):
+        warnings.warn("CUDA_VISIBLE_DEVICES is ignored, as a device is in use.", stacklevel=3)
     return Redirection(applied=True)
 
 
 def undo() -> None:
-    while _originals:
-        owner, name, original = _originals.pop()
-        if original is _INHERITED:
-            delattr(owner, name)
-        else:
-            setattr(owner, name, original)
+    if Cuda.is_redirected:
+        _forget_default_type()
+        _patches.undo()
+        _switch(False)
+
+
+def _switch(on: bool) -> bool:
+    """False if it is too late to change which devices are visible."""
+    bridge.redirect_cuda(on)
+    Cuda.is_redirected = on
+    _tracers.forget()
+    return follow_visible_devices()

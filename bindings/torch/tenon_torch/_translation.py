@@ -7,16 +7,7 @@ from typing import Any
 
 import torch
 
-from ._devices import DEVICE_TYPE
-
-
-def translated(value: Any) -> Any:
-    """The tenon device for a CUDA one, as a string if that is. Anything else stays as it is."""
-    if isinstance(value, torch.device) and value.type == "cuda":
-        return torch.device(DEVICE_TYPE, value.index)
-    if isinstance(value, str) and value.partition(":")[0] == "cuda":
-        return DEVICE_TYPE + value.removeprefix("cuda")
-    return value
+from ._devices import translated
 
 
 def translating(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -38,6 +29,9 @@ def translating_class(original: type, module: str) -> type:
             if cls is stand_in:
                 return isinstance(instance, original)
             return type.__instancecheck__(cls, instance)
+
+        def __subclasscheck__(cls, subclass: type) -> bool:
+            return type.__subclasscheck__(original if cls is stand_in else cls, subclass)
 
     stand_in: type = Translating(original.__name__, (original,), {"__module__": module})
     return stand_in

@@ -46,16 +46,18 @@ def test_a_stream_waits_for_an_event_of_another(device: torch.device) -> None:
     assert done.query() and second.query()
 
 
-def test_events_time_work_or_say_that_they_cannot(sim: torch.device) -> None:
+def test_events_time_work_even_where_the_device_has_no_clock(device: torch.device) -> None:
     start, end = (torch.tenon.Event(enable_timing=True, blocking=each) for each in (False, True))
-    with torch.tenon.device(sim):
+    with torch.tenon.device(device):
         start.record()
-        torch.ones(1000, device=sim)
+        torch.ones(1000, device=device)
         end.record()
     end.synchronize()
     assert start.elapsed_time(end) > 0
-    with torch.tenon.device(3), pytest.raises(RuntimeError, match="tim"):
-        torch.tenon.Event(enable_timing=True).record()
+    with pytest.raises(ValueError, match="enable_timing"):
+        start.elapsed_time(torch.tenon.current_stream(device).record_event())
+    with pytest.raises(ValueError, match="recorded"):
+        start.elapsed_time(torch.tenon.Event(enable_timing=True))
 
 
 def test_a_recorded_tensor_is_not_reused_while_its_stream_needs_it(sim: torch.device) -> None:

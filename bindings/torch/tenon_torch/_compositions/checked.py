@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._devices import bridge
 from .table import composes, from_pytorch, same_floats
 
 
@@ -47,10 +48,13 @@ def binary_cross_entropy(self: Tensor, target: Tensor, weight: Tensor | None, ho
     """It waits for the device, to leave what is no probability to the CPU's error."""
     if not same_floats(self, target, weight) or self.shape != target.shape:
         return NotImplemented
-    if (self.minimum(target).ge(0) & self.maximum(target).le(1)).all():
-        weight = None if weight is None else weight.expand_as(self)
-        return from_pytorch("binary_cross_entropy")(self, target, weight, how)
-    return NotImplemented
+    are_probabilities = (self.minimum(target).ge(0) & self.maximum(target).le(1)).all()
+    if bridge.is_capturing():
+        torch._assert_async(are_probabilities)
+    elif not are_probabilities:
+        return NotImplemented
+    weight = None if weight is None else weight.expand_as(self)
+    return from_pytorch("binary_cross_entropy")(self, target, weight, how)
 
 
 @composes("huber_loss")

@@ -3,11 +3,18 @@
 import torch
 from torch import accelerator
 
-from .._devices import DEVICE_TYPE, DEVICES, DeviceLike, are_inherited, index_of
+from .._devices import (
+    DEVICE_TYPE,
+    DEVICES,
+    DeviceLike,
+    are_inherited,
+    follow_visible_devices,
+    index_of,
+)
 
 
 def is_available() -> bool:
-    return not are_inherited()
+    return not are_inherited() and device_count() > 0
 
 
 def is_initialized() -> bool:
@@ -20,6 +27,7 @@ def init() -> None:
 
 
 def device_count() -> int:
+    follow_visible_devices()
     return len(DEVICES)
 
 
@@ -27,28 +35,43 @@ def current_device() -> int:
     return index_of(None)
 
 
+def _index_or_negative(device: DeviceLike) -> int:
+    index = getattr(device, "idx", device)
+    return index if isinstance(index, int) and index < 0 else index_of(device)
+
+
 def set_device(device: DeviceLike) -> None:
     """A negative index does nothing."""
-    if not (isinstance(device, int) and device < 0):
-        accelerator.set_device_index(index_of(device))
+    if (index := _index_or_negative(device)) >= 0:
+        accelerator.set_device_index(index)
+
+
+def exchange_device(index: int) -> int:
+    """Gives the index that was current. A negative one does nothing, and gives -1."""
+    previous = current_device() if index >= 0 else -1
+    set_device(index)
+    return previous
 
 
 class device:
     """Makes a device the current one, in a `with` block."""
 
     def __init__(self, device: DeviceLike) -> None:
-        self._wanted = device
+        self.idx = _index_or_negative(device)
+        self.prev_idx = -1
 
     def __enter__(self) -> None:
-        self._previous = current_device()
-        set_device(self._wanted)
+        self.prev_idx = exchange_device(self.idx)
 
     def __exit__(self, *exception: object) -> None:
-        set_device(self._previous)
+        set_device(self.prev_idx)
 
 
-def device_of(tensor: torch.Tensor) -> device:
-    return device(tensor.device if tensor.device.type == DEVICE_TYPE else -1)
+class device_of(device):
+    """The same for the device of a tensor or a storage, if that is one of Tenon's."""
+
+    def __init__(self, obj: torch.Tensor) -> None:
+        super().__init__(obj.device if obj.device.type == DEVICE_TYPE else -1)
 
 
 def synchronize(device: DeviceLike = None) -> None:

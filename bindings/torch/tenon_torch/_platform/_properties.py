@@ -45,6 +45,21 @@ def get_device_capability(device: DeviceLike = None) -> tuple[int, int]:
     return properties.major, properties.minor
 
 
+def get_arch_list() -> list[str]:
+    """Those of the devices, as kernels are built for each when they are first run."""
+    return sorted({found.architecture for found in DEVICES})
+
+
+def can_device_access_peer(device: DeviceLike, peer_device: DeviceLike) -> bool:
+    """A kernel takes only its own device's memory. Copies between any two work all the same."""
+    index_of(device), index_of(peer_device)
+    return False
+
+
+def is_tf32_supported() -> bool:
+    return get_device_capability() >= (8, 0)
+
+
 def get_amp_supported_dtype() -> list[torch.dtype]:
     """Those of the current device, with its default first."""
     return [getattr(torch, name) for name in bridge.autocast_dtypes(current_device())]

@@ -4,11 +4,14 @@
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 
 #include "autocast.hpp"
+#include "events.hpp"
 #include "fallback.hpp"
 #include "generator.hpp"
+#include "graphs.hpp"
 #include "memory.hpp"
 #include "pinned.hpp"
 #include "profiler.hpp"
+#include "redirect.hpp"
 #include "routes.hpp"
 #include "tensors.hpp"
 
@@ -17,7 +20,7 @@ namespace {
 
 class Hooks final : public at::PrivateUse1HooksInterface {
   bool isBuilt() const override { return true; }
-  bool isAvailable() const override { return true; }
+  bool isAvailable() const override { return device_count() > 0; }
   bool hasPrimaryContext(c10::DeviceIndex index) const override { return device_in_use(index); }
   c10::DeviceIndex deviceCount() const override { return device_count(); }
   c10::DeviceIndex getCurrentDevice() const override { return checked_index(-1); }
@@ -74,6 +77,7 @@ IValue install(std::span<const IValue> args) {
   at::RegisterPrivateUse1HooksInterface(new Hooks);
   at::globalContext().lazyInitDevice(kTenon);  // Until then PyTorch counts no memory as pinned.
   install_profiler();
+  install_graphs();
   torch::Library& aten = kernels_for("aten", c10::DispatchKey::PrivateUse1);
   install_tensors(aten);
   install_copies(aten);
@@ -85,6 +89,65 @@ IValue install(std::span<const IValue> args) {
 
 IValue add(std::span<const IValue> args) {
   return int64_t{add_device(reinterpret_cast<tenon_device*>(args[0].toInt()))};
+}
+
+IValue renumber(std::span<const IValue> args) {
+  std::vector<tenon_device*> devices;
+  for (const IValue& handle : args[0].toListRef()) {
+    devices.push_back(reinterpret_cast<tenon_device*>(handle.toInt()));
+  }
+  return renumber_devices(devices);
+}
+
+IValue set_redirected(std::span<const IValue> args) {
+  redirect_cuda(args[0].toBool());
+  return {};
+}
+
+IValue set_memory_limit(std::span<const IValue> args) {
+  limit_memory(index_in(args[0]), args[1].toInt());
+  return {};
+}
+
+// By the `event_id` of each, as PyTorch's own method refuses a subclass of torch.Event.
+IValue elapsed_time(std::span<const IValue> args) {
+  TORCH_CHECK_VALUE(args[0].toInt() != 0 && args[1].toInt() != 0,
+                    "Both events must be recorded before calculating elapsed time.");
+  return reinterpret_cast<const Event*>(args[0].toInt())
+      ->milliseconds_until(*reinterpret_cast<const Event*>(args[1].toInt()));
+}
+
+// Python holds a graph by its address, and passes that first.
+Graph& graph_in(std::span<const IValue> args) { return *reinterpret_cast<Graph*>(args[0].toInt()); }
+
+IValue new_graph(std::span<const IValue> /*args*/) { return reinterpret_cast<int64_t>(new Graph); }
+
+IValue delete_graph(std::span<const IValue> args) {
+  delete &graph_in(args);
+  return {};
+}
+
+IValue begin_capture(std::span<const IValue> args) {
+  graph_in(args).begin({0, args[1].toInt()});
+  return {};
+}
+
+template <auto kAction>
+IValue act_on_graph(std::span<const IValue> args) {
+  (graph_in(args).*kAction)();
+  return {};
+}
+
+IValue pool_of_graph(std::span<const IValue> args) {
+  return static_cast<int64_t>(graph_in(args).pool().second);
+}
+
+IValue new_pool(std::span<const IValue> /*args*/) {
+  return static_cast<int64_t>(GraphPool::new_id().second);
+}
+
+IValue captures_now(std::span<const IValue> /*args*/) {
+  return open_captures != 0 && is_capturing(current_stream());
 }
 
 // Also of an index that no device has yet.
@@ -176,6 +239,19 @@ TORCH_LIBRARY(tenon_bridge, library) {
                   "install(str fallback, str[] composed, str[] autocast_names, "
                   "str[] autocast_policies) -> ()");
   define<add>(library, "add_device(int handle) -> int");
+  define<renumber>(library, "renumber(int[] handles) -> bool");
+  define<set_redirected>(library, "redirect_cuda(bool on) -> ()");
+  define<set_memory_limit>(library, "limit_memory(int index, int bytes) -> ()");
+  define<elapsed_time>(library, "elapsed_time(int start, int end) -> float");
+  define<new_graph>(library, "new_graph() -> int");
+  define<delete_graph>(library, "delete_graph(int graph) -> ()");
+  define<begin_capture>(library, "begin_capture(int graph, int pool) -> ()");
+  define<act_on_graph<&Graph::end>>(library, "end_capture(int graph) -> ()");
+  define<act_on_graph<&Graph::replay>>(library, "replay_graph(int graph) -> ()");
+  define<act_on_graph<&Graph::reset>>(library, "reset_graph(int graph) -> ()");
+  define<pool_of_graph>(library, "pool_of_graph(int graph) -> int");
+  define<new_pool>(library, "new_pool() -> int");
+  define<captures_now>(library, "is_capturing() -> bool");
   define<set_hidden>(library, "hide_devices(bool hidden) -> ()");
   define<generator>(library, "default_generator(int index) -> Generator");
   define<seed>(library, "seed_all(Generator like) -> ()");

@@ -6,6 +6,7 @@
 
 #include "complex.hpp"
 #include "fallback.hpp"
+#include "graphs.hpp"
 #include "overlap.hpp"
 #include "pinned.hpp"
 #include "quantized.hpp"
@@ -45,9 +46,30 @@ void wait_for_device(c10::Device waiter, c10::Device producer) {
   check(tenon_stream_wait_event(current_stream(waiter.index()), event.get()));
 }
 
+// A replay can repeat a copy only if the host need not wait for it, or touch the data. A number is
+// kept as it is now, as it would be in any other call.
+void refuse_uncapturable(tenon_stream* stream, const Tensor& to, const Tensor& from,
+                         bool non_blocking) {
+  if (to.device() == from.device()) return;
+  if (!to.is_cpu() && !from.is_cpu()) return refuse_in_capture(stream, "A copy between devices");
+  const bool pinned = is_pinned((to.is_cpu() ? to : from).const_data_ptr());
+  if (pinned ? non_blocking : from.is_cpu() && from.dim() == 0) return;
+  refuse_in_capture(stream,
+                    to.is_cpu()
+                        ? "Waiting for values from the device, as item(), cpu(), printing and "
+                          "operators such as nonzero() do,"
+                        : "A copy from the CPU, unless it is from pin_memory() and non_blocking,");
+}
+
 void move_bytes(const Tensor& to, const Tensor& from, bool non_blocking) {
   const bool between_devices = !to.is_cpu() && !from.is_cpu() && to.device() != from.device();
   tenon_stream* stream = current_stream((to.is_cpu() ? from : to).device().index());
+  if (open_captures != 0) [[unlikely]] {
+    for (const Tensor* side : {&to, &from}) {
+      if (side->is_cpu()) continue;
+      refuse_uncapturable(current_stream(side->device().index()), to, from, non_blocking);
+    }
+  }
   if (between_devices) wait_for_device(to.device(), from.device());
   check(tenon_copy(stream, place_of(to), to.mutable_data_ptr(), place_of(from),
                    from.const_data_ptr(), to.nbytes()));
@@ -150,12 +172,18 @@ void equal(const c10::OperatorHandle& /*op*/, c10::Stack* stack) {
   stack->emplace_back(self.sizes() == other.sizes() && self.eq(other).all().is_nonzero());
 }
 
-// It waits, as a fault could not carry the message.
+// It waits, as a fault could not carry the message. A graph cannot wait, so there it is a bad
+// index.
 void assert_true(const c10::OperatorHandle& op, c10::Stack* stack) {
   const std::vector<IValue> args = torch::jit::pop(*stack, op.schema().arguments().size());
-  TORCH_CHECK(args[0].toTensor().is_nonzero(),
-              args.size() > 1 ? args[1].toStringRef()
-                              : "Expected Tensor with single nonzero value, but got zero");
+  const Tensor& holds = args[0].toTensor();
+  if (holds.numel() == 1 && is_capturing(current_stream(holds.device().index()))) {
+    holds.view(1).index_select(0, holds.view(1).logical_not().to(at::kLong));
+    return;
+  }
+  TORCH_CHECK(holds.is_nonzero(), args.size() > 1
+                                      ? args[1].toStringRef()
+                                      : "Expected Tensor with single nonzero value, but got zero");
 }
 
 }  // namespace

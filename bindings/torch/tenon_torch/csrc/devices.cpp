@@ -9,6 +9,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "events.hpp"
+#include "graphs.hpp"
 #include "memory.hpp"
 
 namespace tenon::bridge {
@@ -25,6 +27,8 @@ struct Slot {
   std::atomic<bool> in_use = false;
   std::array<StreamPool, 2> pools;  // Of normal and of high priority.
 };
+
+constexpr const char* kNoDevices = "There is no tenon device: CUDA_VISIBLE_DEVICES hides them all.";
 
 std::mutex slots_mutex;
 std::array<Slot, kMaxDevices> slots;
@@ -51,7 +55,7 @@ bool is_ready(tenon_status status) {
   return status == TENON_OK;
 }
 
-tenon_event* event_of(void* event) { return static_cast<tenon_event*>(event); }
+tenon_event* event_of(void* event) { return static_cast<Event*>(event)->get(); }
 
 class Guard final : public c10::impl::DeviceGuardImplInterface {
   c10::DeviceType type() const override { return kTenon; }
@@ -69,6 +73,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   // Every dtype can be stored, and the CPU computes on those that the device cannot.
   c10::DeviceCapability getDeviceCapability(c10::Device /*device*/) const override { return {}; }
   void synchronizeDevice(const c10::DeviceIndex index) const override {
+    if (open_captures != 0) refuse_in_capture(current_stream(index), "Waiting for the device");
     check(tenon_device_synchronize(device_at(index)));
   }
 
@@ -119,6 +124,10 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   void synchronizeStream(const c10::Stream& stream) const override {
     check(tenon_stream_synchronize(stream_of(stream)));
   }
+  // NOLINTNEXTLINE(modernize-use-override): PyTorch 2.11 lacks it.
+  virtual bool isStreamCapturing(const c10::Stream& stream) const {
+    return open_captures != 0 && is_capturing(stream_of(stream));
+  }
   void recordDataPtrOnStream(const c10::DataPtr& data, const c10::Stream& stream) const override {
     record_use(data.get(), stream);
   }
@@ -128,13 +137,12 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
               const c10::EventFlag flag) const override {
     if (*event == nullptr) {
       constexpr int kTiming = 1;  // EventFlag::TIMING, or BACKEND_DEFAULT in older releases.
-      const uint32_t flags = (static_cast<int>(flag) & kTiming) != 0 ? TENON_EVENT_TIMED : 0;
-      *event = fetch<tenon_event*>(tenon_event_create, device_at(stream.device_index()), flags);
+      *event = new Event(stream.device_index(), (static_cast<int>(flag) & kTiming) != 0);
     }
-    check(tenon_event_record(event_of(*event), stream_of(stream)));
+    static_cast<Event*>(*event)->record(stream_of(stream));
   }
   void destroyEvent(void* event, const c10::DeviceIndex /*index*/) const noexcept override {
-    tenon_event_release(event_of(event));
+    delete static_cast<Event*>(event);
   }
   void block(void* event, const c10::Stream& stream) const override {
     if (event != nullptr) check(tenon_stream_wait_event(stream_of(stream), event_of(event)));
@@ -146,10 +154,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     if (event != nullptr) check(tenon_event_synchronize(event_of(event)));
   }
   double elapsedTime(void* start, void* end, const c10::DeviceIndex /*index*/) const override {
-    int64_t nanoseconds = 0;
-    TORCH_CHECK(is_ready(tenon_event_elapsed(event_of(start), event_of(end), &nanoseconds)),
-                "Both events must be completed before calculating elapsed time.");
-    return static_cast<double>(nanoseconds) / 1e6;
+    return static_cast<Event*>(start)->milliseconds_until(*static_cast<Event*>(end));
   }
 };
 
@@ -181,8 +186,22 @@ c10::DeviceIndex add_device(tenon_device* device) {
 
 c10::DeviceIndex device_count() { return static_cast<c10::DeviceIndex>(slot_count); }
 
+bool renumber_devices(std::span<tenon_device* const> devices) {
+  const std::lock_guard lock(slots_mutex);
+  if (used_count != 0) return false;
+  TORCH_CHECK(devices.size() <= slots.size());
+  for (size_t i = 0; i < slots.size(); ++i) {
+    slots[i].device = i < devices.size() ? devices[i] : nullptr;
+    slots[i].pools = {};
+  }
+  slot_count = static_cast<int>(devices.size());
+  current_index = 0;
+  return true;
+}
+
 c10::DeviceIndex checked_index(c10::DeviceIndex index) {
   if (index < 0) return current_index;
+  TORCH_CHECK(slot_count != 0, kNoDevices);
   TORCH_CHECK(index < slot_count, "There is no device tenon:", +index,
               ". The last one is tenon:", slot_count - 1, ".");
   return index;
@@ -200,6 +219,7 @@ bool is_usable(c10::DeviceIndex index) { return default_stream(index) != nullptr
 
 tenon_stream* current_stream(c10::DeviceIndex index) {
   Slot& slot = slots[checked_index(index)];
+  TORCH_CHECK(slot.device != nullptr, kNoDevices);
   auto* stream = fetch<tenon_stream*>(tenon_stream_current, slot.device);
   if (!slot.in_use) [[unlikely]] {
     if (!slot.in_use.exchange(true)) ++used_count;

@@ -5,6 +5,7 @@
 #include <c10/core/Stream.h>
 #include <tenon/tenon.h>
 
+#include <span>
 #include <string>
 #include <utility>
 
@@ -30,9 +31,12 @@ Result fetch(Function function, Args... args) {
   return result;
 }
 
-// The index of a device. One that has none yet gets the next. Indices are never taken back.
+// The index of a device. One that has none yet gets the next.
 c10::DeviceIndex add_device(tenon_device* device);
 c10::DeviceIndex device_count();
+
+// Gives the indices out afresh, to these devices. Once one is in use it does nothing, and is false.
+bool renumber_devices(std::span<tenon_device* const> devices);
 
 // -1 is the current device. An index that no device has is an error.
 c10::DeviceIndex checked_index(c10::DeviceIndex index);

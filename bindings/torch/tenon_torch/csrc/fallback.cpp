@@ -2,6 +2,7 @@
 
 #include "call.hpp"
 #include "generator.hpp"
+#include "graphs.hpp"
 #include "mirror.hpp"
 #include "tensors.hpp"
 
@@ -53,6 +54,9 @@ void set_fallback_policy(std::string policy) {
 }
 
 void permit_fallback(const std::string& name, const std::string& reason) {
+  if (open_captures != 0) {
+    refuse_in_capture(current_stream(), "Running " + name + " on the CPU (" + reason + ")");
+  }
   uint32_t options = 0;
   check(tenon_call_options_get(&options));
   TORCH_CHECK((options & TENON_CALL_NO_FALLBACK) == 0, name, " cannot run on the tenon device (",

@@ -4,7 +4,10 @@
 #include <ATen/core/Generator.h>
 #include <ATen/core/Tensor.h>
 
+#include <tenon/tenon.h>
+
 #include <optional>
+#include <vector>
 
 namespace tenon::bridge {
 
@@ -28,5 +31,41 @@ at::Tensor draw_on_device(const std::optional<at::Generator>& generator, uint64_
 
 // For one operator that runs on the CPU, so that the device's seed and RNG state rule that too.
 at::Generator cpu_generator(const std::optional<at::Generator>& generator);
+
+// The draws of one graph. Each has a state on the device, which is written before each replay, so a
+// replay draws what the same calls would have drawn at that moment.
+//
+// During the capture a generator counts from a mark of its own. A state that is saved and restored
+// within it, as by activation checkpointing, then still tells how far into the graph it is.
+class CapturedDraws {
+ public:
+  // Between these two, generators are marked. Afterwards they are as they were.
+  void begin();
+  void end() noexcept;
+
+  at::Tensor add(const at::Generator& generator, uint64_t blocks);
+  bool empty() const { return draws_.empty(); }
+
+  // Moves the generators on by one replay, and queues the writing of its states.
+  void refresh(tenon_stream* stream);
+
+ private:
+  struct Source {
+    at::Generator generator;  // It shares the state that was drawn from.
+    PhiloxState before;
+    uint64_t mark;
+    uint64_t blocks = 0;
+  };
+  struct Draw {
+    size_t source;
+    uint64_t offset;
+  };
+
+  size_t source_for(const at::Generator& generator);
+
+  std::vector<Source> sources_;
+  std::vector<Draw> draws_;
+  std::vector<c10::Storage> pages_;  // Of states, in the order of the draws.
+};
 
 }  // namespace tenon::bridge

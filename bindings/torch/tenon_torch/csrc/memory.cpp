@@ -2,11 +2,30 @@
 
 #include <c10/core/CachingDeviceAllocator.h>
 
+#include "graphs.hpp"
+
 namespace tenon::bridge {
 namespace {
 
+std::array<std::atomic<size_t>, kMaxDevices> memory_limits;
+
+// Tells the profiler of an allocation, or with a `sign` of -1 of a free.
+void report_memory(void* address, int64_t sign) {
+  const tenon_memory_info info = memory_at(address);
+  tenon_memory_stats now = {TENON_SIZED(tenon_memory_stats)};
+  if (info.kind != TENON_MEMORY_DEVICE || tenon_memory_get_stats(info.device, &now) != TENON_OK) {
+    return;
+  }
+  const c10::DeviceIndex index = add_device(info.device);
+  c10::reportMemoryUsageToProfiler(address, sign * static_cast<int64_t>(info.bytes), now.used_bytes,
+                                   now.used_bytes + now.cached_bytes, {kTenon, index});
+}
+
 c10::DataPtr allocate_on(c10::DeviceIndex index, size_t bytes) {
-  void* address = fetch<void*>(tenon_memory_allocate, current_stream(index), bytes, 0U);
+  tenon_stream* stream = current_stream(index);
+  if (is_capturing(stream) && bytes != 0) return capture_of(stream)->pool->allocate(stream, bytes);
+  void* address = allocate_bytes(stream, index, bytes);
+  if (c10::memoryProfilingEnabled()) report_memory(address, 1);
   return {address, address, free_memory, {kTenon, index}};
 }
 
@@ -18,6 +37,7 @@ void copy_bytes(void* to, const void* from, size_t bytes) {
   if (target == nullptr) target = source != nullptr ? source : device_at();
   if (source == nullptr) source = target;
   const auto stream_on = [](tenon_device* device) { return current_stream(add_device(device)); };
+  if (source != target) refuse_in_capture(stream_on(source), "A copy between devices");
   if (source != target) check(tenon_stream_synchronize(stream_on(target)));
   check(tenon_copy(stream_on(source), target, to, source, from, bytes));
   if (source != target) check(tenon_stream_synchronize(stream_on(source)));
@@ -56,7 +76,8 @@ class CachingAllocator final : public Allocator<c10::DeviceAllocator> {
     const tenon_memory_stats& at_reset = at_reset_[checked_index(index)];
 
     c10::CachingDeviceAllocator::DeviceStats stats;
-    stats.allocated_bytes[kAll].current = static_cast<int64_t>(now.used_bytes);
+    stats.allocated_bytes[kAll].current =
+        static_cast<int64_t>(now.used_bytes - GraphPool::idle_bytes(checked_index(index)));
     stats.allocated_bytes[kAll].peak = static_cast<int64_t>(now.peak_used_bytes);
     stats.active_bytes = stats.allocated_bytes;
     stats.reserved_bytes[kAll].current = static_cast<int64_t>(now.used_bytes + now.cached_bytes);
@@ -102,7 +123,29 @@ c10::Allocator* storage_allocator(c10::DeviceIndex index) {
   return allocators[checked_index(index)];
 }
 
-void free_memory(void* address) { tenon_memory_free(address); }
+c10::Storage unpooled_storage(size_t bytes) {
+  const c10::DeviceIndex index = checked_index(-1);
+  void* address =
+      allocate_bytes(fetch<tenon_stream*>(tenon_stream_default, device_at()), index, bytes);
+  return {c10::Storage::use_byte_size_t(), bytes, {address, address, free_memory, {kTenon, index}}};
+}
+
+void* allocate_bytes(tenon_stream* stream, c10::DeviceIndex index, size_t bytes) {
+  if (const size_t limit = memory_limits[index].load(std::memory_order_relaxed)) [[unlikely]] {
+    const size_t used = memory_stats(index).used_bytes;
+    TORCH_CHECK_WITH(OutOfMemoryError, bytes <= limit - std::min(limit, used),
+                     "Tenon out of memory. Requested ", bytes, " bytes, with ", used,
+                     " used of the ", limit, " that set_per_process_memory_fraction() allows");
+  }
+  return fetch<void*>(tenon_memory_allocate, stream, bytes, 0U);
+}
+
+void limit_memory(c10::DeviceIndex index, size_t bytes) { memory_limits[index] = bytes; }
+
+void free_memory(void* address) {
+  if (c10::memoryProfilingEnabled()) report_memory(address, -1);
+  tenon_memory_free(address);
+}
 
 tenon_memory_info memory_at(const void* address) {
   tenon_memory_info info = {TENON_SIZED(tenon_memory_info)};

@@ -13,6 +13,14 @@ namespace tenon::bridge {
 c10::Allocator* device_allocator();
 c10::Allocator* storage_allocator(c10::DeviceIndex index = -1);
 
+// For what a graph needs before its first call, and so cannot take from its pool. Wait for the
+// current device before it is used on any stream but the default one.
+c10::Storage unpooled_storage(size_t bytes);
+
+// Straight from the core, within the limit that limit_memory() has set. 0 is no limit.
+void* allocate_bytes(tenon_stream* stream, c10::DeviceIndex index, size_t bytes);
+void limit_memory(c10::DeviceIndex index, size_t bytes);
+
 void free_memory(void* address);
 
 // Its kind is TENON_MEMORY_UNKNOWN for memory that is not Tenon's.
