@@ -23,10 +23,13 @@ from . import (
     _build,
     _checkpoints,
     _compositions,
+    _data_parallel,
     _devices,
     _distributed,
+    _dlpack,
     _optimizers,
     _platform,
+    _profiling,
     _redirect,
     _report,
     _sparse,
@@ -104,9 +107,12 @@ def _install(fallback: str) -> None:
     _platform.manual_seed_all(torch.initial_seed())  # So torch.manual_seed() may come first.
     _autograd.install()
     _checkpoints.install()
+    _data_parallel.install()
     _distributed.install()
+    _dlpack.install()
     _optimizers.install()
     _platform.graphs.guard_optimizers()
+    _profiling.install()
     _sparse.install()
     _tracers.install()
     _workarounds.install()

@@ -4,39 +4,46 @@
 #include <c10/util/ApproximateClock.h>
 #include <torch/csrc/profiler/stubs/base.h>
 
-#include "devices.hpp"
+#include "events.hpp"
+#include "graphs.hpp"
 
 namespace tenon::bridge {
 namespace {
 
 using torch::profiler::impl::ProfilerVoidEventStub;
 
+// On each device that is in use, as the profiler does not say where an operator will run.
+using Moment = std::map<c10::DeviceIndex, Event>;
+
 class Stubs final : public torch::profiler::impl::ProfilerStubs {
   bool enabled() const override { return true; }
 
-  // On a device that cannot time events they stay null, and the profiler shows no device time.
   void record(c10::DeviceIndex* index, ProfilerVoidEventStub* event,
               int64_t* cpu_ns) const override {
     if (index != nullptr) *index = checked_index(-1);
     if (cpu_ns != nullptr) *cpu_ns = c10::getTime();
-    if (!is_usable(-1)) return;
-    tenon_event* made = nullptr;
-    const tenon_status status = tenon_event_create(device_at(), TENON_EVENT_TIMED, &made);
-    if (status == TENON_UNSUPPORTED) return;
-    check(status);
-    *event = ProfilerVoidEventStub(made, tenon_event_release);
-    check(tenon_event_record(made, current_stream()));
+    const auto moment = std::make_shared<Moment>();
+    for (c10::DeviceIndex each = 0; each < device_count(); ++each) {
+      if (!device_in_use(each) || !is_usable(each) || is_capturing(current_stream(each))) continue;
+      moment->try_emplace(each, each, /*timed=*/true).first->second.record(current_stream(each));
+    }
+    *event = moment;
   }
 
-  // In microseconds.
+  // In microseconds, on the device that took longest.
   float elapsed(const ProfilerVoidEventStub* start,
                 const ProfilerVoidEventStub* end) const override {
-    auto* first = static_cast<tenon_event*>(start->get());
-    auto* last = static_cast<tenon_event*>(end->get());
-    if (first == nullptr || last == nullptr) return 0;
-    check(tenon_event_synchronize(first));
-    check(tenon_event_synchronize(last));
-    return static_cast<float>(fetch<int64_t>(tenon_event_elapsed, first, last)) / 1e3F;
+    if (*start == nullptr || *end == nullptr) return 0;
+    const auto& ends = *static_cast<const Moment*>(end->get());
+    double longest = 0;
+    for (const auto& [index, first] : *static_cast<const Moment*>(start->get())) {
+      const auto last = ends.find(index);
+      if (last == ends.end()) continue;
+      check(tenon_event_synchronize(first.get()));
+      check(tenon_event_synchronize(last->second.get()));
+      longest = std::max(longest, first.milliseconds_until(last->second));
+    }
+    return static_cast<float>(longest * 1e3);
   }
 
   void rangePush(const char* name) const override { check(tenon_range_push(device_at(), name)); }
