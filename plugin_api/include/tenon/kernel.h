@@ -48,7 +48,8 @@ enum {
   // The same inputs must give the same bits on this device. The core passes over a kernel with
   // TENON_KERNEL_NONDETERMINISTIC. One that varies only for some calls declines those itself.
   TENON_CALL_DETERMINISTIC = 1 << 18,
-  // A matrix product may round its f32 inputs to TF32, which has 10 bits of fraction.
+  // A product or convolution may round its f32 inputs to TF32, which has 10 bits of fraction. Sums
+  // of fp8 may be as coarse.
   TENON_CALL_ALLOW_TF32 = 1 << 19,
   // If the device has no kernel for the call, it is TENON_UNSUPPORTED and does not run on the host.
   TENON_CALL_NO_FALLBACK = 1 << 20,

@@ -72,7 +72,10 @@ class Convolution {
  public:
   explicit Convolution(const tenon_call& call)
       : call_(call), direction_(*std::ranges::find(kDirections, call.op, &Direction::op)) {
-    data_type(call.args[0].as.tensor->dtype);
+    // Even engines that note no loss of precision round sums of small integers.
+    decline_unless(data_type(call.args[0].as.tensor->dtype) != CUDNN_DATA_FLOAT ||
+                       (call.flags & TENON_CALL_ALLOW_TF32) != 0,
+                   "cuDNN loses bits of f32, which the call must allow as TF32");
     for (const uint32_t arg : direction_.args) {
       const tenon_tensor& tensor = *call.args[arg].as.tensor;
       const int64_t count = element_count(tensor);

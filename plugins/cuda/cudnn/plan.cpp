@@ -15,10 +15,8 @@ std::vector<Note> notes_of(const Descriptor& engine, Descriptor::Name name, Desc
 bool suits(const Descriptor& choice, const tenon_call& call, const Demands& demands) {
   const auto is_harmless = [&](cudnnBackendNumericalNote_t note) {
     switch (note) {
-      case CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP: return true;
-      case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:
-        return call.args[0].as.tensor->dtype != TENON_F32 ||
-               (call.flags & TENON_CALL_ALLOW_TF32) != 0;
+      case CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP:
+      case CUDNN_NUMERICAL_NOTE_TENSOR_CORE: return true;
       case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
         return (call.flags & TENON_CALL_DETERMINISTIC) == 0;
       // The rest lose precision: Winograd's and Fourier's transforms, and sums in halves.

@@ -58,7 +58,10 @@ TEST_F(CudnnPlans, ItTakesConvolutionsInEachDirectionAndOfEachRank) {
                      arg::none(), arg::integers(ones)}),
             "chosen");
   const auto wide = [](Ints shape) { return make(shape, TENON_F32); };
-  EXPECT_EQ(convolve(wide({2, 8, 50}), wide({2, 8, 50}), wide({8, 8, 3}), {}, {1}), "chosen");
+  const Tensor line = wide({2, 8, 50}), taps = wide({8, 8, 3});
+  EXPECT_THAT(convolve(wide(line.shape()), line, taps, {}, {1}), HasSubstr("must allow"));
+  const CallOptionsScope allowed(TENON_CALL_ALLOW_TF32);
+  EXPECT_EQ(convolve(wide(line.shape()), line, taps, {}, {1}), "chosen");
   EXPECT_EQ(convolve(wide({1, 8, 4, 5, 6}), wide({1, 8, 4, 5, 6}), wide({8, 4, 3, 3, 3}), {},
                      {1, 1, 1}, 2),
             "chosen");

@@ -71,10 +71,26 @@ TEST_F(GpuLibraries, AConvolutionUsesTf32OnlyIfItMay) {
   EXPECT_THAT(read(ops::convolution(*stream_, x, w)), ::testing::Each(256));
 }
 
+TEST_F(GpuLibraries, ConvolutionsInTf32AreCloseInEachDirection) {
+  const Stream& s = *stream_;
+  const CallOptionsScope allowed(TENON_CALL_ALLOW_TF32);
+  for (const bool last : {false, true}) {
+    const Tensor x = image(4, 96, 20, TENON_F32, last), y = image(4, 64, 18, TENON_F32, last);
+    const Tensor w = image(64, 96, 3, TENON_F32, last);
+    EXPECT_LT(distance(ops::convolution(s, x, w), ops::convolution(s, wide(x), wide(w))), 0x1p-11);
+    EXPECT_LT(distance(ops::transposed_convolution(s, y, w),
+                       ops::transposed_convolution(s, wide(y), wide(w))),
+              0x1p-11);
+    EXPECT_LT(distance(ops::convolution_weight_gradient(s, y, x, {3, 3}),
+                       ops::convolution_weight_gradient(s, wide(y), wide(x), {3, 3})),
+              0x1p-11);
+  }
+}
+
 TEST_F(GpuLibraries, CudnnStartsInAFrameworksCapture) {
   if (!in_child()) return;
-  const Tensor x = image(2, 32, 9, TENON_F32, true), w = image(32, 32, 3, TENON_F32, true);
-  const Tensor out = image(2, 32, 7, TENON_F32, true);
+  const Tensor x = image(2, 32, 9, TENON_F16, true), w = image(32, 32, 3, TENON_F16, true);
+  const Tensor out = image(2, 32, 7, TENON_F16, true);
   stream_->synchronize();
   const Framework framework(open_first());
   const Stream theirs = wrap_stream(open_first(), framework.stream());
