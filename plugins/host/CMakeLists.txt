@@ -6,10 +6,10 @@ find_path(TENON_OPENBLAS_INCLUDE cblas.h PATH_SUFFIXES openblas-serial REQUIRED)
 
 # What the plugin's own tests link too.
 add_library(tenon_host_parts STATIC
-  blas.cpp convert.cpp element_loops.cpp matrix.cpp panel_loops.cpp product.cpp thread_pool.cpp
-  vector_loops.cpp workspace.cpp)
-# Highway includes them again for each instruction set.
-set_source_files_properties(panel_loops.cpp vector_loops.cpp
+  blas.cpp convert.cpp element_loops.cpp gathered_product.cpp matrix.cpp panel_loops.cpp product.cpp
+  tap_loops.cpp thread_pool.cpp tile_product.cpp tile_units.cpp vector_loops.cpp workspace.cpp)
+# Highway includes three again for each instruction set, and the last inlines all that it can see.
+set_source_files_properties(panel_loops.cpp tap_loops.cpp vector_loops.cpp tile_units.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tenon_host_parts PUBLIC .)
 target_include_directories(tenon_host_parts SYSTEM PRIVATE ${TENON_OPENBLAS_INCLUDE})
@@ -60,13 +60,15 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 
 tenon_add_plugin(host SOURCES
-  attention.cpp attention_gradient.cpp convolution.cpp copy.cpp gathered_product.cpp generators.cpp
-  grouped.cpp indexing.cpp items.cpp kernels.cpp list_map.cpp map.cpp matmul.cpp normalizations.cpp
-  passes.cpp plugin.cpp quantized.cpp reductions.cpp scan.cpp scatter.cpp sorting.cpp)
+  attention.cpp attention_gradient.cpp convolution.cpp copy.cpp generators.cpp grouped.cpp images.cpp
+  indexing.cpp items.cpp kernels.cpp list_map.cpp map.cpp matmul.cpp maxima_gradient.cpp
+  normalizations.cpp passes.cpp plugin.cpp quantized.cpp reductions.cpp scan.cpp scatter.cpp
+  sorting.cpp tapped_folds.cpp tapped_moves.cpp taps.cpp)
 target_compile_options(tenon_host PRIVATE -fopenmp-simd)
 target_link_libraries(tenon_host PRIVATE tenon_host_parts tenon_plugin_common)
 add_subdirectory(compiler)
 
 tenon_add_test(host_test
-  SOURCES tests/product_test.cpp tests/thread_pool_test.cpp tests/vector_loops_test.cpp
+  SOURCES tests/product_test.cpp tests/thread_pool_test.cpp tests/tile_product_test.cpp
+          tests/vector_loops_test.cpp
   LIBRARIES tenon_host_parts LABELS cpu)

@@ -65,8 +65,8 @@ class Attention : AttentionScores {
                         [&](int64_t i, T factor) { line[i] *= factor; });
         std::fill(line + weighed, line + count, 0);
       }
-      add_product(sums, rows, columns, count, dense_matrix(scores, count),
-                  key_rows(call, at.value, queries, key).from(0, column));
+      add_weighted(call, sums, rows, columns, count, dense_matrix(scores, count),
+                   key_rows(call, at.value, queries, key).from(0, column));
     }
 
     for (int64_t row = 0; row < rows; ++row) {

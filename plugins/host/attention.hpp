@@ -13,9 +13,26 @@
 #include "kernels.hpp"
 #include "ops/families/attention/arguments.hpp"
 #include "product.hpp"
+#include "tile_product.hpp"
 #include "vector_loops.hpp"
+#include "workspace.hpp"
 
 namespace tenon::host {
+
+// add_product() for weights `a`, which have no gaps. They are first rounded to bf16 if the call
+// allows that, and if the product is quicker for it.
+template <class T>
+void add_weighted(const tenon_call& call, T* c, int64_t m, int64_t n, int64_t k, const Matrix& a,
+                  const Matrix& b) {
+  if ((call.flags & TENON_CALL_ALLOW_HALF_WEIGHTS) == 0 ||
+      tile_loop_for(m, n, k, TENON_BF16, b.dtype) == nullptr) {
+    return add_product(c, m, n, k, a, b);
+  }
+  Workspace workspace;
+  const Matrix rounded = {workspace.take<BF16>(m * k), TENON_BF16, a.row_stride, a.column_stride};
+  converter(TENON_BF16, a.dtype)(rounded.start, 1, a.start, 1, m * k);
+  add_product(c, m, n, k, rounded, b);
+}
 
 class AttentionScores : protected ops::AttentionCall {
  public:

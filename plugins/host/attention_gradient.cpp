@@ -18,9 +18,10 @@ class ProductSums {
       : rows_(rows), columns_(columns), sums_(static_cast<size_t>(rows * columns)) {}
 
   // Adds a[count, depth] * b[depth, columns] to the rows from `row` on.
-  void add(int64_t row, int64_t count, int64_t depth, const Matrix& a, const Matrix& b) {
+  void add(const tenon_call& call, int64_t row, int64_t count, int64_t depth, const Matrix& a,
+           const Matrix& b) {
     for_each_panel([&](T* panel, int64_t column, int64_t width) {
-      add_product(panel + row * width, count, width, depth, a, b.from(0, column));
+      add_weighted(call, panel + row * width, count, width, depth, a, b.from(0, column));
     });
   }
 
@@ -81,11 +82,11 @@ class AttentionGradient : AttentionScores {
         const int64_t rows = queries.count;
         ProductSums<T> of_queries(rows, d);
         for_each_block<T>(call, queries, [&](int64_t key, int64_t count, T* weights, T* slopes) {
-          of_values.add(key, count, rows, dense_matrix(weights, count).transposed(),
+          of_values.add(call, key, count, rows, dense_matrix(weights, count).transposed(),
                         query_rows(call, at.kGradient, queries));
-          of_keys.add(key, count, rows, dense_matrix(slopes, count).transposed(),
+          of_keys.add(call, key, count, rows, dense_matrix(slopes, count).transposed(),
                       query_rows(call, at.query, queries));
-          of_queries.add(0, rows, count, dense_matrix(slopes, count),
+          of_queries.add(call, 0, rows, count, dense_matrix(slopes, count),
                          key_rows(call, at.key, queries, key));
         });
         of_queries.scale_into(query_rows(call, at.kOut, queries), scale);

@@ -21,6 +21,7 @@ void move_words(void* to, int64_t to_stride, const void* from, int64_t from_stri
     std::memcpy(&word, in, kSize);
     for (int64_t i = 0; i < count; ++i) std::memcpy(out + i * kSize, &word, kSize);
   } else {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) {
       std::memmove(out + i * to_stride * kSize, in + i * from_stride * kSize, kSize);
     }

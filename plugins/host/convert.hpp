@@ -29,6 +29,17 @@ Convert converter(tenon_dtype to, tenon_dtype from);
 void move_elements(void* to, int64_t to_stride, const void* from, int64_t from_stride,
                    int64_t count, int64_t element_size);
 
+// Calls `body` with an unsigned integer of that size, which is a standard dtype's.
+template <class Body>
+void visit_word(int64_t bytes, const Body& body) {
+  switch (bytes) {
+    case 1: return body(uint8_t{});
+    case 2: return body(uint16_t{});
+    case 4: return body(uint32_t{});
+    default: return body(uint64_t{});
+  }
+}
+
 // The address of the element that lies `offset` elements from `start`.
 inline std::byte* element_at(void* start, int64_t offset, tenon_dtype dtype) {
   return static_cast<std::byte*>(start) + offset * element_bytes(dtype);

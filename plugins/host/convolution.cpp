@@ -1,8 +1,9 @@
-// The three convolutions in f32 and the halves. The image is copied to a *canvas* of floats, with
-// its padding and with its channels side by side. The rest is a product that reads the canvas.
+// The three convolutions in f32 and the halves. The image is copied to a *canvas*, with its padding
+// and with its channels side by side. The rest is a product that reads the canvas.
 #include <tenon/helpers/layout.hpp>
 
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "copy.hpp"
@@ -18,22 +19,29 @@ using ops::convolution::Window;
 
 enum class ConvolutionKind : uint8_t { kPlain, kTransposed, kWeightGradient };
 
+// A pitch for rows of `count` elements, with which they fall in all the sets of a cache. `line`
+// elements fill a line of it.
+int64_t spread(int64_t count, int64_t line) {
+  return count % (8 * line) == 0 ? count + line : count;
+}
+
 class Canvas {
  public:
   // It has the padding of `windows`. With `in_vectors`, each pixel has room for whole ones.
-  Canvas(const tenon_tensor& image, const std::vector<Window>& windows, bool in_vectors)
-      : inside_(image), copier_(lay_out(image, windows, in_vectors), image) {}
+  Canvas(const tenon_tensor& image, const std::vector<Window>& windows, bool in_vectors,
+         tenon_dtype dtype)
+      : inside_(image), copier_(lay_out(image, windows, in_vectors, dtype), image) {}
 
   int64_t stride(uint32_t axis) const { return inside_.strides[axis]; }
 
   // Gives the place of the image's first element, in the call's scratch memory.
-  const float* fill(const tenon_call& call, const tenon_tensor& image) const {
-    auto* start = static_cast<float*>(scratch(call, floats_ * sizeof(float)));
+  const void* fill(const tenon_call& call, const tenon_tensor& image) const {
+    void* start = scratch(call, count_ * element_bytes(inside_.dtype));
     parallel_for(image.shape[0], stride(0) / 8, [&](int64_t n, int64_t end) {
-      for (; n < end; ++n) clear_padding(start + n * stride(0), 1);
+      for (; n < end; ++n) clear_padding(at(start, n * stride(0)), 1);
     });
-    copier_.run(start + origin_, image.address);
-    return start + origin_;
+    copier_.run(at(start, origin_), image.address);
+    return at(start, origin_);
   }
 
  private:
@@ -41,22 +49,27 @@ class Canvas {
     int64_t before, size, after, pitch;
   };
 
+  std::byte* at(void* start, int64_t offset) const {
+    return element_at(start, offset, inside_.dtype);
+  }
+
   // Returns `inside_`.
   const tenon_tensor& lay_out(const tenon_tensor& image, const std::vector<Window>& windows,
-                              bool in_vectors) {
-    constexpr int64_t kMostFloats = int64_t{1} << 40;
-    floats_ = image.shape[1];
-    if (in_vectors || floats_ > kWidestVector) floats_ = round_up(floats_, kWidestVector);
-    if (floats_ % 128 == 0) floats_ += kWidestVector;  // So that pixels fall in all cache sets.
-    inside_.dtype = TENON_F32;
+                              bool in_vectors, tenon_dtype dtype) {
+    constexpr int64_t kMostElements = int64_t{1} << 40;
+    const int64_t line = kWidestVector * int64_t{sizeof(float)} / element_bytes(dtype);
+    count_ = image.shape[1];
+    if (in_vectors || count_ > line) count_ = round_up(count_, line);
+    count_ = spread(count_, line);
+    inside_.dtype = dtype;
     inside_.strides[1] = 1;
     const auto add_axis = [&](uint32_t axis, int64_t before, int64_t after) {
       const int64_t padded = before + image.shape[axis] + after;
-      if (padded > kMostFloats / floats_) throw Error(TENON_DECLINED, "its images are too large");
-      axes_.insert(axes_.begin(), {before, image.shape[axis], after, floats_});
-      inside_.strides[axis] = floats_;
-      origin_ += before * floats_;
-      floats_ *= padded;
+      if (padded > kMostElements / count_) throw Error(TENON_DECLINED, "its images are too large");
+      axes_.insert(axes_.begin(), {before, image.shape[axis], after, count_});
+      inside_.strides[axis] = count_;
+      origin_ += before * count_;
+      count_ *= padded;
     };
     for (uint32_t axis = image.rank; axis-- > kFirstAxis;) {
       add_axis(axis, windows[axis - kFirstAxis].before, windows[axis - kFirstAxis].after);
@@ -65,17 +78,49 @@ class Canvas {
     return inside_;
   }
 
-  void clear_padding(float* start, size_t axis) const {
+  void clear_padding(std::byte* start, size_t axis) const {
     const auto [before, size, after, pitch] = axes_[axis];
-    float* inside = std::fill_n(start, before * pitch, 0);
-    std::fill_n(inside + size * pitch, after * pitch, 0);
+    std::byte* inside = at(start, before * pitch);
+    std::fill(start, inside, std::byte{0});
+    std::fill(at(inside, size * pitch), at(inside, (size + after) * pitch), std::byte{0});
     if (axis + 1 == axes_.size()) return;
-    for (int64_t i = 0; i < size; ++i) clear_padding(inside + i * pitch, axis + 1);
+    for (int64_t i = 0; i < size; ++i) clear_padding(at(inside, i * pitch), axis + 1);
   }
 
   tenon_tensor inside_;     // The layout of the image within it.
   std::vector<Axis> axes_;  // The batch is the first.
-  int64_t floats_ = 0, origin_ = 0;
+  int64_t count_ = 0, origin_ = 0;
+  Copier copier_;
+};
+
+// A copy of the weight whose first axis is innermost. Tiles are slow to read a weight unless its
+// filters or its channels lie side by side.
+class TurnedWeight {
+ public:
+  explicit TurnedWeight(const tenon_tensor& weight) : layout_(weight), copier_(lay_out(), weight) {}
+
+  const tenon_tensor& layout() const { return layout_; }
+
+  // In the call's scratch memory.
+  tenon_tensor fill(const tenon_call& call, const tenon_tensor& weight) const {
+    tenon_tensor turned = layout_;
+    turned.address = scratch(call, count_ * element_bytes(weight.dtype));
+    copier_.run(turned.address, weight.address);
+    return turned;
+  }
+
+ private:
+  const tenon_tensor& lay_out() {
+    layout_.strides[0] = 1;
+    count_ = spread(round_up(layout_.shape[0], kTileSquare), kTileSquare);
+    for (uint32_t axis = layout_.rank; axis-- > 1;) {
+      layout_.strides[axis] = std::exchange(count_, count_ * layout_.shape[axis]);
+    }
+    return layout_;
+  }
+
+  tenon_tensor layout_;
+  int64_t count_ = 0;
   Copier copier_;
 };
 
@@ -98,6 +143,14 @@ struct Roles {
     return groups > 1 && image.shape[1] == groups && result.shape[1] == groups;
   }
 
+  // With few filters, gathering the windows would take longer than the products of floats.
+  TileLoop tile_loop() const {
+    const int64_t filters = result.shape[1];
+    if (filters / groups < kTileSquare) return nullptr;
+    return tile_loop_for(element_count(result) / filters, filters, element_count(weight) / filters,
+                         image.dtype, (of_weight ? result : weight).dtype);
+  }
+
   // For a transpose, that with which every element of the result reads under the whole weight.
   std::vector<Window> padding() const {
     if (!transposed) return windows;
@@ -112,7 +165,8 @@ struct Roles {
   }
 
   bool transposed, of_weight;
-  const tenon_tensor &image, &result, &weight;
+  const tenon_tensor &image, &result;
+  tenon_tensor weight;
   int64_t groups;
   std::vector<Window> windows;
 };
@@ -122,22 +176,30 @@ class Convolution {
   Convolution(const tenon_call& call, ConvolutionKind kind) : Convolution(Roles(call, kind)) {}
 
   void run(const tenon_call& call) const {
-    const float* canvas = canvas_.fill(call, tensor(call, of_weight_ ? 2 : 1));
+    const void* canvas = canvas_.fill(call, tensor(call, of_weight_ ? 2 : 1));
     const tenon_tensor* bias = of_weight_ ? nullptr : optional_tensor(call, 3);
+    const tenon_tensor& given = tensor(call, of_weight_ ? 1 : 2);
+    const tenon_tensor right = turned_ ? turned_->fill(call, given) : given;
     for (const GatheredProduct& product : products_) {
-      product.run(tensor(call, 0), canvas, tensor(call, of_weight_ ? 1 : 2), bias);
+      product.run(tensor(call, 0), canvas, right, bias);
     }
   }
 
  private:
   static constexpr size_t kMostProducts = 1024;
 
-  explicit Convolution(const Roles& roles)
-      : of_weight_(roles.of_weight), canvas_(roles.image, roles.padding(), roles.is_depthwise()) {
+  explicit Convolution(Roles roles)
+      : of_weight_(roles.of_weight),
+        canvas_(roles.image, roles.padding(), roles.is_depthwise(),
+                roles.tile_loop() != nullptr ? TENON_BF16 : TENON_F32) {
     const tenon_tensor &result = roles.result, &weight = roles.weight;
+    if (roles.tile_loop() != nullptr && !of_weight_ && weight.strides[0] != 1 &&
+        weight.strides[1] != 1) {
+      roles.weight = turned_.emplace(weight).layout();
+    }
     const int64_t groups = roles.groups;
     const int64_t channels = roles.image.shape[1] / groups, filters = result.shape[1] / groups;
-    GatheredProduct::Shape whole = {.by_column = roles.is_depthwise()};
+    GatheredProduct::Shape whole = {.by_column = roles.is_depthwise(), .tiles = roles.tile_loop()};
     whole.rows.add({result.shape[0], {result.strides[0], canvas_.stride(0)}});
     whole.terms.add({channels, {weight.strides[roles.transposed ? 0 : 1], 1}});
     whole.columns = {filters, {result.strides[1], weight.strides[roles.transposed ? 1 : 0], 0}};
@@ -194,6 +256,7 @@ class Convolution {
 
   bool of_weight_;
   Canvas canvas_;
+  std::optional<TurnedWeight> turned_;
   std::vector<GatheredProduct> products_;
 };
 

@@ -12,8 +12,21 @@ namespace {
 // A piece packs the right factor for itself, which many rows repay. Its sums, and a panel of so
 // many terms, stay in the cache.
 constexpr int64_t kMostPieceRows = 96 * kRowsAtOnce;
+static_assert(kMostPieceRows % kTileSquare == 0);
 constexpr int64_t kFewestPieceRows = 16 * kRowsAtOnce;
 constexpr int64_t kPanelTerms = 256;
+constexpr int64_t kTileTerms = 512;
+
+// Panels are packed in the order of the first operand's memory, and tiles in that of the second.
+Loops<2> in_order(Loops<2> loops, bool for_tiles) {
+  const auto exchange = [&] {
+    for (auto& axis : loops.axes) std::swap(axis.strides[0], axis.strides[for_tiles ? 1 : 0]);
+  };
+  exchange();
+  loops.sort();
+  exchange();
+  return loops;
+}
 
 }  // namespace
 
@@ -43,9 +56,9 @@ std::span<const int64_t> GatheredProduct::Runs::list(int64_t first, int64_t coun
 
 GatheredProduct::GatheredProduct(Shape shape)
     : shape_(shape),
-      result_rows_(shape_.rows.sort(), 0),
+      result_rows_(shape_.rows = in_order(shape.rows, shape.tiles != nullptr), 0),
       left_rows_(shape_.rows, 1),
-      right_terms_(shape_.terms.sort(), 0),
+      right_terms_(shape_.terms = in_order(shape.terms, shape.tiles != nullptr), 0),
       left_terms_(shape_.terms, 1),
       across_(divide_up(shape.columns.size, kPanelWidth)) {
   const int64_t rows = shape.rows.count(), panels = shape.batches.size * across_;
@@ -56,7 +69,8 @@ GatheredProduct::GatheredProduct(Shape shape)
                                divide_up(kTasks, panels * down_));
   const int64_t enough = divide_up(int64_t{2} * ThreadPool::shared().threads(), panels * parts_);
   down_ = std::max(down_, std::min(enough, rows / kFewestPieceRows));
-  piece_rows_ = round_up(divide_up(rows, down_), kRowsAtOnce);
+  piece_rows_ =
+      round_up(divide_up(rows, down_), shape.tiles != nullptr ? kTileSquare : kRowsAtOnce);
   down_ = divide_up(rows, piece_rows_);
 }
 
@@ -80,7 +94,7 @@ Matrix GatheredProduct::matrix_of(const tenon_tensor& tensor, Operand operand, c
 }
 
 // Sets `sums` to those of one part of the terms. The first includes the bias.
-void GatheredProduct::multiply(float* sums, const Piece& piece, int64_t part, const float* left,
+void GatheredProduct::multiply(float* sums, const Piece& piece, int64_t part, const void* left,
                                const tenon_tensor& right, const tenon_tensor* bias) const {
   if (part == 0 && bias != nullptr) {
     const Matrix row = {bias->address, bias->dtype, 0, bias->strides[0]};
@@ -89,9 +103,37 @@ void GatheredProduct::multiply(float* sums, const Piece& piece, int64_t part, co
   } else {
     std::fill_n(sums, piece.rows * kPanelWidth, 0);
   }
-  const int64_t terms = shape_.terms.count(), share = divide_up(terms, parts_);
-  if (terms == 0) return;
-  const int64_t step = divide_up(share, divide_up(share, kPanelTerms));
+  const int64_t terms = shape_.terms.count();
+  const int64_t share = round_up(divide_up(terms, parts_), kTileSquare);
+  const int64_t first = part * share, end = std::min(terms, first + share);
+  if (first >= end) return;
+  if (shape_.tiles == nullptr) {
+    return add_by_panels(sums, piece, first, end, static_cast<const float*>(left), right);
+  }
+  add_by_tiles(sums, piece, first, end, static_cast<const uint16_t*>(left),
+               static_cast<const uint16_t*>(right.address));
+}
+
+void GatheredProduct::add_by_tiles(float* sums, const Piece& piece, int64_t first, int64_t end,
+                                   const uint16_t* left, const uint16_t* right) const {
+  int64_t row_room[kMostPieceRows], columns[kPanelWidth], rooms[2][kTileTerms];
+  const std::span rows = left_rows_.list(piece.top, piece.rows, row_room);
+  for (int64_t j = 0; j < piece.columns; ++j) columns[j] = j * shape_.columns.strides[kRight];
+  const Matrix total = dense_matrix(sums, kPanelWidth);
+  for (; first < end; first += kTileTerms) {
+    const int64_t count = std::min(kTileTerms, end - first);
+    shape_.tiles({total,
+                  total,
+                  {left + piece.offsets[kLeft], rows, left_terms_.list(first, count, rooms[0])},
+                  {right + piece.offsets[kRight],
+                   {columns, columns + piece.columns},
+                   right_terms_.list(first, count, rooms[1])}});
+  }
+}
+
+void GatheredProduct::add_by_panels(float* sums, const Piece& piece, int64_t first, int64_t end,
+                                    const float* left, const tenon_tensor& right) const {
+  const int64_t step = divide_up(end - first, divide_up(end - first, kPanelTerms));
   Workspace workspace;
   auto* panel = workspace.take<float>(step * kPanelWidth);
   // What else lay there might be subnormal, and slow.
@@ -100,8 +142,7 @@ void GatheredProduct::multiply(float* sums, const Piece& piece, int64_t part, co
       left_rows_.list(piece.top, piece.rows, workspace.take<int64_t>(piece.rows));
   auto* room = workspace.take<int64_t>(step);
   const PanelLoops& loops = vector_loops().panels;
-  const int64_t end = std::min(terms, (part + 1) * share);
-  for (int64_t first = part * share; first < end; first += step) {
+  for (; first < end; first += step) {
     const int64_t count = std::min(step, end - first);
     right_terms_.each(first, count, [&](int64_t at, int64_t stride, int64_t done, int64_t length) {
       copy_matrix(dense_matrix(panel, kPanelWidth).from(done, 0),
@@ -122,7 +163,7 @@ void GatheredProduct::store(const tenon_tensor& result, const Piece& piece, floa
       });
 }
 
-void GatheredProduct::run(const tenon_tensor& result, const float* left, const tenon_tensor& right,
+void GatheredProduct::run(const tenon_tensor& result, const void* left, const tenon_tensor& right,
                           const tenon_tensor* bias) const {
   const int64_t pieces = shape_.batches.size * down_ * across_, area = piece_rows_ * kPanelWidth;
   Workspace workspace;

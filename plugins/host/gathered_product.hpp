@@ -6,6 +6,7 @@
 
 #include "matrix.hpp"
 #include "panel_loops.hpp"
+#include "tile_product.hpp"
 
 namespace tenon::host {
 
@@ -20,13 +21,15 @@ class GatheredProduct {
     std::array<int64_t, 3> offsets{};
     // The left factor's stride along the columns is then 1, and not 0. See PanelLoops.
     bool by_column = false;
+    // With this, both factors are bf16. Without, the left one is f32.
+    TileLoop tiles = nullptr;
   };
 
   explicit GatheredProduct(Shape shape);
 
   // Of the tensors only the address and the dtype count. `bias` may be null. It has an element for
   // each column of each batch.
-  void run(const tenon_tensor& result, const float* left, const tenon_tensor& right,
+  void run(const tenon_tensor& result, const void* left, const tenon_tensor& right,
            const tenon_tensor* bias) const;
 
  private:
@@ -55,8 +58,12 @@ class GatheredProduct {
   Piece piece_at(int64_t index) const;
   Matrix matrix_of(const tenon_tensor& tensor, Operand operand, const Piece& piece, int64_t offset,
                    int64_t stride) const;
-  void multiply(float* sums, const Piece& piece, int64_t part, const float* left,
+  void multiply(float* sums, const Piece& piece, int64_t part, const void* left,
                 const tenon_tensor& right, const tenon_tensor* bias) const;
+  void add_by_panels(float* sums, const Piece& piece, int64_t first, int64_t end, const float* left,
+                     const tenon_tensor& right) const;
+  void add_by_tiles(float* sums, const Piece& piece, int64_t first, int64_t end,
+                    const uint16_t* left, const uint16_t* right) const;
   void store(const tenon_tensor& result, const Piece& piece, float* sums) const;
 
   Shape shape_;

@@ -1,4 +1,4 @@
-// uniform, normal and dropout: each element follows from its row-major index.
+// uniform, normal, random_integers and dropout: each element follows from its row-major index.
 #include <tenon/helpers/philox.h>
 #include <tenon/helpers/dtype.hpp>
 #include <tenon/helpers/layout.hpp>
@@ -15,6 +15,12 @@
 
 namespace tenon::host {
 namespace {
+
+template <class T>
+int64_t blocks_of(int64_t count) {
+  return std::is_integral_v<T> ? count
+                               : static_cast<int64_t>(tenon_philox_blocks(kDtypeOf<T>, count));
+}
 
 // Draws for the elements of tensors of one shape in row-major order, whatever their strides.
 template <size_t kTensors>
@@ -37,8 +43,7 @@ class RowMajorDraws {
       T tile[kTile];
       for (int64_t first = begin * kTile; first < end * kTile; first += kTile) {
         const int64_t count = std::min(kTile, count_ - first);
-        loop(tile, distribution, *words, counter + tenon_philox_blocks(kDtypeOf<T>, first),
-             static_cast<int64_t>(tenon_philox_blocks(kDtypeOf<T>, count)));
+        loop(tile, distribution, *words, counter + blocks_of<T>(first), blocks_of<T>(count));
         for (int64_t done = 0, step = 0; done < count; done += step) {
           const int64_t column = (first + done) % line_.size;
           auto offsets = lines_.offsets((first + done) / line_.size);
@@ -48,7 +53,7 @@ class RowMajorDraws {
         }
       }
     });
-    counter += tenon_philox_blocks(kDtypeOf<T>, count_);
+    counter += blocks_of<T>(count_);
   }
 
  private:
@@ -91,6 +96,35 @@ class Random {
  private:
   RowMajorDraws<1> draws_;
   Distribution distribution_{};
+};
+
+class RandomIntegers {
+ public:
+  explicit RandomIntegers(const tenon_call& call) : draws_({&tensor(call, 0)}) {}
+
+  void run(const tenon_call& call) const {
+    const tenon_tensor& out = tensor(call, 0);
+    const auto bound = [&](uint32_t arg) {
+      return load_as<int64_t>(tensor(call, arg).address, tensor(call, arg).dtype);
+    };
+    const int64_t low = bound(2), high = bound(3);
+    const bool is_good =
+        low <= high && visit_dtype(out.dtype, [&]<class T>(T) {
+          return cast<int64_t>(cast<T>(low)) == low && cast<int64_t>(cast<T>(high)) == high;
+        });
+    const auto first = static_cast<uint64_t>(low);
+    const Writer writer(out.dtype, TENON_I64);
+    draws_.run(vector_loops().i64_random,
+               is_good ? Distribution{.low = first, .choices = high - first + 1}
+                       : Distribution{.choices = 1},
+               tensor(call, 1), [&](const auto& at, int64_t count, const int64_t* values) {
+                 writer.write(out.address, at[0], draws_.stride(0), count, values);
+               });
+    if (!is_good) report_fault(call);
+  }
+
+ private:
+  RowMajorDraws<1> draws_;
 };
 
 class Dropout {
@@ -139,6 +173,7 @@ class Dropout {
 void add_generators(KernelList& list) {
   list.add<Random, false>("uniform");
   list.add<Random, true>("normal");
+  list.add<RandomIntegers>("random_integers");
   list.add<Dropout>("dropout");
 }
 

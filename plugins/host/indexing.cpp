@@ -1,4 +1,4 @@
-// gather_rows and scatter_rows.
+// gather, gather_rows and scatter_rows.
 #include <tenon/helpers/dtype.hpp>
 #include <tenon/helpers/layout.hpp>
 
@@ -11,6 +11,7 @@
 #include "convert.hpp"
 #include "kernels.hpp"
 #include "thread_pool.hpp"
+#include "walk.hpp"
 
 namespace tenon::host {
 namespace {
@@ -136,9 +137,70 @@ class Scatter {
   std::optional<RowMover> second_;
 };
 
+class GatherAlong {
+ public:
+  explicit GatherAlong(const tenon_call& call)
+      : axis_(front_axis(call.args[3].as.integer, tensor(call, kOut).rank)),
+        walk_(loops_of(call)) {}
+
+  void run(const tenon_call& call) const {
+    std::atomic<bool> fault = false;
+    visit_word(element_bytes(tensor(call, kOut).dtype), [&]<class Word>(Word) {
+      walk_.run(2, [&](const auto& at, int64_t count) {
+        const bool is_narrow = tensor(call, kIndices).dtype == TENON_I32;
+        if (is_narrow ? move<Word, int32_t>(call, at, count) : move<Word, int64_t>(call, at, count))
+          return;
+        fault.store(true, std::memory_order_relaxed);
+      });
+    });
+    if (fault) report_fault(call);
+  }
+
+ private:
+  enum Operand : uint8_t { kOut, kTable, kIndices };
+
+  Loops<3> loops_of(const tenon_call& call) const {
+    tenon_tensor lines = tensor(call, kTable);
+    if (element_count(lines) == 0) throw Error(TENON_DECLINED, "its table is empty");
+    lines.strides[axis_] = 0;
+    return Loops<3>::over({&tensor(call, kOut), &lines, &tensor(call, kIndices)});
+  }
+
+  // Gives whether every index was good.
+  template <class Word, class Index>
+  bool move(const tenon_call& call, const Walk<3>::Offsets& at, int64_t count) const {
+    const tenon_tensor& whole = tensor(call, kTable);
+    auto* out = static_cast<Word*>(tensor(call, kOut).address) + at[kOut];
+    const auto* table = static_cast<const Word*>(whole.address) + at[kTable];
+    const auto* indices = static_cast<const Index*>(tensor(call, kIndices).address) + at[kIndices];
+    const auto [out_step, table_step, index_step] = walk_.strides();
+    const int64_t pitch = whole.strides[axis_];
+    const auto size = static_cast<uint64_t>(whole.shape[axis_]);
+    if (index_step == 0 && static_cast<uint64_t>(*indices) < size) {
+      move_elements(out, out_step, table + *indices * pitch, table_step, count, sizeof(Word));
+      return true;
+    }
+    bool are_good = true;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t index = indices[i * index_step];
+      if (static_cast<uint64_t>(index) < size) [[likely]] {
+        out[i * out_step] = table[i * table_step + index * pitch];
+      } else {
+        out[i * out_step] = 0;
+        are_good = false;
+      }
+    }
+    return are_good;
+  }
+
+  uint32_t axis_;
+  Walk<3> walk_;
+};
+
 }  // namespace
 
 void add_indexing(KernelList& list) {
+  list.add<GatherAlong>("gather");
   list.add<Gather>("gather_rows");
   list.add<Scatter>("scatter_rows");
 }

@@ -17,18 +17,10 @@ namespace {
   inline void name params;                                                               \
   const Listed<ItemLoop> name##_listed(#name HOLDER, ItemLoopOf<name>::loop<value_t>()); \
   inline void name params
-#define HOLD_IN(type)                                                       \
-  using value_t = type;                                                     \
-  STRIPS_OF(type)                                                           \
-  [[maybe_unused]] value_t get(Tensor tensor, index_t offset) {             \
-    return get_as<value_t>(tensor, offset);                                 \
-  }                                                                         \
-  [[maybe_unused]] void put(Tensor tensor, index_t offset, value_t value) { \
-    put_as(tensor, offset, value);                                          \
-  }
 
 namespace in_f32 {
 HOLD_IN(float)
+STRIPS_OF(float)
 #define HOLDER "_f32"
 #define V(name) name##_f32
 #define IS_FLOAT 1
@@ -37,6 +29,7 @@ HOLD_IN(float)
 
 namespace in_f64 {
 HOLD_IN(double)
+STRIPS_OF(double)
 #define HOLDER "_f64"
 #define V(name) name##_f64
 #define IS_FLOAT 1
@@ -45,6 +38,7 @@ HOLD_IN(double)
 
 namespace in_i64 {
 HOLD_IN(int64_t)
+STRIPS_OF(int64_t)
 #define HOLDER "_i64"
 #define V(name) name##_i64
 #define IS_FLOAT 0

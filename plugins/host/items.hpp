@@ -82,6 +82,16 @@ void put_as(Tensor tensor, index_t offset, T value) {
   reinterpret_cast<T*>(tensor.base)[tensor.at + offset] = value;
 }
 
+// For a namespace that a text is included in.
+#define HOLD_IN(type)                                                       \
+  using value_t = type;                                                     \
+  [[maybe_unused]] value_t get(Tensor tensor, index_t offset) {             \
+    return get_as<value_t>(tensor, offset);                                 \
+  }                                                                         \
+  [[maybe_unused]] void put(Tensor tensor, index_t offset, value_t value) { \
+    put_as(tensor, offset, value);                                          \
+  }
+
 inline int64_t get_integer(Tensor tensor, index_t offset) {
   return get_as<int64_t>(tensor, offset);
 }

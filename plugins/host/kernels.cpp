@@ -20,9 +20,10 @@ tenon_status list_kernels(void* /*device*/, tenon_registrar* registrar) {
   for (const auto& [op, describe] : ops::catalog::kKernel) {
     list.add_prepared<Described>(op, prepare_described, reinterpret_cast<void*>(describe));
   }
+  // These are asked first, and what they decline runs as it is described.
   for (const auto add : {add_attention, add_attention_gradient, add_convolutions, add_copies,
-                         add_generators, add_grouped, add_indexing, add_matmul, add_normalizations,
-                         add_quantized, add_scatter, add_sorting}) {
+                         add_generators, add_grouped, add_images, add_indexing, add_matmul,
+                         add_normalizations, add_quantized, add_scatter, add_sorting}) {
     add(list);
   }
   return list.status();

@@ -109,6 +109,7 @@ void add_convolutions(KernelList& list);
 void add_copies(KernelList& list);
 void add_generators(KernelList& list);
 void add_grouped(KernelList& list);
+void add_images(KernelList& list);
 void add_indexing(KernelList& list);
 void add_matmul(KernelList& list);
 void add_normalizations(KernelList& list);

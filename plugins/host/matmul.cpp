@@ -11,6 +11,7 @@
 #include "kernels.hpp"
 #include "product.hpp"
 #include "thread_pool.hpp"
+#include "tile_product.hpp"
 #include "totals.hpp"
 #include "workspace.hpp"
 
@@ -27,6 +28,8 @@ class Matmul {
  public:
   explicit Matmul(const tenon_call& call) {
     find_axes(call);
+    tile_loop_ =
+        tile_loop_for(m_.size, n_.size, k_.size, tensor(call, kA).dtype, tensor(call, kB).dtype);
     if (m_.size <= kThinRows) {
       cut_thin();
     } else {
@@ -44,6 +47,7 @@ class Matmul {
   }
 
   void run(const tenon_call& call) const {
+    if (tile_loop_ != nullptr && parts_ == 1) return run_on_tile_registers(call);
     visit_tile_type(tensor(call, kProduct).dtype, [&]<class T>(T) {
       if (parts_ == 1) {
         run_whole_tiles<T>(call);
@@ -116,9 +120,10 @@ class Matmul {
     }
   }
 
-  // A multiple of 16, to fill whole vectors.
-  static int64_t even_share(int64_t size, int64_t shares) {
-    return std::min(size, divide_up(divide_up(size, shares), 16) * 16);
+  // It fills whole vectors or squares.
+  int64_t even_share(int64_t size, int64_t shares) const {
+    return std::min(size,
+                    round_up(divide_up(size, shares), tile_loop_ != nullptr ? kTileSquare : 16));
   }
 
   int64_t tile_cost() const {
@@ -175,6 +180,17 @@ class Matmul {
     });
   }
 
+  // These are so quick that clearing and rounding a tile of sums would take as long.
+  void run_on_tile_registers(const tenon_call& call) const {
+    parallel_for(tiles_, tile_cost(), [&](int64_t begin, int64_t end) {
+      for (int64_t tile = begin; tile < end; ++tile) {
+        const auto [rows, columns, operands] = piece_at(call, tile);
+        multiply_in_tiles(tile_loop_, operands[kProduct], operands[kBias], rows, columns, k_.size,
+                          operands[left_], operands[right_]);
+      }
+    });
+  }
+
   template <class T>
   void run_parts(const tenon_call& call) const {
     const int64_t area = divide_up(tile_rows_ * tile_columns_, 16) * 16;  // Whole cache lines.
@@ -206,6 +222,7 @@ class Matmul {
   Axis m_;
   Axis n_;
   Axis k_;
+  TileLoop tile_loop_;  // May be null.
   Operand left_ = kA;
   Operand right_ = kB;
   int64_t tile_rows_ = 0;

@@ -4,7 +4,8 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
-#include <utility>
+
+#include "shuffles.hpp"
 
 namespace tenon::host {
 namespace {
@@ -18,10 +19,9 @@ void copy_rows(const Matrix& to, const Matrix& from, int64_t rows, int64_t colum
 }
 
 // From dense columns to dense rows, in blocks of a vector each way. The last overlap the others.
-template <class Word, size_t... kLane>
-void transpose_words(const Matrix& to, const Matrix& from, int64_t rows, int64_t columns,
-                     std::index_sequence<kLane...> /*lanes*/) {
-  constexpr int64_t kSide = sizeof...(kLane), kSize = sizeof(Word);
+template <class Word>
+void transpose_words(const Matrix& to, const Matrix& from, int64_t rows, int64_t columns) {
+  constexpr int64_t kSize = sizeof(Word), kSide = 16 / kSize;
   if (std::min(rows, columns) < kSide) return copy_rows(to, from, rows, columns);
   using Line [[gnu::vector_size(16)]] = Word;
   auto* const out = static_cast<std::byte*>(to.start);
@@ -30,19 +30,11 @@ void transpose_words(const Matrix& to, const Matrix& from, int64_t rows, int64_t
   for (int64_t down = 0; down < rows; down += kSide) {
     for (int64_t across = 0; across < columns; across += kSide) {
       const int64_t top = std::min(down, rows - kSide), left = std::min(across, columns - kSide);
-      Line lines[kSide], zipped[kSide];
+      Line lines[kSide];
       for (int64_t i = 0; i < kSide; ++i) {
         std::memcpy(&lines[i], in + (left + i) * in_pitch + top * kSize, sizeof(Line));
       }
-      for (int64_t round = 1; round < kSide; round *= 2) {
-        for (int64_t i = 0; i < kSide / 2; ++i) {
-          const Line a = lines[i], b = lines[i + kSide / 2];
-          zipped[2 * i] = __builtin_shufflevector(a, b, (kLane % 2 * kSide + kLane / 2)...);
-          zipped[2 * i + 1] =
-              __builtin_shufflevector(a, b, (kLane % 2 * kSide + (kLane + kSide) / 2)...);
-        }
-        for (int64_t i = 0; i < kSide; ++i) lines[i] = zipped[i];
-      }
+      transpose_lanes(lines);
       for (int64_t i = 0; i < kSide; ++i) {
         std::memcpy(out + (top + i) * out_pitch + left * kSize, &lines[i], sizeof(Line));
       }
@@ -61,9 +53,9 @@ void transpose_square(const Matrix& to, Matrix from, int64_t rows, int64_t colum
     from = near.transposed();
   }
   if (to.column_stride == 1 && size == 4) {
-    transpose_words<uint32_t>(to, from, rows, columns, std::make_index_sequence<4>());
+    transpose_words<uint32_t>(to, from, rows, columns);
   } else if (to.column_stride == 1 && size == 2) {
-    transpose_words<uint16_t>(to, from, rows, columns, std::make_index_sequence<8>());
+    transpose_words<uint16_t>(to, from, rows, columns);
   } else {
     copy_rows(to, from, rows, columns);
   }

@@ -21,22 +21,13 @@ constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(Floats()));
 // The sums of a block stay in registers, of which AVX-512 has twice as many.
 constexpr int64_t kMostVectors = kWidth == 16 ? 4 : 2;
 
-struct Product {
-  static constexpr bool kByColumn = false;
-  static HWY_INLINE Vector add(Vector sum, Vector a, Vector b) { return hn::MulAdd(a, b, sum); }
-};
-
-struct ProductByColumn : Product {
-  static constexpr bool kByColumn = true;
-};
-
 // The block of `c` that begins at `top` and `left`, and has at most kVectors vectors in a row.
-template <class Term, int64_t kVectors>
+template <bool kByColumn, int64_t kVectors>
 void add_block(float* c, int64_t pitch, const Gathered& a, const float* panel, int64_t top,
                int64_t left, int64_t columns) {
   if constexpr (kVectors > 1) {
     if (columns <= (kVectors - 1) * kWidth) {
-      return add_block<Term, kVectors - 1>(c, pitch, a, panel, top, left, columns);
+      return add_block<kByColumn, kVectors - 1>(c, pitch, a, panel, top, left, columns);
     }
   }
   const Floats d;
@@ -45,7 +36,7 @@ void add_block(float* c, int64_t pitch, const Gathered& a, const float* panel, i
   Vector sums[kRowsAtOnce * kVectors];
 #pragma GCC unroll 8
   for (int64_t i = 0; i < kRowsAtOnce; ++i) {
-    starts[i] = a.start + a.rows[top + std::min(i, rows - 1)] + (Term::kByColumn ? left : 0);
+    starts[i] = a.start + a.rows[top + std::min(i, rows - 1)] + (kByColumn ? left : 0);
   }
 #pragma GCC unroll 32
   for (Vector& sum : sums) sum = hn::Zero(d);
@@ -54,8 +45,8 @@ void add_block(float* c, int64_t pitch, const Gathered& a, const float* panel, i
     for (int64_t at = 0; at < kRowsAtOnce * kVectors; ++at) {
       const float* x = starts[at / kVectors] + term;
       const int64_t j = at % kVectors * kWidth;
-      sums[at] = Term::add(sums[at], Term::kByColumn ? hn::LoadU(d, x + j) : hn::Set(d, *x),
-                           hn::LoadU(d, panel + left + j));
+      sums[at] = hn::MulAdd(kByColumn ? hn::LoadU(d, x + j) : hn::Set(d, *x),
+                            hn::LoadU(d, panel + left + j), sums[at]);
     }
     panel += kPanelWidth;
   }
@@ -75,40 +66,20 @@ void add_block(float* c, int64_t pitch, const Gathered& a, const float* panel, i
   }
 }
 
-template <class Term>
+template <bool kByColumn>
 void add_blocks(float* c, int64_t pitch, const Gathered& a, const float* panel, int64_t columns) {
   for (int64_t top = 0; top < std::ssize(a.rows); top += kRowsAtOnce) {
     for (int64_t left = 0; left < columns; left += kMostVectors * kWidth) {
-      add_block<Term, kMostVectors>(c, pitch, a, panel, top, left,
-                                    std::min(kMostVectors * kWidth, columns - left));
+      add_block<kByColumn, kMostVectors>(c, pitch, a, panel, top, left,
+                                         std::min(kMostVectors * kWidth, columns - left));
     }
   }
 }
 
-#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3
-// Highway 1.0 has no target with this instruction.
-struct ProductOfPairs : Product {
-  static HWY_INLINE Vector add(Vector sum, Vector a, Vector b) {
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    return sum;
-  }
-};
-
-// Intel's CPUs have it too, but take at least as long over it as over two products of floats.
-PanelLoops::Loop pairs_loop() {
-  const bool gains = __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16");
-  return gains ? add_blocks<ProductOfPairs> : nullptr;
-}
-#else
-PanelLoops::Loop pairs_loop() { return nullptr; }
-#endif
-
 }  // namespace
 
 // For all_loops() of vector_loops.cpp.
-PanelLoops panel_loops() {
-  return {add_blocks<Product>, add_blocks<ProductByColumn>, pairs_loop()};
-}
+PanelLoops panel_loops() { return {add_blocks<false>, add_blocks<true>}; }
 
 }  // namespace tenon::host::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,5 +1,5 @@
 // The products that a BLAS lacks: those whose left factor is read through lists of offsets, as the
-// windows of a convolution are, and those of bf16.
+// windows of a convolution are.
 #pragma once
 
 #include <cstdint>
@@ -26,9 +26,6 @@ struct PanelLoops {
                         int64_t columns);
   Loop add_products;   // Of a(i, t) * panel(t, j).
   Loop add_by_column;  // The same, but column j reads `a` from `start + j`.
-  // As the first, where each float of both factors is two bf16, which are a term each. Subnormal
-  // numbers count as 0. Null unless this CPU is faster at that than at floats.
-  Loop add_pairs;
 };
 
 }  // namespace tenon::host

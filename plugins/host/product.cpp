@@ -1,13 +1,12 @@
 #include "product.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <limits>
-#include <numeric>
 #include <type_traits>
 
 #include "blas.hpp"
+#include "tile_product.hpp"
 #include "vector_loops.hpp"
 #include "workspace.hpp"
 
@@ -16,7 +15,6 @@ namespace {
 
 // How much of k is converted at a time.
 constexpr int64_t kDepth = 512;
-constexpr int64_t kPairDepth = 1024;
 constexpr int64_t kThinDepth = 4096;
 
 template <class T>
@@ -69,43 +67,6 @@ void add_thin_product(T* c, int64_t m, int64_t n, int64_t k, const Matrix& a, co
   }
 }
 
-// Gives each pair of rows of `b` a row of the panel. An odd one is paired with zeros.
-void pack_pairs(float* panel, Matrix b, int64_t k, int64_t columns) {
-  if (b.row_stride == 1 && b.column_stride % 2 == 0 && k % 2 == 0) {
-    const Matrix pairs = {b.start, TENON_F32, 1, b.column_stride / 2};
-    return copy_matrix(dense_matrix(panel, kPanelWidth), pairs, k / 2, columns);
-  }
-  for (int64_t row = 0; row < k; row += 2) {
-    uint16_t two[2][kPanelWidth] = {};
-    copy_matrix({two, TENON_BF16, kPanelWidth, 1}, b.from(row, 0), std::min<int64_t>(2, k - row),
-                columns);
-    for (int64_t j = 0; j < kPanelWidth; ++j) {
-      panel[row / 2 * kPanelWidth + j] =
-          std::bit_cast<float>(uint32_t{two[1][j]} << 16 | two[0][j]);
-    }
-  }
-}
-
-// Both are bf16.
-void add_pair_product(float* c, int64_t m, int64_t n, int64_t k, const Matrix& a, const Matrix& b) {
-  Workspace workspace;
-  const int64_t pairs = (k + 1) / 2;
-  auto* left = workspace.take<float>(m * pairs);
-  auto* panel = workspace.take<float>(pairs * kPanelWidth);
-  const std::span rows(workspace.take<int64_t>(m), m), terms(workspace.take<int64_t>(pairs), pairs);
-  std::iota(terms.begin(), terms.end(), 0);
-  for (int64_t row = 0; row < m; ++row) {
-    rows[row] = row * pairs;
-    left[row * pairs + pairs - 1] = 0;
-  }
-  copy_matrix({left, TENON_BF16, 2 * pairs, 1}, a, m, k);
-  for (int64_t first = 0; first < n; first += kPanelWidth) {
-    const int64_t columns = std::min(kPanelWidth, n - first);
-    pack_pairs(panel, b.from(0, first), k, columns);
-    vector_loops().panels.add_pairs(c + first, n, {left, rows, terms}, panel, columns);
-  }
-}
-
 // No BLAS has these. Unsigned, so that it wraps.
 void add_integer_product(int64_t* c, int64_t m, int64_t n, int64_t k, const Matrix& a,
                          const Matrix& b) {
@@ -130,12 +91,8 @@ void add_product(T* c, int64_t m, int64_t n, int64_t k, const Matrix& a, const M
   const bool thin =
       std::is_floating_point_v<T> && m <= kThinRows && (b.row_stride == 1 || b.column_stride == 1);
   if constexpr (std::is_same_v<T, float>) {
-    if (!thin && a.dtype == TENON_BF16 && b.dtype == TENON_BF16 &&
-        vector_loops().panels.add_pairs != nullptr) {
-      for (int64_t done = 0; done < k; done += kPairDepth) {
-        add_pair_product(c, m, n, std::min(kPairDepth, k - done), a.from(0, done), b.from(done, 0));
-      }
-      return;
+    if (const TileLoop tiles = tile_loop_for(m, n, k, a.dtype, b.dtype)) {
+      return multiply_in_tiles(tiles, dense_matrix(c, n), dense_matrix(c, n), m, n, k, a, b);
     }
   }
   const int64_t step = thin ? kThinDepth : kDepth;

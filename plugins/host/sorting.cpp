@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <span>
 #include <vector>
 
 #include "kernels.hpp"
@@ -27,23 +28,37 @@ int64_t key_of(T element) {
   }
 }
 
-// Each is a key and its place.
-using Entries = std::vector<std::pair<int64_t, int64_t>>;
+// A key and its place.
+using Entry = std::pair<int64_t, int64_t>;
+using Entries = std::vector<Entry>;
 
-// A stable sort by each byte in turn. It passes over the bits in which the keys are alike.
-void sort_by_digits(Entries& entries, Entries& spare) {
+// A stable sort by each byte in turn, which passes over the bits in which the keys are alike. Of
+// wide keys it takes only as many bits as tell most apart, and then sorts each run of ties.
+void sort_by_digits(std::span<Entry> entries, std::span<Entry> spare) {
+  constexpr size_t kFewEntries = 256;
+  if (entries.size() < kFewEntries) return std::sort(entries.begin(), entries.end());
   const auto least = static_cast<uint64_t>(std::min_element(entries.begin(), entries.end())->first);
   uint64_t varying = 0;
   for (const auto& [key, place] : entries) varying |= key - least;
-  spare.resize(entries.size());
-  for (; varying != 0; entries.swap(spare)) {
+  const auto enough =
+      static_cast<int>(round_up(static_cast<int>(std::bit_width(entries.size())) + 3, 8));
+  const int ignored =
+      std::popcount(varying) > enough + 24 ? static_cast<int>(std::bit_width(varying)) - enough : 0;
+  std::span from = entries, to = spare.first(entries.size());
+  for (varying = varying >> ignored << ignored; varying != 0; std::swap(from, to)) {
     const int shift = std::countr_zero(varying);
     varying &= ~(uint64_t{0xff} << shift);
     const auto digit = [&](const auto& entry) { return (entry.first - least) >> shift & 0xff; };
     std::array<size_t, 257> starts{};
-    for (const auto& entry : entries) ++starts[digit(entry) + 1];
+    for (const auto& entry : from) ++starts[digit(entry) + 1];
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    for (const auto& entry : entries) spare[starts[digit(entry)]++] = entry;
+    for (const auto& entry : from) to[starts[digit(entry)]++] = entry;
+  }
+  if (from.data() != entries.data()) std::ranges::copy(from, entries.begin());
+  const auto head = [&](size_t i) { return (entries[i].first - least) >> ignored; };
+  for (size_t first = 0, end = 1; ignored != 0 && first < entries.size(); first = end++) {
+    while (end < entries.size() && head(end) == head(first)) ++end;
+    if (end - first > 1) sort_by_digits(entries.subspan(first, end - first), spare);
   }
 }
 
@@ -78,7 +93,6 @@ class Sort {
 
  private:
   enum { kSorted, kPlaces, kInput };
-  static constexpr int64_t kLongLine = 256;
 
   size_t room() const { return std::min(line_.size, 2 * kept_ + 64); }
 
@@ -107,7 +121,8 @@ class Sort {
       }
       entries.emplace_back(key, i);
     }
-    if (kept_ == line_.size && kept_ >= kLongLine) {
+    if (kept_ == line_.size) {
+      spare.resize(entries.size());
       sort_by_digits(entries, spare);
     } else {
       if (std::ssize(entries) > kept_) drop_excess(entries);

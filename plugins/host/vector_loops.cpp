@@ -1,6 +1,8 @@
 #include "vector_loops.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -103,6 +105,7 @@ ElementLoop f32_element_loop(std::string_view function) {
       {"atanh", LOOP(1, atanh(d, x))},
       {"erf", LOOP(1, erf(d, x))},
       {"erfc", LOOP(1, erfc(d, x))},
+      {"erfinv", LOOP(1, erfinv(d, x))},
       {"sigmoid", LOOP(1, gated(d, hn::Set(d, 1), x))},
       {"silu", LOOP(1, gated(d, x, x))},
       {"gelu", LOOP(1, gelu(d, x))},
@@ -319,22 +322,74 @@ constexpr RowLoops<T> kRowLoops = {sum<T>,         sum_squares<T>,       extreme
 
 // ---- Random numbers. ----
 
+// tenon_philox() for whole vectors of counters. Each word has a lane of 64 bits, whose upper half
+// is ignored, and so no product needs a shuffle.
+HWY_NOINLINE void philox(tenon_philox_block* out, uint64_t seed, uint64_t counter, int64_t count) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int64_t i = 0; i < count; ++i) out[i] = tenon_philox(seed, counter + i);
+#else
+  const Full<uint64_t> d;
+  const hn::Repartition<uint32_t, Full<uint64_t>> words;
+  const auto times = [&](auto x, uint32_t factor) HWY_ATTR {
+    return hn::MulEven(hn::BitCast(words, x), hn::Set(words, factor));
+  };
+  const auto joined = [&](auto low, auto high) HWY_ATTR {
+    return (low & hn::Set(d, UINT32_MAX)) | hn::ShiftLeft<32>(high);
+  };
+  for (int64_t i = 0; i < count; i += kLanes<uint64_t>) {
+    auto x0 = hn::Iota(d, 0) + hn::Set(d, counter + i);
+    auto x1 = hn::ShiftRight<32>(x0), x2 = hn::Zero(d), x3 = x2;
+#pragma GCC unroll 10
+    for (uint64_t step = 0; step < 10; ++step) {
+      const auto first = times(x0, 0xd2511f53U), second = times(x2, 0xcd9e8d57U);
+      x0 = hn::ShiftRight<32>(second) ^ (x1 ^ hn::Set(d, seed + step * 0x9e3779b9U));
+      x2 = hn::ShiftRight<32>(first) ^ (x3 ^ hn::Set(d, (seed >> 32) + step * 0xbb67ae85U));
+      x1 = second;
+      x3 = first;
+    }
+    uint64_t halves[2 * kLanes<uint64_t>];
+    hn::StoreInterleaved2(joined(x0, x1), joined(x2, x3), d, halves);
+    std::memcpy(out + i, halves, sizeof(halves));
+  }
+#endif
+}
+
+// low + floor(choices * the block as a fraction)
+HWY_INLINE int64_t choose(tenon_philox_block block, uint64_t low, uint64_t choices) {
+  const auto [lower, upper] = std::bit_cast<std::array<uint64_t, 2>>(block);
+  uint64_t whole = 0, carried = 0;
+  const uint64_t rest = hwy::Mul128(upper, choices, &whole);
+  hwy::Mul128(lower, choices, &carried);
+  return static_cast<int64_t>(low + (choices == 0 ? upper : whole + (rest > ~carried ? 1 : 0)));
+}
+
 // Plain code. Inlined here, each fma is an instruction and not a call.
 template <class T>
 [[gnu::flatten]] void random(T* out, const Distribution& distribution, uint64_t seed,
                              uint64_t counter, int64_t blocks) {
   const auto fill = [=](const auto& draw) HWY_ATTR {
-    for (int64_t i = 0; i < blocks; ++i) {
-      const auto values = draw(tenon_philox(seed, counter + i));
-      for (int64_t j = 0; j < std::ssize(values.at); ++j) {
-        out[i * std::ssize(values.at) + j] = values.at[j];
+    constexpr int64_t kAtOnce = 128;
+    tenon_philox_block made[kAtOnce];
+    T* next = out;
+    for (int64_t done = 0; done < blocks; done += kAtOnce) {
+      const int64_t count = std::min(kAtOnce, blocks - done);
+      philox(made, seed, counter + done, count);
+      for (int64_t i = 0; i < count; ++i) {
+        const auto values = draw(made[i]);
+        for (int64_t j = 0; j < std::ssize(values.at); ++j) *next++ = values.at[j];
       }
     }
   };
   using Block = tenon_philox_block;
-  const auto mean = static_cast<T>(distribution.mean);
-  const auto stddev = static_cast<T>(distribution.stddev);
-  if constexpr (std::is_same_v<T, float>) {
+  [[maybe_unused]] const auto mean = static_cast<T>(distribution.mean);
+  [[maybe_unused]] const auto stddev = static_cast<T>(distribution.stddev);
+  if constexpr (std::is_integral_v<T>) {
+    struct One {
+      int64_t at[1];
+    };
+    fill([low = distribution.low, choices = distribution.choices](Block b)
+             HWY_ATTR { return One{choose(b, low, choices)}; });
+  } else if constexpr (std::is_same_v<T, float>) {
     if (distribution.normal) {
       fill([=](Block block) HWY_ATTR { return tenon_normal_f32(block, mean, stddev); });
     } else {
@@ -439,6 +494,7 @@ ProductLoops products(tenon_dtype matrix) {
 }  // namespace
 
 PanelLoops panel_loops();  // In panel_loops.cpp.
+TapLoops tap_loops();      // In tap_loops.cpp.
 
 const VectorLoops* all_loops() {
   static const VectorLoops loops = {
@@ -450,11 +506,13 @@ const VectorLoops* all_loops() {
       .f64_rows = kRowLoops<double>,
       .f32_random = random<float>,
       .f64_random = random<double>,
+      .i64_random = random<int64_t>,
       .products = products,
       .decode = decode,
       .unpack_tiles = unpack_tiles,
       .add_byte_dots = add_byte_dots,
       .panels = panel_loops(),
+      .taps = tap_loops(),
   };
   return &loops;
 }

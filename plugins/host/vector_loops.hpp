@@ -12,6 +12,7 @@
 
 #include "element_loops.hpp"
 #include "panel_loops.hpp"
+#include "tap_loops.hpp"
 
 namespace tenon::host {
 
@@ -71,6 +72,7 @@ struct Distribution {
   double mean, stddev;
   tenon_range_f32 f32;  // These two are for `uniform`.
   tenon_range_f64 f64;
+  uint64_t low, choices;  // For integers. No choices stand for 2^64.
 };
 
 // Gives the elements of whole Philox blocks, from block `counter` on.
@@ -88,6 +90,7 @@ struct VectorLoops {
   RowLoops<double> f64_rows;
   RandomLoop<float> f32_random;
   RandomLoop<double> f64_random;
+  RandomLoop<int64_t> i64_random;                                 // One from each block.
   ProductLoops (*products)(tenon_dtype matrix);                   // Of any float dtype.
   void (*decode)(float* out, const Codes& codes, int64_t count);  // (code - zero) * scale + shift
   // Gives a byte to each of `count` codes in a row of quantized_matmul's tiles, and to the rest of
@@ -96,6 +99,7 @@ struct VectorLoops {
                        int64_t count);
   void (*add_byte_dots)(const ByteDots& dots);
   PanelLoops panels;
+  TapLoops taps;
 
   template <class T>
   const RowLoops<T>& rows() const {

@@ -284,6 +284,26 @@ HWY_INLINE hn::Vec<D> erfc(D d, hn::Vec<D> x) {
   return hn::IfThenElse(z < hn::Set(d, 0x1p-26F), hn::Set(d, 1), result);
 }
 
+// With w = -log(1 - x^2), the polynomials are least-squares fits of erfinv(x) / x within a relative
+// 3e-8: in w - 2 up to w = 4, and in sqrt(w) - 3 up to w = 16, beyond which f32 has only 1.
+template <class D>
+HWY_INLINE hn::Vec<D> erfinv(D d, hn::Vec<D> x) {
+  constexpr float kMiddle[] = {6.89969633e-08F, 2.16152275e-07F, -4.88942237e-06F,
+                               7.86828874e-06F, 0.000215989593F, -0.0016924572F,
+                               -0.00196819116F, 0.249768159F,    1.37721522F};
+  constexpr float kTail[] = {0.000124649737F, -0.000321545309F, -6.23114576e-05F, 0.00149682896F,
+                             -0.00359848853F, 0.00568390418F,   -0.00763636655F,  0.00944544474F,
+                             1.00167488F,     2.8329768F};
+  const auto one = hn::Set(d, 1);
+  const auto w = hn::Neg(log(d, (one - x) * (one + x)));
+  const auto is_tail = w > hn::Set(d, 4);
+  auto ratio = polynomial(d, w - hn::Set(d, 2), kMiddle);
+  if (!hn::AllFalse(d, is_tail)) {
+    ratio = hn::IfThenElse(is_tail, polynomial(d, hn::Sqrt(w) - hn::Set(d, 3), kTail), ratio);
+  }
+  return x * ratio;
+}
+
 // Twice the share of a normal distribution that lies below x.
 template <class D>
 HWY_INLINE hn::Vec<D> twice_normal_share(D d, hn::Vec<D> x) {

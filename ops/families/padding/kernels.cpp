@@ -1,5 +1,6 @@
 // Padding and its gradient.
 #include "ops/families/catalog.hpp"
+#include "ops/families/padding/amounts.hpp"
 
 namespace tenon::ops::kernels {
 namespace padding {
@@ -9,15 +10,10 @@ constexpr std::string_view kText =
 #include "padding_items.tn.inc"
     ;
 
-enum { kOut, kRead, kBefore, kAfter, kMode, kValue };
+using namespace ops::padding;
+
 constexpr size_t kAxesOfAPass = 3;
 constexpr int64_t kLongLine = 16;
-
-// 0 for an axis that the list does not reach.
-int64_t amount(const tenon_call& call, uint32_t list, uint32_t axis) {
-  const uint32_t first = call.args[kOut].as.tensor->rank - call.args[list].count;
-  return axis < first ? 0 : call.args[list].as.integers[axis - first];
-}
 
 // Some places along an axis of the tensor that is written.
 struct Stretch {
@@ -82,10 +78,7 @@ void pad_axes(Passes& passes, const tenon_call& call, const Stored& to, const St
 // More axes than a pass has go by way of scratch memory.
 Passes describe(const tenon_call& call, bool is_gradient) {
   const Stored out = Stored::of(call, kOut);
-  std::vector<uint32_t> padded;
-  for (uint32_t axis = 0; axis < out.rank(); ++axis) {
-    if (amount(call, kBefore, axis) != 0 || amount(call, kAfter, axis) != 0) padded.push_back(axis);
-  }
+  const std::vector<uint32_t> padded = padded_axes(call);
   Passes passes;
   Stored from = Stored::of(call, kRead);
   std::span<const uint32_t> axes = padded;

@@ -60,41 +60,7 @@ Passes pool_maximum(const tenon_call& call, uint32_t outputs, const Attributes& 
   return passes;
 }
 
-Passes scatter_to_maxima(const tenon_call& call, const Attributes& at) {
-  const auto [out, gradient, picks] = Stored::first<3>(call);
-  Passes passes;
-  const bool are_last = out.stride(kChannelAxis) == 1;
-  const auto copy = [&](const Stored& to, const Stored& from) {
-    Pass& pass = passes.add(kPooling, "pool_copy", to.dtype(), to.shape()).tensor(to).tensor(from);
-    pass.lanes(are_last ? kChannelAxis : to.rank() - 1, to, from.rank() != 0 ? from : to);
-  };
-  Stored sums = out;
-  if (is_half(out.dtype())) {
-    sums = passes.scratch(TENON_F32, out.shape());
-    if (are_last) {
-      for (int64_t& stride : std::span(sums.layout.strides).subspan(kFirstAxis)) {
-        stride *= out.size(kChannelAxis);
-      }
-      sums.layout.strides[kChannelAxis] = 1;
-    }
-  }
-  copy(sums, {});
-  Pass& pass =
-      passes.add(kPooling, "pool_maximum_scatter", out.dtype(), out.shape().first(kFirstAxis));
-  pass.tensor(sums, kFirstAxis).tensor(gradient, kFirstAxis).tensor(picks, kFirstAxis);
-  pass.lanes(are_last ? std::optional(kChannelAxis) : std::nullopt, sums, gradient);
-  add_axes(pass, call, at, gradient, picks, true);
-  for (uint32_t axis = out.rank(); axis < kFirstAxis + pooling::kMaxAxes; ++axis) pass.integer(0);
-  for (uint32_t axis = kFirstAxis; axis < out.rank(); ++axis) {
-    pass.integer(sums.stride(axis)).cost *= gradient.size(axis);
-  }
-  pass.integer(picks.stride(kChannelAxis));
-  if (is_half(out.dtype())) copy(out, sums);
-  return passes;
-}
-
 Passes pool_maximum_gradient(const tenon_call& call, const Attributes& at) {
-  if (is_on_cpu(call)) return scatter_to_maxima(call, at);
   const auto [out, gradient, picks] = Stored::first<3>(call);
   Passes passes;
   Pass& pass = passes.add(kPooling, "pool_maximum_gradient", out.dtype(), out.shape());
@@ -111,12 +77,8 @@ Passes pool_average(const tenon_call& call, const Attributes& at, bool is_gradie
                           out.dtype(), out.shape());
   add_channel_lanes(pass.tensor(out).tensor(read, kFirstAxis), call, out, read);
   add_axes(pass, call, at, read, {}, is_gradient);
-  // `count_padding` and `divisor` follow `ceil`.
-  const auto attribute = [&](uint32_t arg) {
-    return at.window != 0 && call.args[arg].kind == TENON_ARG_INT ? call.args[arg].as.integer : 0;
-  };
-  pass.integer(Integer::fixed(attribute(at.ceil + 1)));
-  pass.real(static_cast<double>(attribute(at.ceil + 2)));
+  const auto [counts_padding, divisor] = pooling::averaging_of(call, at);
+  pass.integer(Integer::fixed(counts_padding)).real(static_cast<double>(divisor));
   return passes;
 }
 

@@ -21,6 +21,19 @@ struct Attributes {
 constexpr Attributes of_maximum(uint32_t window) { return {window, window + 3, window + 4}; }
 constexpr Attributes of_average(uint32_t window) { return {window, 0, window + 3}; }
 
+struct Averaging {
+  int64_t counts_padding = 0;
+  int64_t divisor = 0;  // 0 is for the count.
+};
+
+// Those two follow `ceil`.
+inline Averaging averaging_of(const tenon_call& call, const Attributes& at) {
+  const auto attribute = [&](uint32_t arg) {
+    return at.window != 0 && call.args[arg].kind == TENON_ARG_INT ? call.args[arg].as.integer : 0;
+  };
+  return {attribute(at.ceil + 1), attribute(at.ceil + 2)};
+}
+
 struct Window {
   // Along the axis that is entry `index` of the lists.
   Window(const tenon_call& call, const Attributes& at, uint32_t index) {

@@ -1,9 +1,9 @@
 // Resampling and its gradient.
 #include <array>
-#include <cmath>
 #include <utility>
 
 #include "ops/families/catalog.hpp"
+#include "ops/families/resampling/axes.hpp"
 
 namespace tenon::ops::kernels {
 namespace resampling {
@@ -13,7 +13,8 @@ constexpr std::string_view kText =
 #include "resampling_items.tn.inc"
     ;
 
-enum { kOut, kRead, kSize, kMode, kAlignCorners, kAntialias, kScaleX };
+using namespace ops::resampling;
+
 constexpr uint32_t kChannels = 1;
 constexpr int64_t kRangeColumns = 4;
 
@@ -35,11 +36,10 @@ class Resampling {
       : call_(call),
         out_(Stored::of(call, kOut)),
         read_(Stored::of(call, kRead)),
-        mode_(call.args[kMode].as.text, call.args[kMode].count),
         is_gradient_(is_gradient) {
     for (uint32_t from_end = 0; from_end < axes_.size(); ++from_end) {
       Axis& axis = axes_[axes_.size() - 1 - from_end];
-      if (from_end + 2 < out_.rank()) axis = axis_at(out_.rank() - 1 - from_end, from_end);
+      if (from_end + kFirstAxis < out_.rank()) axis = axis_at(out_.rank() - 1 - from_end);
       axis.rows = std::exchange(rows_, rows_ + std::max(axis.size, axis.count));
       axis.weights = std::exchange(weights_, weights_ + axis.count * axis.width);
     }
@@ -47,7 +47,7 @@ class Resampling {
 
   Passes describe() const {
     Passes passes;
-    if (is_nearest() && !is_gradient_) {
+    if (is_nearest(call_) && !is_gradient_) {
       Pass& pass = passes.add(kText, "resample_nearest", TENON_F32, out_.shape());
       pass.tensor(out_).tensor(read_, 2).lanes(kChannels, out_, read_);
       add_geometry(pass, false);
@@ -73,31 +73,20 @@ class Resampling {
   }
 
  private:
-  bool is_nearest() const { return mode_.starts_with("nearest"); }
   int64_t flag(uint32_t arg) const { return call_.args[arg].as.integer; }
 
-  // In the precision that the kernel has.
-  double step_of(const Axis& axis, const tenon_arg& scale) const {
-    const int64_t ends = flag(kAlignCorners);
-    if (axis.count == ends) return 0;
-    const double step =
-        ends == 0 && scale.kind == TENON_ARG_FLOAT
-            ? 1 / scale.as.real
-            : static_cast<double>(axis.size - ends) / static_cast<double>(axis.count - ends);
-    return is_nearest() || out_.dtype() != TENON_F64 ? static_cast<float>(step) : step;
-  }
-
-  Axis axis_at(uint32_t index, uint32_t from_end) const {
-    Axis axis = {.place = Integer::place(index),
-                 .size = (is_gradient_ ? out_ : read_).size(index),
-                 .count = (is_gradient_ ? read_ : out_).size(index),
-                 .pitch = read_.stride(index)};
-    axis.step = step_of(axis, call_.args[kScaleX + from_end]);
-    if (is_nearest() || (axis.step == 1 && axis.size == axis.count)) return axis;
-    const double stretch = flag(kAntialias) != 0 ? std::max(axis.step, 1.0) : 1;
-    axis.reach = static_cast<int64_t>(std::ceil((mode_ == "cubic" ? 2 : 1) * stretch));
-    axis.width = std::min(2 * axis.reach, axis.size);
-    return axis;
+  Axis axis_at(uint32_t index) const {
+    const auto [size, count, reach, step] = Stretch(call_, (is_gradient_ ? out_ : read_).layout,
+                                                    (is_gradient_ ? read_ : out_).layout, index);
+    return {Integer::place(index),
+            size,
+            count,
+            read_.stride(index),
+            reach,
+            std::min(2 * reach, size),
+            0,
+            0,
+            step};
   }
 
   void add_geometry(Pass& pass, bool by_rows) const {
@@ -111,7 +100,6 @@ class Resampling {
 
   const tenon_call& call_;
   Stored out_, read_;
-  std::string_view mode_;
   bool is_gradient_;
   std::array<Axis, 3> axes_;
   int64_t rows_ = 0, weights_ = 0;  // In the two tables.

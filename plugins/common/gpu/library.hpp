@@ -10,10 +10,10 @@
 #include <mutex>
 #include <optional>
 
-#include "plugin_api/text/typed.hpp"
 #include "plugins/common/gpu/graph.hpp"
 #include "plugins/common/gpu/scope.hpp"
 #include "plugins/common/host.hpp"
+#include "plugins/common/switches.hpp"
 
 namespace tenon::plugin::gpu {
 
@@ -89,14 +89,8 @@ class Library {
  private:
   // For checking and measuring the portable kernels in its place.
   static void decline_if_switched_off() {
-    const std::string name = Lib::kSwitch;
-    const char* given = secure_getenv(Lib::kSwitch);
-    if (given == nullptr || text::bare(given).empty()) return;
-    const std::optional<bool> on = text::typed_switch(given);
-    if (!on) {
-      throw Error(TENON_INVALID_ARGUMENT, "`" + name + "`: expected on or off, given " + given);
-    }
-    if (!*on) throw Error(TENON_DECLINED, name + " is off");
+    if (!is_switched_on(Lib::kSwitch))
+      throw Error(TENON_DECLINED, std::string(Lib::kSwitch) + " is off");
   }
 
   const Lib& open() {

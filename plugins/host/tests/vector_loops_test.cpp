@@ -11,6 +11,7 @@
 #include <numbers>
 #include <numeric>
 #include <random>
+#include <tuple>
 #include <vector>
 
 #include "ops/families/catalog.hpp"
@@ -35,8 +36,9 @@ INSTANTIATE_TEST_SUITE_P(Targets, VectorLoopsTest, ::testing::ValuesIn(runnable_
 // The edges, then floats of every exponent, then many where the functions bend.
 std::vector<float> arguments() {
   std::vector<float> values;
-  for (const float edge : {0.0F, Limits::denorm_min(), Limits::min(), 1.0F, 88.7F, 88.8F, 103.9F,
-                           104.1F, 200.0F, Limits::max(), kInfinity, kNan}) {
+  for (const float edge :
+       {0.0F, Limits::denorm_min(), Limits::min(), 0.9999F, 0.999999F, 0.99999994F, 1.0F, 88.7F,
+        88.8F, 103.9F, 104.1F, 200.0F, Limits::max(), kInfinity, kNan}) {
     values.insert(values.end(), {edge, -edge});
   }
   for (uint64_t bits = 0; bits >> 32 == 0; bits += 200'003) {
@@ -47,6 +49,16 @@ std::vector<float> arguments() {
 }
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+// By halving an interval.
+double erfinv(double x) {
+  if (!(std::abs(x) < 1)) return std::abs(x) == 1 ? x * kInfinity : kNan;
+  if (std::abs(x) < 1e-5) return x * std::sqrt(std::numbers::pi) / 2;
+  double low = 0, high = 4;
+  for (int i = 0; i < 52; ++i)
+    (std::erf((low + high) / 2) < std::abs(x) ? low : high) = (low + high) / 2;
+  return std::copysign(low, x);
+}
 
 struct Function {
   std::string_view name;
@@ -67,6 +79,7 @@ const Function kFunctions[] = {
     {"tanh", [](double x) { return std::tanh(x); }, 4},
     {"erf", [](double x) { return std::erf(x); }, 3},
     {"erfc", [](double x) { return std::erfc(x); }, 8},
+    {"erfinv", erfinv, 4},
     {"exp2", [](double x) { return std::exp2(x); }, 2},
     {"expm1", [](double x) { return std::expm1(x); }, 4},
     {"log2", [](double x) { return std::log2(x); }, 4},
@@ -360,6 +373,47 @@ TEST_P(VectorLoopsTest, RandomNumbersHaveTheBitsOfTheirDefinition) {
       ASSERT_TRUE(std::equal(four.at, four.at + 4, &floats[4 * i])) << i;
       ASSERT_TRUE(std::equal(two.at, two.at + 2, &doubles[2 * i])) << i;
     }
+  }
+}
+
+TEST_P(VectorLoopsTest, RandomIntegersAreTheirBlocksAsFractions) {
+  constexpr uint64_t kSeed = 0xfedcba9876543210, kCounter = 0xffffffff - 100;
+  std::vector<int64_t> any(301), some(any.size());
+  loops().i64_random(any.data(), {}, kSeed, kCounter, std::ssize(any));
+  loops().i64_random(some.data(), {.low = 5, .choices = 256}, kSeed, kCounter, std::ssize(some));
+  for (size_t i = 0; i < any.size(); ++i) {
+    const tenon_philox_block block = tenon_philox(kSeed, kCounter + i);
+    ASSERT_EQ(any[i], static_cast<int64_t>(uint64_t{block.at[3]} << 32 | block.at[2])) << i;
+    ASSERT_EQ(some[i], 5 + (block.at[3] >> 24)) << i;
+  }
+}
+
+TEST_P(VectorLoopsTest, TapsFoldLinesOfEveryLength) {
+  const int32_t begins[] = {0, 3};
+  const Tap taps[] = {{2, 1, 20}, {0, 2, 0}, {1, 4, 10}};
+  const TapLoops& folds = loops().taps;
+  for (int64_t lanes = 1; lanes <= 70; ++lanes) {
+    std::vector<float> in(3 * lanes), sums(lanes), means(lanes), tops(lanes), placed(lanes);
+    for (int i = 0; float& value : in) value = static_cast<float>(i++ * 7 % 11 % 3);
+    in.back() = in[lanes - 1] = kNan;
+    const std::vector<float> twos(lanes, 2);
+    std::vector<int32_t> places(lanes);
+    for (const auto& [fold, out] : {std::pair{folds.sums, sums.data()},
+                                    {folds.means, means.data()},
+                                    {folds.maxima, tops.data()},
+                                    {folds.place_maxima, placed.data()}}) {
+      fold({begins, taps, lanes, in.data(), lanes, out, lanes, twos.data(), twos.data(), nullptr,
+            places.data()});
+    }
+    for (int64_t i = 0; i + 1 < lanes; ++i) {
+      const float line[] = {in[i], in[lanes + i], in[2 * lanes + i]};
+      const float sum = 2 * line[0] + 4 * line[1] + line[2],
+                  *top = std::max_element(line, line + 3);
+      ASSERT_EQ(std::tuple(sums[i], means[i], tops[i], placed[i], places[i]),
+                std::tuple(sum, sum / 4, *top, *top, 10 * (top - line)))
+          << i << " of " << lanes;
+    }
+    EXPECT_TRUE(std::isnan(tops.back()) && std::isnan(placed.back()) && places.back() == 20);
   }
 }
 

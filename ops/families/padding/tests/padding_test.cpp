@@ -25,11 +25,17 @@ TEST_P(Padding, GivesWhatIsWorkedOutByHand) {
 TEST(PaddingOnTheHost, IsRightAtTheEndsOfLongLinesAndBetweenThem) {
   const Rig rig(open_device("host:0"));
   Samples samples;
-  const Tensor in = samples.small(kF32, {2, 4, 50});
-  for (const char* op : {"pad", "pad_gradient"}) {
-    for (const char* mode : {"constant", "reflect", "replicate", "circular"}) {
-      for (const auto& [before, after] : {std::pair{5, 2}, {0, 6}, {-4, 3}, {3, -5}}) {
-        EXPECT_EQ(Call(rig, op, {Out{}, in, Ints{1, before}, Ints{0, after}, mode}).run(), "");
+  for (const auto& [from, to] :
+       {std::pair{kDense, kDense}, {kColumnMajor, kColumnMajor}, {kGapped, kDense}}) {
+    for (const Dtype dtype : {kF32, kF64}) {
+      const Tensor in = samples.small(dtype, {2, 4, 50}, from);
+      for (const char* op : {"pad", "pad_gradient"}) {
+        for (const char* mode : {"constant", "reflect", "replicate", "circular"}) {
+          for (const auto& [before, after] : {std::pair{5, 2}, {0, 6}, {-4, 3}, {3, -5}}) {
+            EXPECT_EQ(Call(rig, op, {Out{to}, in, Ints{1, before}, Ints{0, after}, mode}).run(),
+                      "");
+          }
+        }
       }
     }
   }

@@ -1,6 +1,9 @@
 // Values that are worked out by hand, and wrong calls. The recipes have the rest.
 #include <tenon/ops.hpp>
 
+#include <cmath>
+#include <span>
+
 #include "ops/tests/fixture.hpp"
 #include "tests/support/refusals.hpp"
 
@@ -40,6 +43,36 @@ TEST(PoolingOnTheHost, IsRightForWholeAndPartGroupsOfChannelsInEitherLayout) {
         EXPECT_EQ(run("average_pool", {Out{to}, in}), "");
         EXPECT_EQ(run("average_pool_gradient", {Out{to}, gradient, Ints{37}}), "");
       }
+    }
+  }
+}
+
+// Channels come last in a transposed row, and the batch does in a column-major image.
+TEST(PoolingOnTheHost, IsRightForPixelsAndRowsOfEverySize) {
+  const Rig rig(open_device("host:0"));
+  Samples samples;
+  for (const Ints& shape : {Ints{1, 200, 300}, {1, 9, 1500}, {3, 2, 19, 37}, {17, 1, 5, 6, 7}}) {
+    const Ints size(shape.begin() + 2, shape.end());
+    const Ints one(size.size(), 1), two(size.size(), 2), three(size.size(), 3);
+    const Layout across = size.size() == 1 ? kTransposed : kColumnMajor;
+    for (const auto& [dtype, layout] : {std::pair{kF32, kDense}, {kF32, across}, {kF16, across}}) {
+      Ints windows = shape;
+      for (int64_t& count : std::span(windows).subspan(2)) count = (count - 3) / 2 + 1;
+      const Tensor gradient = samples.small(dtype, windows, layout);
+      const Tensor picks = Tensor::of(kI64, windows, samples.whole(-1, 45, 997), layout);
+      // Many tie, and some windows have several NaNs or only the least value.
+      Numbers values = samples.whole(-3, 3, 499);
+      for (Number& value : values) value = value == 3 ? NAN : value < 0 ? -INFINITY : value;
+      const Tensor edgy = Tensor::of(dtype, shape, values, layout);
+      const auto run = [&](const char* op, const Args& args) { return Call(rig, op, args).run(); };
+      const Out out{layout};
+      EXPECT_EQ(run("max_pool", {out, edgy, three, two, one, two}), "");
+      EXPECT_EQ(run("max_pool_indices", {out, out, edgy, three, two, one, two}), "");
+      EXPECT_EQ(run("max_pool_gradient", {out, gradient, picks, size, three, two, one, two}), "");
+      EXPECT_EQ(
+          run("average_pool", {out, samples.small(dtype, shape, layout), three, two, one, 1, 0}),
+          "");
+      EXPECT_EQ(run("average_pool_gradient", {out, gradient, size, three, two}), "");
     }
   }
 }

@@ -18,6 +18,26 @@ TEST_P(Resampling, GivesWhatIsWorkedOutByHand) {
             (Numbers{2, 2, 4, 4}));
 }
 
+// Channels come last in a transposed row, and the batch does in a column-major image.
+TEST(ResamplingOnTheHost, IsRightForPixelsAndRowsOfEverySize) {
+  const Rig rig(open_device("host:0"));
+  Samples samples;
+  for (const auto& [shape, size] : {std::pair{Ints{1, 130, 70}, Ints{300}},
+                                    {{1, 9, 1500}, {700}},
+                                    {{3, 2, 19, 37}, {41, 11}},
+                                    {{17, 1, 3, 4, 5}, {2, 9, 5}}}) {
+    const Layout across = size.size() == 1 ? kTransposed : kColumnMajor;
+    for (const auto& [dtype, layout] : {std::pair{kF32, kDense}, {kF32, across}, {kBf16, across}}) {
+      const Tensor in = samples.small(dtype, shape, layout);
+      for (const char* op : {"resample", "resample_gradient"}) {
+        for (const char* mode : {"nearest", "linear"}) {
+          EXPECT_EQ(Call(rig, op, {Out{layout}, in, size, mode}).run(), "");
+        }
+      }
+    }
+  }
+}
+
 TEST(ResamplingCalls, NameWhatIsWrong) {
   const Stream stream(Device("host:0"));
   const auto x = tenon::Tensor::from_host(stream, {1, 1, 2}, {4, 8});
