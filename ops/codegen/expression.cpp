@@ -159,12 +159,14 @@ void Expression::define(Step& step, const Nest::Axis& inner, int64_t vec, int64_
     const Binding binding = view.advanced(skipped * stride);
     const bool in_packs = vec > 1 && stride != 0;
     std::string_view bits = in_packs ? "element(pack, j, IN#)" : "element(pack, 0, IN#)";
+    const bool is_turned = in_packs && stride != 1;
+    if (is_turned) bits = "element(COLUMN(#, j), ROW, IN#)";
     std::string_view load =
         in_packs ? "load(in#, at[AT#], IN#, VEC)" : "load(in#, at[AT#], IN#, 1)";
     if (!view.present()) {
       step.size(named("SKIPPED#"), skipped * stride);
       load = "pack_of((tn_u64)(at[AT#] + SKIPPED#))";
-      bits = "(element(pack, 0, I64) + j)";
+      bits = is_turned ? "(element(COLUMN(#, j), 0, I64) + ROW)" : "(element(pack, 0, I64) + j)";
     } else if (!step.specialized()) {
       // One program takes a tensor or a host scalar.
       step.parameter(named("in#"), view.is_scalar() ? Binding{} : binding);

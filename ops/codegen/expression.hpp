@@ -60,6 +60,7 @@ class Expression {
   bool specializes(const Target& target, int64_t elements) const {
     return origin_ == kFused || is_large(target, elements);
   }
+  bool has_one_input() const { return inputs_.size() == 1 && inputs_[0].view.present(); }
   // Too long to be worth unrolling over several packs.
   bool is_long() const { return dtypes_.size() > 48 || operands_ > 6; }
 
@@ -77,6 +78,7 @@ class Expression {
   //   Pack packs[PACKS]        holds the inputs
   //   LOAD_INPUTS(packs, at)   reads them, given the offset of each operand
   //   EVALUATE(packs, j)       declares each Value, for element j
+  // An input whose packs lie along another axis gives element ROW of the kernel's COLUMN(input, j).
   void define(Step& step, const Nest::Axis& inner, int64_t vec, int64_t skipped = 0) const;
 
  private:
@@ -133,6 +135,9 @@ void plan_reduction(Plan& plan, const Expression& expression, const Result& resu
 void plan_scan(Plan& plan, const View& out, const View& in, const kernels::Scan& scan);
 
 void plan_passes(Plan& plan, const kernels::Passes& passes);
+// The same where other steps share the passes' scratch memory, and find it with view_of().
+void plan_passes(Plan& plan, const kernels::Passes& passes, const Binding& scratch);
+View view_of(const Plan& plan, const kernels::Stored& stored, const Binding& scratch);
 void plan_list_map(Plan& plan, const kernels::ListMap& map);
 
 }  // namespace tenon::ops::portable

@@ -57,10 +57,7 @@ class ItemCall {
   }
 
   std::string address(const Stored& stored) {
-    if (stored.kind == Stored::kNone) return parameter({});
-    Binding binding = stored.kind == Stored::kScratch ? scratch_ : plan_.view(stored.arg).binding;
-    binding.offset += stored.offset;
-    return parameter(binding);
+    return parameter(view_of(plan_, stored, scratch_).binding);
   }
 
   std::string dtype(const Stored& stored) {
@@ -118,8 +115,20 @@ class ItemCall {
 
 }  // namespace
 
+View view_of(const Plan& plan, const Stored& stored, const Binding& scratch) {
+  if (stored.kind == Stored::kNone) return {};
+  View view = stored.kind == Stored::kScratch ? View{scratch} : plan.view(stored.arg);
+  view.binding.offset += stored.offset;
+  view.alignment = power_of_two_in(static_cast<uint64_t>(stored.offset), view.alignment);
+  view.tensor = stored.layout;
+  return view;
+}
+
 void plan_passes(Plan& plan, const kernels::Passes& passes) {
-  const Binding scratch = plan.scratch(TENON_U8, passes.scratch_bytes()).binding;
+  plan_passes(plan, passes, plan.scratch(TENON_U8, passes.scratch_bytes()).binding);
+}
+
+void plan_passes(Plan& plan, const kernels::Passes& passes, const Binding& scratch) {
   for (const Pass& described : passes.all()) {
     const Pass pass = described.in_lanes(kLanes, false);
     const Nest items = pass.loops();

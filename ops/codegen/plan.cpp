@@ -19,6 +19,11 @@ bool View::aligns(int64_t count, const Nest& outer, size_t operand) const {
   return !present() || alignment % (count * bytes()) == 0;
 }
 
+bool View::has_no_gaps() const {
+  const Nest all = Nest::over({&tensor}).sort().merge();
+  return all.rank == 1 && all.axes[0].strides[0] == 1;
+}
+
 View View::as_units(int64_t unit) const {
   constexpr std::array<tenon_dtype, 4> kUnitDtypes = {TENON_U8, TENON_I16, TENON_I32, TENON_I64};
   const int64_t units = bytes() / unit;

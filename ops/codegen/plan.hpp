@@ -13,6 +13,8 @@
 namespace tenon::ops::portable {
 
 inline constexpr int64_t kPackBytes = 16;
+// The least that a GPU's cache moves.
+inline constexpr int64_t kSectorBytes = 32;
 // The packs that a thread of a reduction or a scan loads before it uses any.
 inline constexpr int64_t kReductionBatch = 4;
 // The packs that one thread adds up in a row, at most. It bounds the rounding error.
@@ -36,6 +38,9 @@ struct View {
   // Whether packs of `count` elements are aligned at every step of `outer`, of which this view is
   // operand number `operand`.
   bool aligns(int64_t count, const Nest& outer = {}, size_t operand = 0) const;
+
+  // Whether its elements are just those of one run of memory that begins at its address.
+  bool has_no_gaps() const;
 
   // The same memory as integers of `unit` bytes, with one more axis for the units of an element.
   View as_units(int64_t unit) const;

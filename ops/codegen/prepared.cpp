@@ -58,13 +58,13 @@ Prepared Prepared::fitted(const tenon_call& call, const std::function<void(Plan&
     Plan plan(call, target);
     planner(plan);
     Prepared prepared(call.device, plan);
-    const int64_t planned = target.threads;
+    const int64_t planned = target.most_threads;
     for (const Launch& launch : prepared.launches_) {
       const auto allowed =
           detail::fetch<uint32_t>(tenon_function_max_block_threads, launch.function.get());
       if (allowed < launch.config.block[0]) target.limit_threads(allowed);
     }
-    if (target.threads == planned) return prepared;
+    if (target.most_threads == planned) return prepared;
   }
 }
 
@@ -84,6 +84,8 @@ tenon_status Prepared::run(const tenon_call& call) const noexcept {
   for (const Launch& launch : launches_) {
     if (status != TENON_OK) break;
     size_t count = 0;
+    thread_local bool went_backward = false;
+    const bool may_go_backward = !std::exchange(went_backward, false);
     for (const Binding& binding : launch.bindings) {
       const auto from = [&](void* base) {
         return reinterpret_cast<uintptr_t>(base) + binding.offset;
@@ -93,6 +95,7 @@ tenon_status Prepared::run(const tenon_call& call) const noexcept {
       switch (binding.kind) {
         case Binding::kNull:
         case Binding::kZero: value = 0; break;
+        case Binding::kDirection: value = went_backward = may_go_backward; break;
         case Binding::kAddress:
           value = from(call.args[binding.arg].as.tensor[binding.entry].address);
           break;

@@ -11,6 +11,12 @@ namespace {
 constexpr std::string_view kReduce =
 #include "reduce.tn.inc"
     ;
+constexpr std::string_view kReduceAcross =
+#include "reduce_across.tn.inc"
+    ;
+constexpr std::string_view kParts =
+#include "parts.tn.inc"
+    ;
 
 using kernels::Reduce;
 
@@ -34,33 +40,95 @@ struct Reduction {
   double divisor;  // Of a sum of floats.
 };
 
+// How the elements of each output are shared among threads.
+struct Division {
+  Nest::Axis along;  // The axis of packs.
+  int64_t vec = 1;
+  Nest reduced;  // In packs, if they lie along it.
+  int64_t group = 1;
+  int64_t splits = 1;
+  bool is_across = false;  // For reduce_across.tn.
+  bool is_shifted = false;
+};
+
+// The longest packs along the innermost axis of `nest` that are aligned at each step of both nests.
+int64_t pack_along(const Expression& in, Nest nest, const Nest& other) {
+  const Nest::Axis inner = nest.pop();
+  int64_t vec = inner.strides[in.largest_operand()] == 1 ? in.pack_size(inner) : 1;
+  while (vec > 1 &&
+         (inner.size % vec != 0 || !in.packs(vec, inner, nest) || !in.packs(vec, inner, other))) {
+    vec /= 2;
+  }
+  return vec;
+}
+
+Division divide_rows(const Target& target, const Reduction& work, bool across) {
+  const Expression& in = work.in;
+  const int64_t outputs = work.kept.count();
+  const int64_t elements = outputs * work.reduced.count();
+  const bool is_plenty = target.is_plenty(elements);
+  Division division{.reduced = work.reduced};
+  Nest::Axis row = division.along = division.reduced.pop();
+  const int64_t whole = in.pack_size(row);
+  if (in.is_large(target, elements)) division.vec = pack_along(in, work.reduced, work.kept);
+  if (division.vec < whole && !is_plenty) division.vec = 1;
+  division.is_shifted = is_plenty && 2 * division.vec < whole && in.has_one_input() &&
+                        !work.in_index.present() && division.reduced.rank == 0 &&
+                        row.strides[1] == 1 && row.size >= 32 * whole;
+  if (division.is_shifted) {
+    division.vec = whole;
+    row.size = (row.size / whole - 2) * whole;
+  }
+  division.reduced.add(in_steps(row, division.vec));
+
+  // A thread takes one batch, or up to four while that leaves the device enough threads.
+  const int64_t packs = division.reduced.count();
+  const int64_t most = ceil_div(packs, kReductionBatch);
+  const int64_t enough = std::max<int64_t>(target.busy_threads() / 4 / outputs, 2);
+  const int64_t fewest = is_plenty ? std::min(std::max(ceil_div(most, 4), enough), most) : most;
+  division.group = across ? 1 : target.group_for(fewest);
+  if (packs > division.group * kReductionBatch * 4) {
+    division.splits = std::min(ceil_div(target.busy_threads(), outputs * division.group),
+                               ceil_div(packs, division.group * kReductionBatch));
+  }
+  return division;
+}
+
+// Each thread takes several rows, so that it gains more than its parts cost.
+Division divide_columns(const Target& target, const Reduction& work) {
+  constexpr int64_t kLeastRows = 8;
+  constexpr int64_t kMostSharers = 16;
+  const int64_t holder_bytes = element_bytes(holder_of(work.value.dtype));
+  // A Part has up to four such values.
+  const int64_t room = std::min<int64_t>(target.shared_bytes / target.threads, 128);
+  const int64_t vec = std::min(pack_along(work.in, work.kept, work.reduced),
+                               (room == 128 ? 32 : 16) / holder_bytes);
+  const int64_t threads = target.busy_threads() / 4 * std::max<int64_t>(vec, 4);
+  const int64_t ways = std::max<int64_t>(
+      std::min(threads / work.kept.count(), work.reduced.count() / kLeastRows), 1);
+  const int64_t group = target.group_for(std::min(ways, kMostSharers));
+  const int64_t splits = ways < 3 * group ? 1 : ways / group;
+  return {work.kept.axes[work.kept.rank - 1], vec, work.reduced, group, splits, true};
+}
+
+Division division_of(const Target& target, const Reduction& work) {
+  const size_t largest = work.in.largest_operand();
+  const bool across = goes_across(work.kept, Nest(work.reduced).pop().strides[largest], largest);
+  const bool has_own_kernel = across && !target.is_cpu && !work.in.is_long() &&
+                              work.kept.count() * work.reduced.count() >= target.busy_threads();
+  return has_own_kernel ? divide_columns(target, work) : divide_rows(target, work, across);
+}
+
 // Adds one round, and returns what is left to reduce, which has no `out` after the last.
 Reduction plan_round(Plan& plan, const Reduction& work) {
   const Target& target = plan.target();
   const Expression& in = work.in;
   const tenon_dtype holder = holder_of(work.value.dtype);
   const int64_t outputs = work.kept.count();
-  const int64_t elements = outputs * work.reduced.count();
-  const bool specialized = in.specializes(target, elements);
-  const size_t largest = in.largest_operand();
-
-  Nest reduced = work.reduced;
-  const Nest::Axis inner = reduced.pop();
-  int64_t vec = in.pack_size(inner);
-  if (!in.is_large(target, elements) || inner.strides[largest] != 1 || inner.size % vec != 0 ||
-      !in.packs(vec, inner, reduced) || !in.packs(vec, inner, work.kept)) {
-    vec = 1;
-  }
-  reduced.add(in_steps(inner, vec));
+  auto [along, vec, reduced, group, splits, is_across, is_shifted] = division_of(target, work);
+  const bool specialized = is_across || in.specializes(target, outputs * work.reduced.count());
   const int64_t packs = reduced.count();
-
-  const bool across = goes_across(work.kept, inner.strides[largest], largest);
-  const int64_t group = across ? 1 : target.group_for(ceil_div(packs, kReductionBatch));
-  int64_t splits = ceil_div(packs, group * kLongestChain);
-  if (packs > group * kReductionBatch * 4) {
-    const int64_t to_be_busy = ceil_div(target.busy_threads(), outputs * group);
-    splits = std::max(splits, std::min(to_be_busy, ceil_div(packs, group * kReductionBatch)));
-  }
+  splits = std::max(splits, ceil_div(packs, group * kLongestChain));
   const int64_t span = splits > 1 ? ceil_div(ceil_div(packs, splits), group) * group : packs;
   splits = splits > 1 ? ceil_div(packs, span) : 1;
 
@@ -70,9 +138,8 @@ Reduction plan_round(Plan& plan, const Reduction& work) {
   // The parts of a mean are divided by a power of two, so that they are no greater than its terms.
   double divisor = work.divisor;
   if (splits > 1) {
-    divisor = work.reduce.result == Reduce::kMean
-                  ? static_cast<double>(std::bit_ceil(static_cast<uint64_t>(span * vec)))
-                  : 1;
+    const auto terms = static_cast<uint64_t>(is_across ? span : span * vec);
+    divisor = work.reduce.result == Reduce::kMean ? static_cast<double>(std::bit_ceil(terms)) : 1;
   }
   View values = argmax ? View{.tensor = {.dtype = holder}} : work.out;
   View positions = work.out;
@@ -96,22 +163,42 @@ Reduction plan_round(Plan& plan, const Reduction& work) {
     kept.axes[axis].strides[in.operands()] = 0;
     items.add(kept.axes[axis]);
   }
+  const int64_t out_pitch = Nest(kept).pop().strides[0];
+  bool is_alone = false;
+  if (is_across) {
+    const Nest::Axis columns = items.pop();
+    is_alone = group == 1 && splits == 1 && !argmax && out_pitch == 1 &&
+               vec <= pack_size({&values}) && values.aligns(vec, items);
+    items.add(in_steps(columns, vec));
+  }
 
   Step& step = plan.add_step(in.name(reduction_name(work.reduce)), specialized).compute_in(holder);
   step.parameter("out", values.binding).setting("OUT", values.dtype()).constant("ARGMAX", argmax);
   if (argmax) {
     step.parameter("out_index", positions.binding).parameter("in_index", work.in_index.binding);
   }
-  in.define(step, inner, vec);
+  in.define(step, along, vec);
   step.macro("VALUE", work.value.name).fold(work.reduce.fold);
   step.size("SPAN", span).constant("VEC", vec).constant("COMPENSATED", compensated);
   if (compensated) {
     const double held = holder == TENON_F32 ? static_cast<float>(divisor) : divisor;
     step.real("DIVISOR", held).real("EXCESS", divisor - held).size("IS_PART", splits > 1).totals();
   }
-  step.constant("BATCH", specialized && !target.is_cpu && !in.is_long() ? kReductionBatch : 1);
-  step.nest("ITEMS", items, in.operands() + 1).nest("REDUCED", reduced, in.operands());
-  step.group(group).text(kReduce).launch_threads(items.count() * group);
+  const bool is_plenty = is_across || target.is_plenty(outputs * packs * vec);
+  const bool is_narrow = is_plenty && !argmax && vec * 2 < in.pack_size(along);
+  const int64_t batch = kReductionBatch * (is_narrow ? 2 : 1) / (is_shifted && argmax ? 2 : 1);
+  step.constant("BATCH", specialized && !target.is_cpu && !in.is_long() ? batch : 1);
+  step.macro("PAIRED", is_across ? "BATCH" : "VEC");
+  step.nest("ITEMS", items, in.operands() + 1);
+  step.nest("REDUCED", reduced, in.operands(), is_plenty);
+  if (is_across) {
+    step.size("SHARER_BITS", std::countr_zero(static_cast<uint64_t>(group)));
+    step.size("OUT_PITCH", out_pitch).constant("ALONE", is_alone).text(kParts).text(kReduceAcross);
+  } else {
+    if (is_shifted) step.size("LENGTH", along.size).shifts();
+    step.constant("SHIFTED", is_shifted).group(group).text(kParts).text(kReduce);
+  }
+  step.launch_threads(items.count() * group);
   return rest;
 }
 

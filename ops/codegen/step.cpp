@@ -31,6 +31,9 @@ constexpr std::string_view kUnits =
 constexpr std::string_view kTotal =
 #include "total.tn.inc"
     ;
+constexpr std::string_view kShifted =
+#include "shifted.tn.inc"
+    ;
 
 // A launch with more can fail for lack of registers where the compiler is not told of them.
 constexpr int64_t kMaxThreads = 256;
@@ -62,13 +65,15 @@ Target::Target(const tenon_device_info& info)
       lanes(info.lane_width),
       matrix_threads(info.matrix_threads),
       tile_bytes(info.max_tile_bytes),
-      threads(is_cpu ? kMaxCpuThreads : kMaxThreads) {
+      threads(is_cpu ? kMaxCpuThreads : kMaxThreads),
+      most_threads(is_cpu ? threads : 2 * threads) {
   limit_threads(std::min(int64_t{info.max_block_threads}, shared_bytes / kSharedBytesPerThread));
 }
 
 void Target::limit_threads(int64_t most) {
-  threads = static_cast<int64_t>(
-      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(most, 1, threads))));
+  most_threads = static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(most, 1, most_threads))));
+  threads = std::min(threads, most_threads);
 }
 
 void Target::require(tenon_dtype dtype) const {
@@ -138,17 +143,9 @@ Step& Step::setting(std::string_view name, int64_t value) {
   return specialized_ ? constant(name, value) : argument(name, "tn_i32", value);
 }
 
-Step& Step::nest(const std::string& name, const Nest& loops, size_t operands) {
-  return lay_out(name, loops, operands, false);
-}
-
-Step& Step::fixed_nest(const std::string& name, const Nest& loops, size_t operands) {
-  return lay_out(name, loops, operands, true);
-}
-
 // The words are the number of inner axes, the strides of the outermost axis, and then for each
 // inner axis, innermost first, its size, its divider and its strides.
-Step& Step::lay_out(const std::string& name, const Nest& loops, size_t operands, bool is_fixed) {
+Step& Step::nest(const std::string& name, const Nest& loops, size_t operands, bool is_fixed) {
   const int64_t count = loops.count();
   const uint32_t inner = count == 0 || loops.rank == 0 ? 0 : loops.rank - 1;
   const auto room = is_fixed ? inner : static_cast<uint32_t>(nest_room(operands, inner));
@@ -181,6 +178,8 @@ Step& Step::fold(const kernels::Fold& fold) {
 }
 
 Step& Step::totals() { return text(kTotal); }
+
+Step& Step::shifts() { return text(kShifted); }
 
 Step& Step::units(tenon_dtype dtype, int64_t tile_elements) {
   shared_bytes_ = 2 * tile_elements;

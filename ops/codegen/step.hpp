@@ -47,6 +47,8 @@ struct Target {
 
   // Enough threads to keep the whole device busy.
   int64_t busy_threads() const { return compute_units * threads * (is_cpu ? 1 : 8); }
+  // Whether so many accesses are worth a program in which each thread of a GPU makes several.
+  bool is_plenty(int64_t accesses) const { return !is_cpu && accesses >= 4 * busy_threads(); }
 
   std::span<const tenon_dtype> dtypes;
   bool is_cpu;  // It runs a block's threads one after the other, and compiles slowly.
@@ -56,7 +58,8 @@ struct Target {
   int64_t lanes;
   int64_t matrix_threads;  // 0 without matrix units.
   int64_t tile_bytes;
-  int64_t threads;  // Per block: a power of two, with 64 bytes of shared memory for each.
+  int64_t threads;       // Per block: a power of two, with 64 bytes of shared memory for each.
+  int64_t most_threads;  // The same for a kernel that gains by larger blocks.
 };
 
 // Where a kernel's parameter gets its value, which differs from one call to the next.
@@ -68,6 +71,7 @@ struct Binding {
     kFaultWord,  // Its address.
     kFaultCode,  // This and the rest are passed as a tn_u64.
     kZero,
+    kDirection,   // 1 unless the thread's last launch got a 1.
     kScalar,      // Host scalar `arg`, cast to `dtype`.
     kComplement,  // The same for 1 less that scalar.
     kScalarBits,  // Its bits from byte `offset` on, as many as `dtype` has.
@@ -108,16 +112,20 @@ class Step {
   Step& real(std::string_view name, double value);   // Its bits as a HOLDER.
   // A constant in a specialized program, and otherwise an argument.
   Step& setting(std::string_view name, int64_t value);
-  // For LOCATE. It also defines NAME_COUNT.
-  Step& nest(const std::string& name, const Nest& loops, size_t operands);
-  // The same with its number of axes built into the program, so that LOCATE has no branch.
-  Step& fixed_nest(const std::string& name, const Nest& loops, size_t operands);
+  // For LOCATE. It also defines NAME_COUNT. If it `is_fixed`, its number of axes is built into the
+  // program, so that LOCATE has no branch.
+  Step& nest(const std::string& name, const Nest& loops, size_t operands, bool is_fixed = false);
+  Step& fixed_nest(const std::string& name, const Nest& loops, size_t operands) {
+    return nest(name, loops, operands, true);
+  }
   // For group.tn, which it adds. `threads` is a power of two.
   Step& group(int64_t threads);
   // Defines COMBINE and IDENTITY, on value_t.
   Step& fold(const kernels::Fold& fold);
   // Adds total.tn, for a kernel that computes in floats.
   Step& totals();
+  // Adds shifted.tn.
+  Step& shifts();
   // Adds units.tn, for a kernel that multiplies `dtype` and declares TILE_ELEMENTS for its tiles.
   Step& units(tenon_dtype dtype, int64_t tile_elements);
   Step& parameter(std::string_view name, const Binding& binding);
@@ -145,7 +153,6 @@ class Step {
 
  private:
   Step& argument(std::string_view name, std::string_view type, int64_t value);
-  Step& lay_out(const std::string& name, const Nest& loops, size_t operands, bool is_fixed);
   Step& math_once(tenon_dtype holder, std::string_view functions);
 
   std::string name_;

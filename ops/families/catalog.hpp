@@ -48,9 +48,9 @@ namespace portable {
 PlanFunction plan_attention, plan_attention_gradient, plan_attention_statistics, plan_convolution,
     plan_convolution_weight_gradient, plan_copy, plan_dropout, plan_gather,
     plan_grid_sample_gradient, plan_grouped_matmul, plan_layer_norm, plan_log_softmax, plan_matmul,
-    plan_normal, plan_quantized_matmul, plan_rms_norm, plan_scaled_matmul, plan_scatter,
-    plan_scatter_along, plan_softmax, plan_sort, plan_top_k, plan_transposed_convolution,
-    plan_uniform;
+    plan_moments, plan_normal, plan_normalize_gradient, plan_quantized_matmul, plan_rms_norm,
+    plan_scaled_matmul, plan_scatter, plan_scatter_along, plan_softmax, plan_sort, plan_top_k,
+    plan_transposed_convolution, plan_uniform;
 }
 
 namespace decompositions {
@@ -1847,9 +1847,9 @@ inline constexpr Entry<portable::PlanFunction> kPortable[] = {
     {"cross_entropy", portable::plan_described<kernels::describe_cross_entropy>},
     {"cross_entropy_gradient", portable::plan_described<kernels::describe_cross_entropy_gradient>},
     {"matmul", portable::plan_matmul},
-    {"moments", portable::plan_described<kernels::describe_moments>},
+    {"moments", portable::plan_moments},
     {"normalize", portable::plan_described<kernels::describe_normalize>},
-    {"normalize_gradient", portable::plan_described<kernels::describe_normalize_gradient>},
+    {"normalize_gradient", portable::plan_normalize_gradient},
     {"softmax", portable::plan_softmax},
     {"log_softmax", portable::plan_log_softmax},
     {"softmax_gradient", portable::plan_described<kernels::describe_softmax_gradient>},

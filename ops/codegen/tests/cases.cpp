@@ -102,6 +102,36 @@ const std::vector<Case>& cases() {
          return {Tensor::blank(kF16, {2, 70, 131}), s.random(kF64, {2, 70, 131}, kTransposed)}; }},
       {"TransposingPacks", "copy", [](Samples& s) -> Args {
          return {Tensor::blank(kBf16, {136, 200}), s.random(kBf16, {136, 200}, kTransposed)}; }},
+      {"TransposingShiftedPacks", "copy", [](Samples& s) -> Args {
+         return {Tensor::blank(kBf16, {2, 71, 225}, kShifted), s.noise(kBf16, {2, 71, 225}, kTransposed)}; }},
+      {"TransposingBytesIntoRaggedRows", "copy", [](Samples& s) -> Args {
+         return {Tensor::blank(kU8, {80, 448}, kRagged), s.noise(kU8, {80, 448}, kTransposed)}; }},
+      {"BatchesOfSingleElements", "mul", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBf16, {3, 7, 1031}, kRagged), s.random(kBf16, {1031})}; }},
+      {"BatchesOfShortRows", "add", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF32, {5, 1111, 12}, kPadded), s.random(kF16, {1111, 1})}; }},
+      {"SquaresOfATransposedOperand", "where", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBool, {76, 1}), s.random(kF16, {2, 76, 132}), s.random(kF32, {2, 76, 132}, kTransposed)}; }},
+      {"MeansOfPacksOfColumns", "mean", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBf16, {7, 143, 72}, kPadded), Ints{0, 1}, 0}; }},
+      {"SumsOfAFewRows", "sum", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF16, {9, 3, 264}), Ints{1}, 0}; }},
+      {"ArgmaxOfColumns", "argmax", [](Samples& s) -> Args {
+         return {Out{}, s.small(kF32, {999, 36}), 0, 0}; }},
+      {"GatheringShiftedPacks", "gather_rows", [](Samples& s) -> Args {
+         return {Tensor::blank(kBf16, {1100, 127}, kRagged), s.noise(kBf16, {9, 127}, kShifted), Tensor::of(kI32, {1100}, s.whole(-1, 9, 1100))}; }},
+      {"JoiningRows", "gather_rows", [](Samples& s) -> Args {
+         return {Tensor::blank(kBf16, {300, 127}, kShifted), s.noise(kBf16, {9, 127}, kShifted), Tensor::of(kI32, {300}, s.whole(-1, 9, 300))}; }},
+      {"ShiftedPacksOfARow", "argmax", [](Samples& s) -> Args {
+         return {Out{}, s.random(kBf16, {70, 263}), 1, 0}; }},
+      {"ShiftedPacksOfLongRows", "mean", [](Samples& s) -> Args {
+         return {Out{}, s.random(kF16, {2, 40001}, kShifted), Ints{1}, 0}; }},
+      {"RoundingPacksToHalves", "copy", [](Samples& s) -> Args {
+         return {Tensor::blank(kBf16, {70000}), s.random(kF32, {70000})}; }},
+      {"ScatteringShiftedPacks", "scatter_rows", [](Samples& s) -> Args {
+         return {s.noise(kU8, {700, 2, 67}), s.noise(kU8, {150, 2, 67}, kShifted), Tensor::of(kI32, {150}, s.whole(0, 699, 100))}; }},
+      {"ScatteringMostOfATable", "scatter_rows", [](Samples& s) -> Args {
+         return {s.noise(kF32, {500, 35}), s.noise(kF32, {400, 35}), Tensor::of(kI64, {400}, s.whole(0, 500, 400))}; }},
       {"Normal", "normal", [](Samples&) -> Args {
          return {Tensor::blank(kF32, {3, 100}, kPadded), state(), 1.0, 2.0}; }},
       {"UniformInF64", "uniform", [](Samples&) -> Args {
@@ -141,6 +171,19 @@ const std::vector<Case>& cases() {
       {"GradientsOfALayerNorm", "normalize_gradient", [](Samples& s) -> Args {
          return {Out{}, Out{}, Out{}, s.random(kF32, {70, 67}), s.random(kF32, {70, 67}), s.random(kF32, {70, 1}),
                  s.random(kF32, {70, 1}), s.random(kF32, {67}), 0}; }},
+      {"GradientsOfWideRowsWithNoMean", "normalize_gradient", [](Samples& s) -> Args {
+         return {Out{}, Out{}, {}, s.random(kF32, {5, 7000}), s.random(kF32, {5, 7000}), {}, s.random(kF32, {5, 1}), s.random(kBf16, {7000}), 0}; }},
+      {"MomentsOfManyChannels", "moments", [](Samples& s) -> Args {
+         return {Out{}, Out{}, Out{}, Tensor::of(kF16, {2100, 24}, s.between(998, 1002, 997)), Ints{0}, 1e-5, 1,
+                 s.random(kF32, {1, 24}), s.random(kF16, {1, 24}), Tensor::of(kF32, {}, {0.1})}; }},
+      {"LongRowsHeldInPacks", "layer_norm", [](Samples& s) -> Args {
+         return {Out{kShifted}, s.random(kBf16, {2, 50257}), s.random(kBf16, {50257}, kShifted), s.random(kF32, {50257}), 1e-5}; }},
+      {"ShortLinesOfWideKeys", "sort", [](Samples& s) -> Args {
+         return {Out{}, Out{}, s.small(kI64, {37, 5}), 0, 1}; }},
+      {"MergedTiles", "sort", [](Samples& s) -> Args {
+         return {Out{}, Out{}, s.noise(kBf16, {2, 9001}), 1, 0}; }},
+      {"TheFirstOfMergedTiles", "top_k", [](Samples& s) -> Args {
+         return {Out{}, Out{}, s.noise(kBf16, {2, 9001}), 2500, 1, 1}; }},
       {"RowsThatLieAcross", "layer_norm", [](Samples& s) -> Args {
          return {Out{}, s.random(kBf16, {2, 70, 128}, kTransposed), s.random(kBf16, {128}), {}, 1e-5}; }},
       {"MomentsOfPacks", "moments", [](Samples& s) -> Args {
@@ -207,8 +250,8 @@ const std::vector<Case>& cases() {
       {"TilesOfFp8", "scaled_matmul", [](Samples& s) -> Args {
          return {Out{}, s.noise(kE4m3, {70, 19}), s.noise(kE4m3, {19, 65}), s.random(kF32, {70, 1}), s.random(kF32, {}), {}, kBf16}; }},
       {"RoundingToFp8", "cast_fp8", [](Samples& s) -> Args { return {Out{}, s.noise(kF16, {999}), kE5m2, 1}; }},
-      {"TheFirstOfMergedRuns", "top_k", [](Samples& s) -> Args {
-         return {Out{}, Out{}, s.random(kBf16, {2, 700}), 50, 1, 1}; }},
+      {"TheFirstOfEachTile", "top_k", [](Samples& s) -> Args {
+         return {Out{}, Out{}, s.random(kBf16, {2, 7000}), 50, 1, 1}; }},
       {"GatheringAlongAnAxis", "gather", [](Samples& s) -> Args {
          return {Out{}, s.noise(kF16, {40}), indices(s, 40, 9), 0}; }},
       {"FoldingRunsOfAnIndex", "scatter", [](Samples& s) -> Args {

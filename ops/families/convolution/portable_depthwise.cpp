@@ -102,7 +102,7 @@ class DepthwiseStrips {
     // The shares lie in the order of their threads, innermost first.
     tenon_tensor layout{.dtype = TENON_F32, .rank = 5};
     const std::array order = by_channels_ ? std::array{kChannel, kTap, kPlace, kPart}
-                                                    : std::array{kPlace, kTap, kPart, kChannel};
+                                          : std::array{kPlace, kTap, kPart, kChannel};
     int64_t count = 1;
     for (const uint32_t axis : order) {
       layout.shape[axis] = axes[axis].size;

@@ -79,22 +79,44 @@ bool plan_transpose(Plan& plan, const View& out, const View& in) {
 
   int64_t tile = target.is_cpu ? 32 : 64;
   while (tile * (tile + 1) * out.bytes() > target.shared_bytes) tile /= 2;
-  int64_t vec = std::min(pack_size({&out, &in}), tile * tile / target.threads);
-  while (rows.size % vec != 0 || columns.size % vec != 0 || rows.strides[0] % vec != 0 ||
-         columns.strides[1] % vec != 0 || !out.aligns(vec, tiles, 0) || !in.aligns(vec, tiles, 1)) {
-    vec /= 2;
-  }
+  const auto reads = [&](int64_t count) {
+    return rows.size % count == 0 && columns.strides[1] % count == 0 && in.aligns(count, tiles, 1);
+  };
+  const auto writes = [&](int64_t count) {
+    return columns.size % count == 0 && rows.strides[0] % count == 0 && out.aligns(count, tiles, 0);
+  };
+  const int64_t whole = std::min(pack_size({&out, &in}), tile * tile / target.threads);
+  int64_t vec = whole;
+  while (!reads(vec) || !writes(vec)) vec /= 2;
+
+  // Whole packs are worth their shifts in place of narrow ones. Tiles are wide where they overlap,
+  // and do so by a sector of the cache, as it is slow to take a part of one.
+  const int64_t wide = 256 / out.bytes();
+  const bool shifts = vec * out.bytes() <= 4 && target.is_plenty(element_count(in.tensor)) &&
+                      in.bytes() == out.bytes() && target.threads == 256 &&
+                      tile * (wide + 1) * out.bytes() <= target.shared_bytes &&
+                      (reads(whole) || in.has_no_gaps()) && (writes(whole) || columns.size >= wide);
+  if (shifts) vec = whole;
+  const bool is_shifted = !reads(vec);
+  const int64_t overlap = writes(vec) ? 0 : kSectorBytes / out.bytes();
+  const int64_t width = overlap != 0 ? wide : tile;
+
   rows.strides[2] = 1;
   columns.strides[3] = 1;
+  Nest::Axis covered = columns;
+  covered.size += overlap;
   tiles.add(in_steps(rows, tile));
-  tiles.add(in_steps(columns, tile));
+  tiles.add(in_steps(covered, width - overlap));
 
   Step& step = plan.add_step("transpose", true).compute_in(out.dtype());
   step.parameter("out", out.binding)
       .setting("OUT", out.dtype())
       .size("OUT_STRIDE", rows.strides[0]);
   step.parameter("in", in.binding).setting("IN", in.dtype()).size("IN_STRIDE", columns.strides[1]);
-  step.macro("bits_t", "tn_u" + std::to_string(out.bytes() * 8)).constant("TILE", tile);
+  step.macro("bits_t", "tn_u" + std::to_string(out.bytes() * 8));
+  step.constant("HEIGHT", tile).constant("WIDTH", width).constant("OVERLAP", overlap);
+  step.constant("SHIFTED", is_shifted).size("EXTENT", element_count(in.tensor));
+  if (shifts) step.shifts();
   step.size("ROWS", rows.size).size("COLUMNS", columns.size).nest("TILES", tiles, 4);
   step.constant("VEC", vec).text(kTranspose).launch(tiles.count());
   return true;

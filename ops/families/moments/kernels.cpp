@@ -1,13 +1,9 @@
 // Moments, the normalization by them, and its gradient.
 #include "ops/families/catalog.hpp"
-#include "ops/families/spans.hpp"
+#include "ops/families/moments/folds.hpp"
 
 namespace tenon::ops::kernels {
 namespace {
-
-constexpr std::string_view kMomentItems =
-#include "moments_items.tn.inc"
-    ;
 
 // With the rank of `whole`, as a pass's grid has.
 Stored aligned_with(const Stored& whole, Stored part) {
@@ -22,20 +18,26 @@ Stored aligned_with(const Stored& whole, Stored part) {
 
 }  // namespace
 
+NormFold fold_of_moments(const tenon_call& call) {
+  enum { kEpsilon = 5, kRunningMean = 7, kRunningVariance };
+  const auto [mean, variance, scale, in] = Stored::first<4>(call);
+  return {
+      broadcast_axes(mean, in),
+      {in},
+      {mean, variance, scale, Stored::of(call, kRunningMean), Stored::of(call, kRunningVariance)},
+      call.args[kEpsilon].as.real};
+}
+
 Description describe_moments(const tenon_call& call) {
-  enum { kInput = 3, kAxes, kEpsilon, kCentred, kRunningMean, kRunningVariance, kMomentum };
-  const Stored in = Stored::of(call, kInput);
-  Spans spans(call, kMomentItems, in.dtype());
-  const bool centred = call.args[kCentred].as.integer != 0;
-  const Parts parts =
-      spans.fold(centred ? "moments_of_span" : "moments_about_zero",
-                 {broadcast_axes(Stored::of(call, 0), in), {in}}, "moments_merge", 4);
+  const NormFold fold = fold_of_moments(call);
+  Spans spans(call, kMomentItems, fold.inputs[0].dtype());
+  const bool centred = call.args[kCentredArg].as.integer != 0;
+  const Parts parts = spans.fold(centred ? "moments_of_span" : "moments_about_zero",
+                                 {fold.axes, fold.inputs}, "moments_merge", 4);
   Pass& pass = spans.finish("moments_finish", parts);
-  for (const uint32_t arg : {0, 1, 2, +kRunningMean, +kRunningVariance}) {
-    pass.tensor(Stored::of(call, arg));
-  }
-  pass.real(call.args[kEpsilon].as.real);
-  const Stored momentum = Stored::of(call, kMomentum);
+  for (const Stored& output : fold.outputs) pass.tensor(output);
+  pass.real(fold.number);
+  const Stored momentum = Stored::of(call, kMomentumArg);
   momentum.kind == Stored::kNone ? pass.real(0) : pass.number(momentum);
   return std::move(spans).passes();
 }
@@ -50,7 +52,8 @@ Description describe_normalize(const tenon_call& call) {
   return std::move(spans).passes();
 }
 
-Description describe_normalize_gradient(const tenon_call& call) {
+Passes gradient_passes(const tenon_call& call,
+                       const std::function<void(Spans&, const NormFold&)>& fold) {
   const auto [out, out_weight, out_bias, gradient, in, mean, scale, weight] =
       Stored::first<8>(call);
   const bool has_out = out.kind != Stored::kNone;
@@ -70,26 +73,31 @@ Description describe_normalize_gradient(const tenon_call& call) {
   const Stored shift = is_shifted ? spans.scratch(like_moments.shape(), 1) : none;
   const Stored slope = has_means ? spans.scratch(like_moments.shape(), 1) : none;
   if (has_sums) {
-    const Parts sums =
-        spans.sum_pairs("normalize_sums", {weight_axes, {in, gradient, mean, scale, none}});
-    Pass& pass = spans.finish("normalize_totals", sums);
-    for (const Stored& each :
-         {out_weight, out_bias, is_shared ? shift : none, is_shared ? slope : none, weight}) {
-      pass.tensor(aligned_with(in, each));
-    }
-    pass.real(share);
+    fold(spans, {weight_axes,
+                 {in, gradient, mean, scale, none},
+                 {out_weight, out_bias, is_shared ? shift : none, is_shared ? slope : none, weight},
+                 share});
   }
   if (has_means && !is_shared) {
-    const Parts sums =
-        spans.sum_pairs("normalize_sums", {moment_axes, {in, gradient, mean, scale, weight}});
-    Pass& pass = spans.finish("normalize_totals", sums);
-    pass.tensor(none).tensor(none).tensor(shift).tensor(slope).tensor(none).real(share);
+    fold(spans, {moment_axes,
+                 {in, gradient, mean, scale, weight},
+                 {none, none, shift, slope, none},
+                 share});
   }
   if (has_out) {
     spans.map("normalize_span_gradient",
               {moment_axes, {out, gradient, scale, weight, in, mean, shift, slope}});
   }
   return std::move(spans).passes();
+}
+
+Description describe_normalize_gradient(const tenon_call& call) {
+  return gradient_passes(call, [](Spans& spans, const NormFold& fold) {
+    const Parts sums = spans.sum_pairs("normalize_sums", {fold.axes, fold.inputs});
+    Pass& pass = spans.finish("normalize_totals", sums);
+    for (const Stored& output : fold.outputs) pass.tensor(aligned_with(fold.inputs[0], output));
+    pass.real(fold.number);
+  });
 }
 
 }  // namespace tenon::ops::kernels

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/codegen/plan.hpp"
+#include "ops/families/values.hpp"
 
 namespace tenon::ops::portable {
 namespace {
@@ -26,20 +26,30 @@ struct Sharing {
   int64_t group;
   int64_t held;
   bool streamed;  // They cannot hold it all, and read it for each pass.
+  bool unpacks;   // They have registers for its values, and not only for its packs.
 };
 
-Sharing share(const Target& target, int64_t rows, int64_t packs, int64_t pack_registers) {
+// A ragged row needs so many threads for its edges.
+constexpr int64_t kEdges = 32;
+
+Sharing share(const Target& target, int64_t rows, int64_t packs, int64_t pack_registers,
+              bool has_bias) {
   constexpr int64_t kRegisters = 64;  // What a thread can spare for the row.
   // A few rows finish soonest when spread widely, and many when each thread has loads in flight.
   if (packs <= target.threads && rows * packs <= target.busy_threads()) {
-    return {target.group_for(packs), 1, false};
+    return {target.group_for(packs), 1, false, true};
   }
   for (const int64_t held : {4, 8, 16}) {
     if (held * pack_registers <= kRegisters && packs <= held * target.threads) {
-      return {target.group_for(ceil_div(packs, held)), held, false};
+      return {target.group_for(ceil_div(packs, held)), held, false, true};
     }
   }
-  return {target.threads, pack_registers > 2 ? 4 : 8, true};
+  if (!target.is_cpu && pack_registers >= 4 && packs <= 16 * target.threads) {
+    return {target.threads, ceil_div(packs, target.threads * 2) * 2, false, false};
+  }
+  // The fewer rows are under way at once, the more of each stays in the cache.
+  const bool is_cramped = has_bias || (target.is_cpu && pack_registers > 2);
+  return {target.most_threads, is_cramped ? 4 : 8, true, false};
 }
 
 // Whether every row has its packs of `vec` aligned at the same places in `out` and in `in`.
@@ -91,26 +101,28 @@ void plan_rows(Plan& plan) {
   const bool specialized = target.specializes(element_count(out.tensor), out.dtype());
   const std::array operands = {&out, &in, &weight, &bias};
   const int64_t length = along.size;
-  int64_t vec = pack_size({&out, &in, &weight, &bias});
+  int64_t vec = pack_size({&out, &in});
   bool contiguous = specialized;
   bool aligned = length % vec == 0;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (!operands[i]->present()) continue;
     contiguous = contiguous && along.strides[i] == 1;
-    aligned = aligned && operands[i]->aligns(vec, rows, i);
+    aligned = aligned && aligns_values(*operands[i], vec, rows, i);
   }
-  // A ragged row has up to two packs' worth of edges, and needs a thread for each. A group is
-  // never smaller than one that holds four packs a thread, or else it is the whole block.
-  const bool ragged = contiguous && !aligned && are_in_phase(out, in, rows, vec) &&
-                      target.group_for(length / (vec * 4)) >= 2 * vec;
+  const bool in_phase = are_in_phase(out, in, rows, vec);
+  const bool ragged = contiguous && !aligned && length >= 8 * kEdges && target.threads >= kEdges &&
+                      (in_phase || (in.bytes() > 1 && in.bytes() * vec == kPackBytes));
   if (!contiguous || (!aligned && !ragged)) vec = 1;
   const bool across = goes_across(rows, along.strides[1]) && length <= kLongestRun;
   along = in_steps(along, vec);
   Sharing sharing = {across ? 1 : target.group_for(ceil_div(along.size, 4)),
-                     specialized && !target.is_cpu ? 8 : 1, true};
+                     specialized && !target.is_cpu ? 8 : 1, true, false};
   if (specialized && !across) {
-    sharing = share(target, rows.count(), length / vec, vec * (out.dtype() == TENON_F64 ? 2 : 1));
+    sharing = share(target, rows.count(), length / vec, vec * (out.dtype() == TENON_F64 ? 2 : 1),
+                    bias.present());
   }
+
+  if (ragged) sharing.group = std::max(sharing.group, kEdges);
 
   Step& step = plan.add_step(plan.call().op, specialized).compute_in(out.dtype());
   const auto add_operand = [&](const char* name, const std::string& macro, size_t i) {
@@ -131,9 +143,12 @@ void plan_rows(Plan& plan) {
   step.constant("LOGARITHM", kKind == Normalization::kLogSoftmax);
   step.constant("VEC", vec).constant("HELD", sharing.held).size("LENGTH", length);
   step.constant("STREAMED", sharing.streamed).constant("RAGGED", ragged);
+  step.constant("UNPACKS", sharing.unpacks).constant("IN_PHASE", !ragged || in_phase);
+  step.size("NOTHING", 0).shifts().text(kValues);
   step.nest("ROWS", rows, 2).group(sharing.group).totals();
   step.text(kRowLibrary).text(kNorm ? kNormKernel : kSoftmaxKernel);
-  step.launch_threads(rows.count() * sharing.group);
+  const int64_t threads = std::max(sharing.group, target.threads);
+  step.launch(ceil_div(rows.count() * sharing.group, threads), threads);
 }
 
 }  // namespace

@@ -12,6 +12,9 @@ namespace {
 constexpr std::string_view kMoveRows =
 #include "move_rows.tn.inc"
     ;
+constexpr std::string_view kJoinRows =
+#include "join_rows.tn.inc"
+    ;
 constexpr std::string_view kLastRows =
 #include "last_rows.tn.inc"
     ;
@@ -23,16 +26,18 @@ constexpr std::string_view kClaimRows =
 constexpr int64_t kFewIndices = 32;
 
 // With more axes than this in both pairs together, their strides do not fit one launch.
-constexpr uint32_t kMaxAxesOfTwoPairs = 20;
+constexpr uint32_t kMaxAxesOfTwoPairs = 15;
 
 // The indices of a call, as last_rows.tn describes them.
 struct Indices {
-  void define(Step& step) const {
-    step.parameter("indices", view.binding).size("INDEX", view.dtype());
+  void define(Step& step, bool is_plenty = false) const {
+    step.parameter("indices", view.binding);
+    is_plenty ? step.constant("INDEX", view.dtype()) : step.size("INDEX", view.dtype());
     step.size("INDEX_STRIDE", view.stride(0)).size("COUNT", view.size(0));
     step.word("START", start).word("LENGTH", length).size("RANGED", ranged);
     step.parameter("owners", owners.binding).size("HASHED", owners.present()).size("SLOTS", slots);
     step.size("SLOT_SHIFT", std::countl_zero(static_cast<uint64_t>(slots)) + 1).text(kLastRows);
+    step.parameter("fault", {Binding::kFaultWord}).parameter("fault_code", {Binding::kFaultCode});
   }
 
   // Adds the steps that find the last place of each index.
@@ -48,18 +53,26 @@ struct Indices {
     }
   }
 
+  // For each row of the table, the place of the row that goes there. It needs a slot for each.
+  Indices inverse() const {
+    View places = owners;
+    places.tensor = {.dtype = TENON_I32, .rank = 1, .shape = {length}, .strides = {1}};
+    return {places, view.size(0), 1, true, true};
+  }
+
   View view;
   int64_t length;
   int64_t start = 0;
   bool ranged = false;
+  bool skips = false;
   View owners;
   int64_t slots = 0;
 };
 
 // The threads of one pair, as move_rows.tn describes them.
 struct Items {
-  void define(Step& step, const std::string& suffix) const {
-    step.nest("ITEMS" + suffix, loops, 3).size("TABLE_STRIDE" + suffix, table_stride);
+  void define(Step& step, const std::string& suffix, bool is_fixed = false) const {
+    step.nest("ITEMS" + suffix, loops, 4, is_fixed).size("TABLE_STRIDE" + suffix, table_stride);
     step.size("SPAN" + suffix, span).size("PACKS" + suffix, packs);
   }
 
@@ -81,21 +94,29 @@ struct Pair {
     outer.add({rows.size(0), {rows.stride(0), 0, 1}});
     for (uint32_t axis = 0; axis < row.rank; ++axis) outer.add(row.axes[axis]);
 
-    if (inner.strides[0] == 1 && inner.strides[1] == 1) vec = pack_size({&rows});
+    if (is_contiguous()) vec = pack_size({&rows});
     while (inner.size % vec != 0 || table.stride(0) % vec != 0 || !rows.aligns(vec, outer, 0) ||
            !table.aligns(vec, outer, 1)) {
       vec /= 2;
     }
   }
 
-  // The packs of `count` units, which is at most `vec`, in the innermost run of a row.
+  bool is_contiguous() const { return inner.strides[0] == 1 && inner.strides[1] == 1; }
+
+  // Whether join_rows.tn can gather it, and is worth that in place of narrow packs.
+  bool is_worth_joining() const {
+    return is_contiguous() && vec * rows.bytes() <= 4 &&
+           inner.size * rows.bytes() >= 4 * kPackBytes && outer.rank == 1 &&
+           rows.stride(0) == inner.size;
+  }
+
+  // The packs of `count` units in the innermost run of a row.
   int64_t packs(int64_t count) const { return inner.size / count; }
 
   // How many such packs a thread takes. Memory is kept busy by some 32 bytes in flight for each, as
   // long as neighbouring threads still cover whole sectors of the cache.
   int64_t batch(int64_t count) const {
-    constexpr int64_t kSectorBytes = 32;
-    if (inner.strides[0] != 1 || inner.strides[1] != 1) return 1;
+    if (!is_contiguous()) return 1;
     const int64_t most = std::min<int64_t>(32 / (count * rows.bytes()), 16);
     const int64_t sectors = inner.size * rows.bytes() / kSectorBytes;
     return static_cast<int64_t>(
@@ -104,7 +125,8 @@ struct Pair {
 
   Items items(int64_t count, int64_t batch) const {
     Nest::Axis span = in_steps(inner, count);
-    span.size = ceil_div(span.size, batch);
+    span.size = ceil_div(packs(count), batch);
+    span.strides[3] = 1;
     Items result{outer, span.size, packs(count), table.stride(0)};
     result.loops.add(span);
     return result;
@@ -117,14 +139,31 @@ struct Pair {
   int64_t vec = 1;
 };
 
+void plan_join(Plan& plan, const Pair& pair, const Indices& indices) {
+  const int64_t run = pair.inner.size;
+  const int64_t batch = pair.rows.bytes() == 1 ? 2 : 4;
+  const Nest places{2, {{{pair.rows.size(0) + 2, {1, 0}}, {run, {0, 1}}}}};
+  plan.reach(static_cast<uint64_t>(places.count()));
+  Step& step = plan.add_step(plan.call().op, true);
+  step.parameter("table", pair.table.binding).parameter("rows", pair.rows.binding);
+  indices.define(step, true);
+  step.constant("SKIPS", indices.skips)
+      .constant("UNIT", pair.rows.dtype())
+      .constant("BATCH", batch);
+  step.size("RUN", run).size("TABLE_STRIDE", pair.table.stride(0));
+  step.fixed_nest("PLACES", places, 2);
+  const int64_t packs = ceil_div(element_count(pair.rows.tensor), pack_size({&pair.rows})) + 1;
+  step.shifts().text(kJoinRows).launch_threads(ceil_div(packs, batch));
+}
+
 // Both pairs have one unit.
 void plan_move(Plan& plan, bool gather, const Pair& first, const Pair* second,
                const Indices& indices) {
   const Target& target = plan.target();
   const Pair& other = second != nullptr ? *second : first;
   const int64_t vec = std::min(first.vec, other.vec);
-  const bool plenty =
-      !target.is_cpu && first.outer.count() * first.packs(vec) >= 4 * target.busy_threads();
+  const bool plenty = target.is_plenty(first.outer.count() * first.packs(vec));
+  if (gather && plenty && first.is_worth_joining()) return plan_join(plan, first, indices);
   const int64_t batch = plenty ? std::min(first.batch(vec), other.batch(vec)) : 1;
   const Items items = first.items(vec, batch);
   const Items items2 = second != nullptr ? second->items(vec, batch) : Items{};
@@ -135,11 +174,10 @@ void plan_move(Plan& plan, bool gather, const Pair& first, const Pair* second,
   step.parameter("table1", first.table.binding).parameter("rows1", first.rows.binding);
   step.parameter("table2", second != nullptr ? second->table.binding : Binding{});
   step.parameter("rows2", second != nullptr ? second->rows.binding : Binding{});
-  indices.define(step);
-  step.parameter("fault", {Binding::kFaultWord}).parameter("fault_code", {Binding::kFaultCode});
-  step.constant("GATHER", gather);
+  indices.define(step, plenty);
+  step.constant("GATHER", gather).size("SKIPS", indices.skips);
   step.setting("UNIT", first.rows.dtype()).constant("VEC", vec).constant("BATCH", batch);
-  items.define(step, "");
+  items.define(step, "", plenty);
   if (!gather) items2.define(step.size("PAIR_BLOCKS", blocks), "2");
   step.text(kMoveRows).launch(blocks + blocks2);
 }
@@ -165,7 +203,18 @@ void plan_scatter(Plan& plan) {
   const View keys = plan.view(0);
   const View values = plan.view(3);
   Indices indices{plan.view(2), keys.size(0)};
-  if (indices.view.size(0) > kFewIndices) indices.hash(plan);
+  const int64_t count = indices.view.size(0);
+  if (count > kFewIndices) indices.hash(plan);
+  // Most of a table is better gathered, as it is then written in order.
+  if (indices.owners.present() && indices.length <= 2 * count && count < INT32_MAX) {
+    for (const uint32_t table : {0, 3}) {
+      const View to = plan.view(table);
+      if (!to.present()) continue;
+      plan_move(plan, true, Pair(to, plan.view(table + 1), unit_of(to)), nullptr,
+                indices.inverse());
+    }
+    return;
+  }
   if (values.present() && keys.tensor.rank + values.tensor.rank + 2 <= kMaxAxesOfTwoPairs) {
     const int64_t unit = std::min(unit_of(keys), unit_of(values));
     const Pair second = pair(3, unit);

@@ -18,6 +18,7 @@ struct Loss {
   Tensor scores, target, weight;
   int64_t reduction, ignored;
   double smoothing = 0;
+  bool is_normalized = false;  // The scores are logits that log_softmax would leave as they are.
 
   // A lone row of scores gets a batch axis.
   tenon_tensor batched(tenon_tensor view) const {
@@ -41,7 +42,7 @@ struct Loss {
     const char* reduces = is_per_target() ? "none" : is_mean() ? "mean" : "sum";
     run(op<"cross_entropy">(),
         {output(out), total, statistics, batched(input(scores)), with_axis(input(target)), weight,
-         ignored, smoothing, statistics.defined(), reduces, out.scalar_type()});
+         ignored, smoothing, statistics.defined() && !is_normalized, reduces, out.scalar_type()});
     return total;
   }
 
@@ -105,7 +106,7 @@ struct CrossEntropy : torch::autograd::Function<CrossEntropy> {
     const Tensor statistics = new_tensor(sizes, loss.wide());
     Tensor out = new_tensor(loss.sizes(), type);
     const Tensor total = loss.forward(out, statistics);
-    context->save_for_backward({logits, loss.target, loss.weight, total, statistics});
+    context->save_for_backward({loss.scores, loss.target, loss.weight, total, statistics});
     context->saved_data["attributes"] = std::tuple(loss.reduction, loss.ignored, loss.smoothing);
     return out;
   }
@@ -149,10 +150,15 @@ Tensor cross_entropy(Call& call) {
   require(loss.scores.dim() >= 2 && loss.target.scalar_type() == at::kLong);
   require(!loss.weight.defined() ||
           (!loss.weight.requires_grad() && (autocasts || loss.weight.scalar_type() == type)));
-  // PyTorch does not keep the logits, so a program may change them before the backward pass. The
-  // copy also keeps by_parts() from calling their hooks.
-  if (c10::GradMode::is_enabled() && loss.scores.requires_grad()) loss.scores = loss.scores.clone();
-  return CrossEntropy::apply(loss.scores, loss, type);
+  // PyTorch does not keep the logits, so a program may change them before the backward pass. What
+  // is kept in their place has the same loss, and keeps by_parts() from calling their hooks. It is
+  // their log_softmax, which does the work of the loss too, unless a half would round that.
+  const Tensor logits = loss.scores;
+  if (c10::GradMode::is_enabled() && logits.requires_grad()) {
+    loss.is_normalized = loss.smoothing == 0 && logits.scalar_type() == loss.wide();
+    loss.scores = loss.is_normalized ? logits.log_softmax(1) : logits.clone();
+  }
+  return CrossEntropy::apply(logits, loss, type);
 }
 
 constexpr Mapping kLosses[] = {
