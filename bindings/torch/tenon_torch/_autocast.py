@@ -44,6 +44,9 @@ def policies() -> dict[str, str]:
     for overload in torch._C._dispatch_get_registrations_for_dispatch_key("AutocastCUDA"):
         if policy := by_operator.get(overload.removeprefix("aten::").partition(".")[0]):
             found[overload] = policy
+    # CUDA autocasts these further down, in its call of cuDNN.
+    for layer in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+        found |= {f"aten::{layer}.input": "lower", f"aten::{layer}.data": "lower"}
     return found
 
 

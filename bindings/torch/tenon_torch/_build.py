@@ -116,7 +116,7 @@ def _compile_in(folder: Path) -> bytes:
         *("-shared", "-s", "-o", str(built), "-x", "c++", "-"),
         # These are loaded already when the bridge is, so it needs no search path of its own.
         *(f"-L{path}" for path in (tenon.get_library_dir(), package / "lib")),
-        *("-ltenon", "-lc10", "-ltorch_cpu"),
+        *("-ltenon", "-ltenon_ops", "-lc10", "-ltorch_cpu"),
     ]
     status, log = _run(command, unit, folder)
     if status == 0:

@@ -12,6 +12,9 @@ import tenon.torch
 # These run only when they are named. They need more libraries than the rest, or the network.
 collect_ignore = ["whole_models", "with_transformer_engine"]
 
+# Results are compared with the CPU's. Importing OpInfo freezes this flag.
+torch.backends.cudnn.allow_tf32 = False
+
 
 @pytest.fixture(scope="session", autouse=True)
 def registered(build_root: Path) -> None:
@@ -23,7 +26,6 @@ def registered(build_root: Path) -> None:
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
-    torch.backends.cudnn.allow_tf32 = False  # Results are compared with the CPU's.
     tenon.load_plugin(build_root / "tests/torch/libtenon_aten_kernels.so")
     tenon.torch.register(["host:0", "sim:0", "sim:1", "minimal:0"])
 

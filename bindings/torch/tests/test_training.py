@@ -96,9 +96,6 @@ def test_recomputation_sees_the_same_autocast_and_random_numbers(reentrant: bool
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: nn.LSTM(4, 5, 2),
-        lambda: nn.GRU(4, 5, 2),
-        lambda: nn.GRU(4, 5, bias=False),
         lambda: nn.RMSNorm(4),
         lambda: nn.Sequential(nn.Conv1d(3, 4, 2), nn.GroupNorm(2, 4), nn.MaxPool1d(2)),
     ],

@@ -194,10 +194,13 @@ class ForInference final : public c10::OperatorKernel {
 
  private:
   bool is_plain(const IValue& arg) const {
-    if (!arg.isTensor() || !arg.toTensor().defined()) return true;
-    const Tensor& tensor = arg.toTensor();
-    return (row_.differentiates || !c10::GradMode::is_enabled() || !tensor.requires_grad()) &&
-           !tensor._fw_grad(0).defined() && !at::isTensorSubclassLike(tensor) && !tensor.is_neg();
+    bool is_plain = true;
+    for_each_tensor(arg, [&](const Tensor& tensor) {
+      is_plain &=
+          (row_.differentiates || !c10::GradMode::is_enabled() || !tensor.requires_grad()) &&
+          !tensor._fw_grad(0).defined() && !at::isTensorSubclassLike(tensor) && !tensor.is_neg();
+    });
+    return is_plain;
   }
 
   bool mapped(const c10::OperatorHandle& op, c10::Stack& stack) const {
