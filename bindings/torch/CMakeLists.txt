@@ -12,7 +12,7 @@ set(common PYTHON ${environment}/bin/python
 # Whichever of the two starts first compiles the bridge, and the other waits for it.
 tenon_add_pytest(torch_pytest TESTS tests --ignore tests/test_models.py COST 120 ${common})
 tenon_add_pytest(torch_models_pytest TESTS tests/test_models.py LABELS model COST 60 ${common})
-foreach(subject architectures pretrained programs)
+foreach(subject architectures libraries pretrained programs)
   tenon_add_pytest(torch_${subject}_pytest TESTS tests/whole_models/test_${subject}.py LABELS model
                    COST 100 ${common})
 endforeach()

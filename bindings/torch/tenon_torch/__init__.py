@@ -27,6 +27,7 @@ from . import (
     _devices,
     _distributed,
     _dlpack,
+    _libraries,
     _optimizers,
     _platform,
     _profiling,
@@ -88,6 +89,7 @@ def register(devices: Iterable[str] | None = None) -> None:
         _install(settings["fallback"])
         _registered = True
         _report.install()
+        _libraries.install()
         _apply_plugin_patches()
 
 
