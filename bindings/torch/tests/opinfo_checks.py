@@ -170,7 +170,7 @@ class Checker:
     def __init__(self, device: str, dtype: str, also: list[str], samples: int | None) -> None:
         warnings.simplefilter("ignore")
         tenon.torch.register([device])
-        torch.backends.cudnn.allow_tf32 = False
+        torch._C._set_cudnn_allow_tf32(False)  # OpInfo has frozen the public flag.
         self.device = tenon.torch.device(device)
         self.dtype = getattr(torch, dtype)
         self.also = also

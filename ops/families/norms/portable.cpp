@@ -33,7 +33,7 @@ struct Sharing {
 constexpr int64_t kEdges = 32;
 
 Sharing share(const Target& target, int64_t rows, int64_t packs, int64_t pack_registers,
-              bool has_bias) {
+              bool is_centred) {
   constexpr int64_t kRegisters = 64;  // What a thread can spare for the row.
   // A few rows finish soonest when spread widely, and many when each thread has loads in flight.
   if (packs <= target.threads && rows * packs <= target.busy_threads()) {
@@ -44,12 +44,14 @@ Sharing share(const Target& target, int64_t rows, int64_t packs, int64_t pack_re
       return {target.group_for(ceil_div(packs, held)), held, false, true};
     }
   }
-  if (!target.is_cpu && pack_registers >= 4 && packs <= 16 * target.threads) {
-    return {target.threads, ceil_div(packs, target.threads * 2) * 2, false, false};
+  // A larger block has the unit to itself, which pays only in place of a third pass.
+  const bool is_wide = is_centred && packs > 16 * target.threads;
+  const int64_t threads = is_wide ? target.most_threads : target.threads;
+  if (!target.is_cpu && pack_registers >= 4 && packs <= 16 * threads) {
+    return {threads, ceil_div(packs, threads * 2) * 2, false, false};
   }
   // The fewer rows are under way at once, the more of each stays in the cache.
-  const bool is_cramped = has_bias || (target.is_cpu && pack_registers > 2);
-  return {target.most_threads, is_cramped ? 4 : 8, true, false};
+  return {target.most_threads, target.is_cpu && pack_registers > 2 ? 4 : 8, true, false};
 }
 
 // Whether every row has its packs of `vec` aligned at the same places in `out` and in `in`.
@@ -119,7 +121,7 @@ void plan_rows(Plan& plan) {
                      specialized && !target.is_cpu ? 8 : 1, true, false};
   if (specialized && !across) {
     sharing = share(target, rows.count(), length / vec, vec * (out.dtype() == TENON_F64 ? 2 : 1),
-                    bias.present());
+                    kKind == Normalization::kLayerNorm);
   }
 
   if (ragged) sharing.group = std::max(sharing.group, kEdges);

@@ -31,7 +31,7 @@ def _state_made(self: Any, **_: Any) -> None:
 
 def _shares_a_device(state: Any) -> bool:
     """With more ranks than devices, barriers and DistributedDataParallel are told of no device."""
-    return state.device.type == DEVICE_TYPE and state.local_process_index >= len(DEVICES)
+    return bool(state.device.type == DEVICE_TYPE and state.local_process_index >= len(DEVICES))
 
 
 def _wait_on_a_shared_device(module: ModuleType) -> None:

@@ -184,7 +184,9 @@ IValue fallbacks(std::span<const IValue> /*args*/) {
   std::map<std::string, int64_t> counts = fallback_counts();
   std::vector<tenon_op*> ops(fetch<uint32_t>(tenon_op_list, nullptr, 0U));
   fetch<uint32_t>(tenon_op_list, ops.data(), static_cast<uint32_t>(ops.size()));
-  ops.push_back(op<"fusion">());  // It is not listed.
+  // This one is not listed, and exists from the first fusion on.
+  if (tenon_op* fusion = nullptr; tenon_op_find("fusion", 1, &fusion) == TENON_OK)
+    ops.push_back(fusion);
   for (c10::DeviceIndex index = 0; index < device_count(); ++index) {
     if (!device_in_use(index) || !is_usable(index)) continue;
     for (tenon_op* each : ops) {
