@@ -93,6 +93,17 @@ def test_a_tensor_that_is_made_pinned_says_so_and_can_be_copied(sim: torch.devic
     assert pinned.sum() == 6000
 
 
+@pytest.mark.parametrize("form", [torch.preserve_format, torch.contiguous_format])
+def test_a_download_that_does_not_block_gets_tenons_pinned_memory(sim, form):
+    x = torch.arange(24.0).view(2, 3, 4)
+    torch.tenon.set_device(sim)
+    for view in (lambda it: it, lambda it: it.mT, lambda it: it[:, ::2], lambda it: it[:0]):
+        ours = view(x.to(sim)).to("cpu", torch.int32, non_blocking=True, memory_format=form)
+        torch.tenon.synchronize()
+        torch.testing.assert_close(ours, view(x).int(memory_format=form), check_stride=True)
+        assert ours.is_pinned() or ours.numel() == 0
+
+
 def test_a_data_loader_pins_its_batches() -> None:
     loader = torch.utils.data.DataLoader(
         torch.arange(8.0), batch_size=4, pin_memory=True, num_workers=1

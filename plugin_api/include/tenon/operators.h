@@ -526,8 +526,8 @@
 //   `(a @ b) * a_scale * b_scale + bias`, on 8-bit integers or on fp8. Each of `a` and `b` is i8 or
 //   u8, or each is fp8. The scales are f32, and broadcast to [m, 1] and to [1, n]. `bias` is a
 //   narrow float that broadcasts to [m, n]. The result is a narrow float, f32 by default, and is
-//   summed in f32. For integers with no scale or bias it may be i32, as it is by default, and is
-//   then exact but for wrapping.
+//   summed in f32, though fp8 may take fewer bits under TENON_CALL_ALLOW_TF32. For integers with no
+//   scale or bias it may be i32, as it is by default, and is then exact but for wrapping.
 //
 // quantized_matmul(out, a[m, k], codes, scales[n, groups], zeros?[n, groups], shifts?[n, groups],
 //                  bias?[n], bits: int = 8, group?: int)

@@ -16,4 +16,10 @@ uint32_t tf32_option(at::Float32Op kind) {
   return allowed ? TENON_CALL_ALLOW_TF32 : 0;
 }
 
+uint32_t coarse_sums_option() {
+  const bool allowed = at::globalContext().allowFP16ReductionCuBLAS() ==
+                       at::CuBLASReductionOption::AllowReducedPrecisionWithSplitK;
+  return allowed ? TENON_CALL_ALLOW_TF32 : 0;
+}
+
 }  // namespace tenon::bridge

@@ -27,5 +27,7 @@ class OptionsScope {
 // that PyTorch has for f32 products or convolutions on CUDA.
 uint32_t determinism_option();
 uint32_t tf32_option(at::Float32Op kind = at::Float32Op::MATMUL);
+// Matrix units may add fp8 in fewer bits than f32 has, while PyTorch lets them do so with f16.
+uint32_t coarse_sums_option();
 
 }  // namespace tenon::bridge

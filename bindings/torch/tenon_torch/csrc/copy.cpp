@@ -1,5 +1,8 @@
 // copy_ within a device and between any two, and what brings one value to the host.
+#include <ATen/EmptyTensor.h>
 #include <ATen/MemoryOverlap.h>
+#include <ATen/ops/_to_copy_native.h>
+#include <ATen/ops/empty_like.h>
 
 #include <memory>
 #include <tenon/helpers/dtype.hpp>
@@ -157,6 +160,23 @@ Tensor& copy(Tensor& self, const Tensor& source, bool non_blocking) {
   return self;
 }
 
+// A download that does not block gets pinned memory. Where there is an NVIDIA GPU, PyTorch would
+// take CUDA's, which no queued copy of ours can write.
+Tensor to_copy(const Tensor& self, std::optional<ScalarType> type,
+               std::optional<c10::Layout> layout, std::optional<c10::Device> device,
+               std::optional<bool> pinned, bool non_blocking,
+               std::optional<c10::MemoryFormat> format) {
+  if (!non_blocking || !device || !device->is_cpu() ||
+      layout.value_or(c10::kStrided) != c10::kStrided) {
+    return at::native::_to_copy(self, type, layout, device, pinned, non_blocking, format);
+  }
+  const Tensor like = at::empty_like(self, type, layout, c10::Device(c10::kMeta), false, format);
+  const Tensor host = at::detail::empty_strided_generic(
+      like.sizes(), like.strides(), pinned_allocator(), c10::DispatchKeySet(c10::DispatchKey::CPU),
+      like.scalar_type());
+  return host.copy_(self, true);
+}
+
 c10::Scalar first_element(const Tensor& self) {
   TORCH_CHECK(self.numel() > 0, "_local_scalar_dense: Empty tensor not supported");
   return download(view_into(self.storage(), self, self.storage_offset()).as_strided_({}, {}))
@@ -190,6 +210,7 @@ void assert_true(const c10::OperatorHandle& op, c10::Stack* stack) {
 
 void install_copies(torch::Library& aten) {
   aten.impl("copy_", TORCH_FN(copy));
+  aten.impl("_to_copy", TORCH_FN(to_copy));
   aten.impl("_local_scalar_dense", TORCH_FN(first_element));
   aten.impl("equal", torch::CppFunction::makeFromBoxedFunction<equal>());
   for (const char* name : {"_assert_async", "_assert_async.msg"}) {

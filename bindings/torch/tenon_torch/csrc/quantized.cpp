@@ -44,8 +44,7 @@ Tensor scaled_product(Call& call, const Tensor& a_scale, const Tensor& b_scale, 
   const auto scale = [](const Tensor& given) {
     return given.numel() == 1 ? given.reshape({}) : given;
   };
-  // CUDA's matrix units add fp8 in fewer bits than f32 has, whatever PyTorch's settings are.
-  const OptionsScope precision(TENON_CALL_ALLOW_TF32);
+  const OptionsScope precision(coarse_sums_option());
   run(op<"scaled_matmul">(),
       {output(wide), a, b, scale(a_scale), scale(b_scale), bias, wide.scalar_type()});
   if (has_fp8(out)) {

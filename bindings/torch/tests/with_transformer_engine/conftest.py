@@ -28,3 +28,12 @@ def device(request, te):
     yield chosen
     allowed = "tenon::" if request.param == "minimal:0" else ()
     assert [name for name in tenon.torch.fallbacks() if not name.startswith(allowed)] == []
+
+
+@pytest.fixture(autouse=True)
+def coarse_sums(request):
+    """The emulation adds fp8 in f32, so the device does too unless a test asks for the default."""
+    flags = torch.backends.cuda.matmul
+    flags.allow_fp16_reduced_precision_reduction = getattr(request, "param", False)
+    yield
+    flags.allow_fp16_reduced_precision_reduction = True

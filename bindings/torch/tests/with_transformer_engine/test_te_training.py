@@ -33,6 +33,7 @@ def precision(te, name):
 # Rounding to bfloat16 first moves some values to the next fp8, which is up to a quarter away.
 @pytest.mark.parametrize("device", ["minimal:0", "opencl:0", "cuda:0"], indirect=True)
 @pytest.mark.parametrize("name, tolerance", [("bf16", 0.02), ("delayed", 0.1), ("current", 0.1)])
+@pytest.mark.parametrize("coarse_sums", [True], indirect=True)
 def test_fifty_steps_in_bfloat16(te, device, name, tolerance):
     scope, fp8 = precision(te, name)
     layer = new_layer(te, params_dtype=torch.bfloat16)
