@@ -36,6 +36,8 @@ class Attention : AttentionScores {
   }
 
  private:
+  static constexpr int64_t kVectorPair = 32;
+
   // The softmax of one query so far: its largest score, and the sum of exp(score - top).
   template <class T>
   struct Running {
@@ -60,7 +62,10 @@ class Attention : AttentionScores {
       for (int64_t row = 0; row < rows; ++row) {
         T* line = scores + row * count;
         const int64_t seen = scale_and_mask(call, queries, row, key, line);
-        const int64_t weighed = weigh(line, seen, running[row], sums + row * columns, columns);
+        // Keys that weigh nothing fill the last vectors, which are slow to take lane by lane.
+        const int64_t padded = std::min(count, divide_up(seen, kVectorPair) * kVectorPair);
+        std::fill(line + seen, line + padded, -std::numeric_limits<T>::infinity());
+        const int64_t weighed = weigh(line, padded, running[row], sums + row * columns, columns);
         with_dropout<T>(call, queries, row, key, weighed,
                         [&](int64_t i, T factor) { line[i] *= factor; });
         std::fill(line + weighed, line + count, 0);

@@ -12,6 +12,7 @@
 #include "described.hpp"
 #include "element_loops.hpp"
 #include "ops/families/catalog.hpp"
+#include "vector_loops.hpp"
 #include "walk.hpp"
 #include "workspace.hpp"
 
@@ -58,6 +59,7 @@ class MapPlan final : public Described {
     for (size_t node = 0; node < map.nodes().size(); ++node) {
       if (map.nodes()[node].kind == Map::Node::kApply) add_function(call, map, node, made);
     }
+    stay_in_bf16(call, map);
     const tenon_dtype result = steps_.back().function.result;
     writer_ = Writer(tensor(call, 0).dtype, result);
 
@@ -154,6 +156,20 @@ class MapPlan final : public Described {
     }
     cost_ += cost_of(node.function);
     made[{value, TENON_NO_DTYPE}] = add(step);
+  }
+
+  // One function of bf16 tensors may have a loop that widens and rounds in registers.
+  void stay_in_bf16(const tenon_call& call, const Map& map) {
+    const auto inputs = std::span(map.nodes()).first(map.nodes().size() - 1);
+    const auto is_bf16 = [&](const Map::Node& node) {
+      return node.kind == Map::Node::kInput && node.dtype == TENON_BF16 &&
+             tensor(call, node.arg).dtype == TENON_BF16;
+    };
+    if (tensor(call, 0).dtype != TENON_BF16 || !std::ranges::all_of(inputs, is_bf16)) return;
+    const ElementLoop loop = vector_loops().bf16_element_loop(map.nodes().back().function);
+    if (loop == nullptr) return;
+    for (Step& step : steps_) step.reader = Reader(TENON_BF16, TENON_BF16);
+    steps_.back().function = {.loop = loop, .result = TENON_BF16};
   }
 
   // Inputs are read when a function wants them, straight into the dtype that it takes.

@@ -52,31 +52,51 @@ HWY_INLINE T add_up(int64_t count, const Term& term) {
 
 // ---- The pointwise functions that gain by vector code of their own. ----
 
-template <int kInputs, class Function>
+template <class Stored, int kInputs, class Function>
 void apply(void* out, const void* const* inputs, int64_t count) {
-  const auto* x = static_cast<const float*>(inputs[0]);
-  const auto* y = static_cast<const float*>(inputs[kInputs - 1]);
+  using Word = std::conditional_t<sizeof(Stored) == 2, uint16_t, float>;
+  const auto* x = static_cast<const Word*>(inputs[0]);
+  const auto* y = static_cast<const Word*>(inputs[kInputs - 1]);
+  auto* to = static_cast<Word*>(out);
   each<float>(count, [=](auto d, int64_t i) HWY_ATTR {
-    hn::StoreU(Function()(d, hn::LoadU(d, x + i), hn::LoadU(d, y + i)), d,
-               static_cast<float*>(out) + i);
+    if constexpr (sizeof(Stored) == 2) {
+      store_half<Stored>(d, Function()(d, load<Stored>(d, x + i), load<Stored>(d, y + i)), to + i);
+    } else {
+      hn::StoreU(Function()(d, hn::LoadU(d, x + i), hn::LoadU(d, y + i)), d, to + i);
+    }
   });
 }
 
-template <int kInputs, class Function>
+template <class Stored, int kInputs, class Function>
 constexpr ElementLoop loop_of(Function /*function*/) {
-  return apply<kInputs, Function>;
+  return apply<Stored, kInputs, Function>;
+}
+
+using NamedLoop = std::pair<std::string_view, ElementLoop>;
+
+ElementLoop loop_named(std::span<const NamedLoop> loops, std::string_view function) {
+  const auto found = std::ranges::find(loops, function, &NamedLoop::first);
+  return found == loops.end() ? nullptr : found->second;
 }
 
 // `result` is of the vector `x`, and of `y` if there are two inputs.
-#define LOOP(inputs, result)                                                   \
-  loop_of<inputs>([]([[maybe_unused]] auto d, auto x, [[maybe_unused]] auto y) \
-                      __attribute__((always_inline)) HWY_ATTR { return result; })
+#define LOOP(inputs, result)                                                           \
+  loop_of<Stored, inputs>([]([[maybe_unused]] auto d, auto x, [[maybe_unused]] auto y) \
+                              __attribute__((always_inline)) HWY_ATTR { return result; })
+
+// Those that models spend the most on.
+template <class Stored>
+ElementLoop common_element_loop(std::string_view function) {
+  static constexpr NamedLoop kLoops[] = {{"add", LOOP(2, x + y)},
+                                         {"sub", LOOP(2, x - y)},
+                                         {"mul", LOOP(2, (x * y))},
+                                         {"silu", LOOP(1, gated(d, x, x))}};
+  return loop_named(kLoops, function);
+}
 
 ElementLoop f32_element_loop(std::string_view function) {
-  static constexpr std::pair<std::string_view, ElementLoop> kLoops[] = {
-      {"add", LOOP(2, x + y)},
-      {"sub", LOOP(2, x - y)},
-      {"mul", LOOP(2, (x * y))},
+  using Stored = float;
+  static constexpr NamedLoop kLoops[] = {
       {"div", LOOP(2, x / y)},
       {"sqrt", LOOP(1, hn::Sqrt(x))},
       {"rsqrt", LOOP(1, hn::Set(d, 1) / hn::Sqrt(x))},
@@ -107,17 +127,14 @@ ElementLoop f32_element_loop(std::string_view function) {
       {"erfc", LOOP(1, erfc(d, x))},
       {"erfinv", LOOP(1, erfinv(d, x))},
       {"sigmoid", LOOP(1, gated(d, hn::Set(d, 1), x))},
-      {"silu", LOOP(1, gated(d, x, x))},
       {"gelu", LOOP(1, gelu(d, x))},
       {"gelu_tanh", LOOP(1, gelu_tanh(d, x))},
       {"silu_gradient", LOOP(2, (x * gated_slope(d, y, y)))},
       {"gelu_gradient", LOOP(2, (x * gelu_slope(d, y)))},
       {"gelu_tanh_gradient", LOOP(2, (x * gelu_tanh_slope(d, y)))}};
 #undef LOOP
-  for (const auto& [name, loop] : kLoops) {
-    if (name == function) return loop;
-  }
-  return nullptr;
+  const ElementLoop common = common_element_loop<float>(function);
+  return common != nullptr ? common : loop_named(kLoops, function);
 }
 
 template <class Half>
@@ -500,6 +517,7 @@ const VectorLoops* all_loops() {
   static const VectorLoops loops = {
       .target = hwy::TargetName(HWY_TARGET),
       .f32_element_loop = f32_element_loop,
+      .bf16_element_loop = common_element_loop<BF16>,
       .f16 = {widen<F16>, narrow<F16>},
       .bf16 = {widen<BF16>, narrow<BF16>},
       .f32_rows = kRowLoops<float>,

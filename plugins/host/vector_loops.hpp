@@ -82,8 +82,10 @@ using RandomLoop = void (*)(T* out, const Distribution& distribution, uint64_t s
 
 struct VectorLoops {
   const char* target;  // "AVX2"
-  ElementLoop (*f32_element_loop)(
-      std::string_view function);  // Null where a plain loop does as well.
+  // Null where a plain loop does as well.
+  ElementLoop (*f32_element_loop)(std::string_view function);
+  // The same on inputs and a result that are stored as bf16. Most functions have none.
+  ElementLoop (*bf16_element_loop)(std::string_view function);
   HalfLoops f16;
   HalfLoops bf16;
   RowLoops<float> f32_rows;

@@ -25,6 +25,8 @@ PEER = "torch"
 CONTEXT_GIB = 1  # What a process takes of the GPU's memory before it has any tensor.
 SHORT_SECONDS = 2e-3  # A shorter operator is called ten times between two waits for the device.
 RACE_SECONDS = 3  # Slow workloads get fewer turns, to stay near this.
+# Dense products take a GPU to its power limit, and its lowered clock would slow the next side.
+REST_SECONDS = 0.1
 
 Lane = dict[str, Worker]  # By setting, and PEER.
 Measured = Iterator[tuple[str, list[Case]]]
@@ -39,7 +41,8 @@ class Side:
     results: str  # The file that has those of its first step.
     peak_bytes: int
 
-    def turn(self, calls: int) -> float:
+    def turn(self, calls: int, rest: float = 0) -> float:
+        time.sleep(rest)
         return float(self.worker.call("side.turn", self.make, calls))
 
 
@@ -143,7 +146,8 @@ class Rounds:
         first = [side.turn(1) for side in sides]
         calls = [10 if family(name) == "K" and it < SHORT_SECONDS else 1 for it in first]
         turns = 1 if self.rehearsal else max(3, min(7, int(RACE_SECONDS / sum(first))))
-        measures = (partial(side.turn, n) for side, n in zip(sides, calls, strict=True))
+        rest = REST_SECONDS if family(name) == "K" else 0
+        measures = (partial(side.turn, n, rest) for side, n in zip(sides, calls, strict=True))
         return dict(zip(sides, race(*measures, turns=turns, warm=0), strict=True))
 
 

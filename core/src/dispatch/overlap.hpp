@@ -32,6 +32,8 @@ class QuickOverlap {
     return has_every_pair_;
   }
 
+  const void* data() const { return pairs_.data(); }  // What apart() reads.
+
  private:
   struct Pair {
     TensorPlace out;

@@ -1,4 +1,5 @@
 #include "core/src/dispatch/plan_cache.hpp"
+#include "core/src/base/spin_lock.hpp"
 #include "core/src/dispatch/planner.hpp"
 
 #include <absl/container/flat_hash_map.h>
@@ -14,6 +15,11 @@ namespace {
 // lengths vary uses some dozens for each length.
 constexpr size_t kMaxPlans = 16384;
 constexpr size_t kMaxWords = size_t{1} << 22;
+
+void prefetch(const void* start, size_t bytes) {
+  for (size_t at = 0; at < bytes; at += kCacheLine)
+    __builtin_prefetch(offset_by(start, static_cast<int64_t>(at)));
+}
 
 template <class Take>
 bool visit_tensor(const tenon_tensor& tensor, const Take& take) {
@@ -108,6 +114,11 @@ class PlanCache {
   int& depth = call_depth;
 
  private:
+  struct Entry {
+    std::shared_ptr<const Plan> plan;
+    size_t place = 0;  // In `in_order_`, as a hint.
+  };
+
   // By value, which lets a call that needs no search keep its request in registers.
   [[gnu::noinline, gnu::flatten]] const Plan& find(const Request request, Args args) {
     uint64_t hash = 0;
@@ -118,8 +129,21 @@ class PlanCache {
     });
     if (!readable) refuse_unreadable(request, args);
     const auto found = plans_.find(hash);
-    if (found != plans_.end() && serves(*found->second, request, args)) return *found->second;
-    return add(request, args, hash);
+    if (found == plans_.end()) return add(request, args, hash);
+    const auto& [plan, place] = found->second;
+    prefetch_after(place);
+    return serves(*plan, request, args) ? *plan : add(request, args, hash);
+  }
+
+  // A program tends to repeat its calls in their first order, and thousands of plans do not fit the
+  // CPU's cache. A plan is fetched one call before what it points to.
+  void prefetch_after(size_t place) const {
+    if (place + 2 >= in_order_.size()) return;
+    const Plan& next = *in_order_[place + 1];
+    prefetch(in_order_[place + 2], sizeof(Plan));
+    prefetch(next.signature.data(), next.signature.size() * sizeof(uint64_t));
+    prefetch(next.overlap.data(), 2 * kCacheLine);
+    prefetch(next.state, 2 * kCacheLine);
   }
 
   // A schema or a kernel may call operators itself, and so may a plan's destructor. So plans are
@@ -139,12 +163,15 @@ class PlanCache {
       return true;
     });
     words_ += plan->signature.size();
-    if (auto other = std::exchange(plans_[hash], plan)) displaced_.push_back(std::move(other));
+    Entry other = std::exchange(plans_[hash], {plan, in_order_.size()});
+    if (other.plan) displaced_.push_back(std::move(other.plan));
+    in_order_.push_back(plan.get());
     return *plan;
   }
 
   void prepare_to_drop() {
     latest_ = {};
+    in_order_.clear();
     for (HeldPlan* held = innermost; held != nullptr; held = held->outer_) {
       held->reference_ = held->plan_.shared_from_this();
     }
@@ -153,7 +180,8 @@ class PlanCache {
   // By operator, with inference apart. Most calls are like the last, and then match in one pass.
   // Operators that share a slot drive each other out, so there is room for thousands.
   std::array<const Plan*, 8192> latest_{};
-  absl::flat_hash_map<uint64_t, std::shared_ptr<const Plan>> plans_;
+  absl::flat_hash_map<uint64_t, Entry> plans_;
+  std::vector<const Plan*> in_order_;  // Those that were made since the last was dropped.
   // Those that such a call made for the very signature that was being added.
   std::vector<std::shared_ptr<const Plan>> displaced_;
   size_t words_ = 0;

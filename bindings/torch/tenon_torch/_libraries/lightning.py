@@ -52,6 +52,7 @@ _FABRIC: Changes = {
         "num_cuda_devices",
         "is_cuda_available",
         "_is_ampere_or_later",
+        "_check_cuda_matmul_precision",
         "_clear_cuda_memory",
     ),
     "connector": _in_both("_Connector"),
