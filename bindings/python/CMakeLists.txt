@@ -26,6 +26,10 @@ endif()
 set(package ${PROJECT_BINARY_DIR}/python/tenon)
 set(torch_packages torch transformer_engine)  # Each is bindings/torch/tenon_NAME.
 set(torch_autoload ${root}/bindings/torch/_tenon_autoload.py)
+# The portable kernels' library, which those of torch.compile are built on too.
+set(kernel_library codegen/kernels/library codegen/kernels/group codegen/kernels/total
+    families/pointwise/integer_math families/pointwise/float_math families/pointwise/more_math)
+list(TRANSFORM kernel_library REPLACE ".+" "${root}/ops/\\0.tn")
 file(GLOB modules CONFIGURE_DEPENDS package/*.py package/py.typed)
 
 nanobind_add_module(tenon_python_core NB_DOMAIN tenon NB_SUPPRESS_WARNINGS NOMINSIZE

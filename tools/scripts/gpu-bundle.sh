@@ -40,7 +40,8 @@ for link in "$bundle"/lib/libtenon{,_ops}.so; do
 done
 cp -- "$source"/tools/bench/{*.py,libtorch_*.cpp,stopwatch.hpp} "$bundle/bench"
 # The Python package is built on the host, for its interpreter.
-tar -C "$source" -c --exclude={__pycache__,tests} {plugin_api,core,ops}/include bindings |
+tar -C "$source" -c --exclude={__pycache__,tests} {plugin_api,core,ops}/include bindings \
+  ops/codegen/kernels ops/families/pointwise |
   tar -C "$bundle/source" -x
 cp -- "$source/tools/scripts/gpu-bundle-run.sh" "$bundle/run.sh"
 printf '%s\n' "${tests[@]}" >"$bundle/tests/programs.txt"

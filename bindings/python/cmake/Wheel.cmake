@@ -2,6 +2,7 @@
 set(destination ${SKBUILD_PLATLIB_DIR}/tenon)
 install(TARGETS tenon_python_core DESTINATION ${destination})
 install(FILES ${modules} ${package}/_core.pyi ${package}/ops.pyi DESTINATION ${destination})
+install(FILES ${kernel_library} DESTINATION ${destination}/kernels)
 foreach(name IN LISTS torch_packages)
   install(DIRECTORY ${root}/bindings/torch/tenon_${name}/ DESTINATION ${destination}/${name} OPTIONAL
           PATTERN __pycache__ EXCLUDE)

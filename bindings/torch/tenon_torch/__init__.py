@@ -27,6 +27,7 @@ from . import (
     _devices,
     _distributed,
     _dlpack,
+    _inductor,
     _libraries,
     _optimizers,
     _platform,
@@ -112,6 +113,7 @@ def _install(fallback: str) -> None:
     _data_parallel.install()
     _distributed.install()
     _dlpack.install()
+    _inductor.install()
     _optimizers.install()
     _platform.graphs.guard_optimizers()
     _profiling.install()

@@ -3,11 +3,14 @@
 import re
 import traceback
 import warnings
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+import compiling
 import tenon.torch
 from sweeps import Verdict
 from zoo import Example, Maker
@@ -94,6 +97,20 @@ def train(example: Example, device: torch.device, autocast: bool) -> None:
     nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
     torch.optim.AdamW(model.parameters()).step()
     assert all(p.cpu().isfinite().all() for p in model.parameters()), "a weight is not finite"
+
+
+def compiled(make: Maker) -> Maker:
+    """Its models are compiled where they run on a Tenon device."""
+
+    def forward(eager: Any, compiled: Any, model: nn.Module, **inputs: Any) -> Any:
+        return (eager if next(model.parameters()).is_cpu else compiled)(**inputs)
+
+    def make_compiled() -> Example:
+        model, inputs = make()
+        model.forward = partial(forward, model.forward, compiling.compiled(model.forward), model)
+        return model, inputs
+
+    return make_compiled
 
 
 def check(make: Maker, device: torch.device, autocast: bool = False) -> Verdict:

@@ -20,11 +20,13 @@ def work(options: argparse.Namespace) -> None:
     tenon.torch.register([options.device])
     torch.backends.cudnn.allow_tf32 = False
     device = tenon.torch.device(options.device)
-    sweeps.work(
-        options,
-        zoo.ARCHITECTURES,
-        lambda name: architecture_checks.check(zoo.ARCHITECTURES[name], device, options.autocast),
-    )
+
+    def check(name: str) -> sweeps.Verdict:
+        make = zoo.ARCHITECTURES[name]
+        make = architecture_checks.compiled(make) if options.compiled else make
+        return architecture_checks.check(make, device, options.autocast)
+
+    sweeps.work(options, zoo.ARCHITECTURES, check)
 
 
 def main(arguments: list[str]) -> int:

@@ -25,6 +25,7 @@ def work(options: argparse.Namespace) -> None:
     import opinfo_checks
 
     checker = opinfo_checks.Checker(options.device, options.dtype, options.also, options.samples)
+    checker.compiles = options.compiled
     sweeps.work(
         options,
         checker.operators,

@@ -12,6 +12,7 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
 
+import compiling
 import tenon.torch
 
 # Relative and absolute. PyTorch's own comparison of a device with the CPU allows 1e-3 for float32.
@@ -131,6 +132,15 @@ def views(op: Any, args: Any, kwargs: Any) -> Any:
     return written
 
 
+def compiled(op: Any) -> Any:
+    function = op.get_op()
+    made = compiling.compiled(lambda *args, **kwargs: function(*args, **kwargs))
+    made.inplace_variant = torch.compile(
+        lambda *args, **kwargs: op.inplace_variant(*args, **kwargs)
+    )
+    return made
+
+
 def gradients(op: Any, args: Any, kwargs: Any) -> Any:
     results = [result for result in tensors_in(op(*args, **kwargs)) if result.requires_grad]
     seeded = torch.Generator().manual_seed(0)
@@ -175,7 +185,7 @@ class Checker:
         self.dtype = getattr(torch, dtype)
         self.also = also
         self.samples = samples
-        self.used_the_device = False
+        self.compiles = self.used_the_device = False
         self.operators = {op.full_name: op for op in op_db if op.supports_dtype(self.dtype, "cpu")}
 
     def check(self, name: str) -> tuple[str, str]:
@@ -237,7 +247,7 @@ class Checker:
                 raise
             return []  # This sample does not suit this form.
         tenon.torch.reset_fallbacks()
-        actual = way(op, *ours)
+        actual = way(compiled(op) if self.compiles else op, *ours)
         ran_on_cpu = list(tenon.torch.fallbacks())
         torch.accelerator.synchronize()
         self.used_the_device |= any(

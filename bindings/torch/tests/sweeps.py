@@ -5,6 +5,7 @@ with parser(), and calls run(). That starts the script again with --shard, where
 """
 
 import argparse
+import contextlib
 import json
 import os
 import random
@@ -27,6 +28,8 @@ def parser(description: str) -> argparse.ArgumentParser:
     common.add_argument("--seed", type=int, default=0)
     common.add_argument("--jobs", type=int, default=1)
     common.add_argument("--json", type=Path, help="write each verdict there")
+    common.add_argument("--compiled", action="store_true", help="through torch.compile")
+    common.add_argument("--as-gpu", action="store_true", help="with the kernels of a GPU, if so")
     common.add_argument("--shard", type=int, help=argparse.SUPPRESS)
     common.add_argument("--skip", type=int, help=argparse.SUPPRESS)
     return common
@@ -41,9 +44,12 @@ def work(
         sys.exit(f"there is no such case: {', '.join(sorted(unknown))}")
     random.Random(options.seed).shuffle(names)
     names = [name for name in names if not options.only or name in options.only][: options.slice]
-    for name in names[options.shard :: options.jobs][options.skip :]:
-        print(json.dumps([name, "failed", "the process died"]), flush=True)
-        print(json.dumps([name, *check(name)]), flush=True)
+    import compiling
+
+    with compiling.planned_as_for_a_gpu() if options.as_gpu else contextlib.nullcontext():
+        for name in names[options.shard :: options.jobs][options.skip :]:
+            print(json.dumps([name, "failed", "the process died"]), flush=True)
+            print(json.dumps([name, *check(name)]), flush=True)
 
 
 def run_shard(command: list[str]) -> Verdicts:

@@ -6,6 +6,7 @@
 #include "autocast.hpp"
 #include "events.hpp"
 #include "fallback.hpp"
+#include "generated.hpp"
 #include "generator.hpp"
 #include "graphs.hpp"
 #include "memory.hpp"
@@ -150,6 +151,31 @@ IValue captures_now(std::span<const IValue> /*args*/) {
   return open_captures != 0 && is_capturing(current_stream());
 }
 
+// Whether it builds the dialect, and whether it is a CPU.
+IValue compiler_facts(std::span<const IValue> args) {
+  tenon_device* device = device_at(index_in(args[0]));
+  uint32_t dialect = 0;
+  const bool compiles = tenon_device_dialect(device, &dialect) == TENON_OK;
+  const uint32_t flags = fetch<const tenon_device_info*>(tenon_device_describe, device)->flags;
+  return c10::List<bool>({compiles, (flags & TENON_DEVICE_CPU) != 0});
+}
+
+IValue build(std::span<const IValue> args) {
+  return build_kernel(index_in(args[0]), args[1].toStringRef(),
+                      {args[2].toStringRef(), args[3].toInt(), args[4].toInt(), args[5].toInt(),
+                       args[6].toBool(), args[7].toBool()});
+}
+
+IValue release(std::span<const IValue> args) {
+  release_kernel(args[0].toInt());
+  return {};
+}
+
+IValue launch(std::span<const IValue> args) {
+  return launch_kernel(args[0].toInt(), args[1].toInt(), args[2].toListRef(), args[3].toListRef(),
+                       args[4].toListRef());
+}
+
 // Also of an index that no device has yet.
 IValue generator(std::span<const IValue> args) {
   TORCH_CHECK(args[0].toInt() >= 0 && args[0].toInt() < kMaxDevices,
@@ -255,6 +281,14 @@ TORCH_LIBRARY(tenon_bridge, library) {
   define<pool_of_graph>(library, "pool_of_graph(int graph) -> int");
   define<new_pool>(library, "new_pool() -> int");
   define<captures_now>(library, "is_capturing() -> bool");
+  define<compiler_facts>(library, "compiler_facts(int index) -> bool[]");
+  define<build>(library,
+                "build_kernel(int index, str source, str name, int tensors, int numbers, "
+                "int threads, bool may_fault, bool aligned) -> int");
+  define<release>(library, "release_kernel(int kernel) -> ()");
+  define<launch>(library,
+                 "launch_kernel(int kernel, int blocks, Tensor(a!)[] outputs, Tensor[] inputs, "
+                 "int[] numbers) -> bool");
   define<set_hidden>(library, "hide_devices(bool hidden) -> ()");
   define<generator>(library, "default_generator(int index) -> Generator");
   define<seed>(library, "seed_all(Generator like) -> ()");

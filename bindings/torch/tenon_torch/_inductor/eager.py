@@ -1,0 +1,88 @@
+"""What a compiled graph leaves to the eager operators."""
+
+import functools
+from typing import Any
+
+import torch
+from torch._inductor import graph, lowering
+from torch._inductor.ops_handler import OpsHandler
+from torch._inductor.virtualized import V
+from torch._subclasses import fake_impls
+from torch.utils._pytree import tree_leaves
+
+from .._devices import DEVICE_TYPE
+from .arithmetic import Arithmetic
+from .operations import Operations
+from .target import target_of
+
+aten = torch.ops.aten
+
+
+def is_ours(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.device.type == DEVICE_TYPE
+
+
+@functools.cache
+def _lacks_function(name: str) -> bool:
+    """Inductor names a pointwise operation as ATen does."""
+    name = name.removeprefix("special_").removesuffix("_")
+    is_known = hasattr(Operations, name) or hasattr(Arithmetic(), name)
+    return name in vars(OpsHandler) and not is_known and name not in ("sort", "bucketize", "dot")
+
+
+def _is_left(node: torch.fx.Node) -> bool:
+    values = tree_leaves([it.meta.get("val") for it in (node, *node.all_input_nodes)])
+    ours = [it for it in values if is_ours(it)]
+    if not ours or not isinstance(node.target, torch._ops.OpOverload):
+        return False
+    packet = node.target.overloadpacket
+    # Inductor may reorder the axes that it reduces, which would number the elements otherwise.
+    if packet in (aten.argmax, aten.argmin) and (*node.args, node.kwargs.get("dim"))[1] is None:
+        return bool(ours[-1].dim() > 1)
+    dtypes = target_of(ours[0].device).dtypes
+    has_other_dtype = any(isinstance(it, torch.Tensor) and it.dtype not in dtypes for it in values)
+    return has_other_dtype or _lacks_function(packet.__name__)
+
+
+def _has_our_device() -> bool:
+    return any(device.type == DEVICE_TYPE for device in V.graph.device_node_mapping)
+
+
+def _convolution_like_ours(usual: Any, mode: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
+    """PyTorch takes the results on a device that it does not know to be contiguous."""
+    results = usual(mode, op, *args, **kwargs)
+    factors = args[1:3] if op is aten.convolution_backward.default else args[:2]
+    formats = {*map(torch._prims_common.suggest_memory_format, factors)} - {torch.contiguous_format}
+    if not is_ours(args[0]) or args[0].dtype == torch.float64 or not formats:
+        return results
+
+    def laid_out(result: Any) -> Any:
+        is_image = result is not None and result.dim() > 1
+        return torch.empty_like(result, memory_format=min(formats, key=str)) if is_image else result
+
+    with mode:
+        return tuple(map(laid_out, results)) if isinstance(results, tuple) else laid_out(results)
+
+
+def install() -> None:
+    is_unsupported = graph.fallback_node_due_to_unsupported_type
+    lacks_atomics = lowering.needs_fallback_due_to_atomic_add_limitations
+    scatters_eagerly = lowering.use_scatter_fallback
+
+    def is_left(node: torch.fx.Node, *args: Any, **kwargs: Any) -> bool:
+        return is_unsupported(node, *args, **kwargs) or _is_left(node)
+
+    # The eager kernels add up a scatter in a fixed order, where atomics would not.
+    def scatter_is_left(op: Any, reduction: str | None, *args: Any) -> bool:
+        return (reduction is not None and DEVICE_TYPE in args) or scatters_eagerly(
+            op, reduction, *args
+        )
+
+    graph.fallback_node_due_to_unsupported_type = is_left
+    lowering.use_scatter_fallback = scatter_is_left
+    lowering.needs_fallback_due_to_atomic_add_limitations = lambda dtype: (
+        _has_our_device() or lacks_atomics(dtype)
+    )
+    fakes = fake_impls.op_implementations_dict
+    for op in (aten.convolution.default, aten.convolution_backward.default):
+        fakes[op] = functools.partial(_convolution_like_ours, fakes[op])
