@@ -25,7 +25,8 @@ def work(options: argparse.Namespace) -> None:
     import opinfo_checks
 
     checker = opinfo_checks.Checker(options.device, options.dtype, options.also, options.samples)
-    checker.compiles = options.compiled
+    if options.compiled:
+        checker.compile_from_now_on()
     sweeps.work(
         options,
         checker.operators,

@@ -188,6 +188,11 @@ class Checker:
         self.compiles = self.used_the_device = False
         self.operators = {op.full_name: op for op in op_db if op.supports_dtype(self.dtype, "cpu")}
 
+    def compile_from_now_on(self) -> None:
+        """Some of OpInfo's wrappers turn fake tensors off, which Inductor's first graph needs."""
+        torch.compile(torch.sin)(torch.ones(1, device=self.device))
+        self.compiles = True
+
     def check(self, name: str) -> tuple[str, str]:
         op = self.operators[name]
         offered = {

@@ -25,8 +25,10 @@ def install() -> None:
 
 
 def _teach_dynamo(dynamo: ModuleType) -> None:
+    from . import recomputing
     from .interface import Interface
 
+    recomputing.install()
     dynamo.device_interface.register_interface_for_device(DEVICE_TYPE, Interface)
 
 

@@ -39,6 +39,9 @@ def _is_left(node: torch.fx.Node) -> bool:
     # Inductor may reorder the axes that it reduces, which would number the elements otherwise.
     if packet in (aten.argmax, aten.argmin) and (*node.args, node.kwargs.get("dim"))[1] is None:
         return bool(ours[-1].dim() > 1)
+    # With ceil_mode, Inductor's gradient counts the part of a window that lies past the padding.
+    if packet in (aten.avg_pool2d_backward, aten.avg_pool3d_backward) and node.args[5]:
+        return True
     dtypes = target_of(ours[0].device).dtypes
     has_other_dtype = any(isinstance(it, torch.Tensor) and it.dtype not in dtypes for it in values)
     return has_other_dtype or _lacks_function(packet.__name__)

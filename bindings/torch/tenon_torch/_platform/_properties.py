@@ -20,6 +20,10 @@ class DeviceProperties:
     major: int
     minor: int
 
+    @property
+    def gcnArchName(self) -> str:
+        return self.architecture
+
 
 def get_device_properties(device: DeviceLike = None) -> DeviceProperties:
     found = DEVICES[index_of(device)]
