@@ -184,6 +184,8 @@ def llama_sample(form: Form) -> Step:
             pad_token_id=0,
             output_scores=True,
             return_dict_in_generate=True,
+            # With that, generate() compiles its step itself, with mode="reduce-overhead".
+            cache_implementation="static" if form.compiled else None,
         ).scores[0]
 
     return form.inference(llama(form), sample)

@@ -86,6 +86,31 @@ def workloads(results: Results, letter: str) -> str:
     return table(head + ["Peak memory on `cuda`"] * has_memory, lines)
 
 
+def compiled(results: Results) -> str:
+    def over_eager(name: str) -> str:
+        eager = f"W{name[1:]}"
+        if name == "I" or not {name, eager} <= results.keys():
+            return ""
+        return f"{results[name][0].ours / results[eager][0].ours:.2f}"
+
+    names = [name for name in (*WORKLOADS, "I") if family(name) == "I"]
+    lines = [
+        [name, ROWS[name].work, peers(results, [name]), ratio(results, name), over_eager(name)]
+        + [ratio(results, f"{name}.{part}") if name != "I" else "" for part in ("cold", "memory")]
+        for name in names
+    ]
+    head = [
+        "Row",
+        "Work",
+        "`torch.cuda`",
+        "On `cuda`",
+        "Over Tenon's eager",
+        "First step",
+        "Peak memory",
+    ]
+    return table(head, lines)
+
+
 def line(results: Results, id: str) -> list[str]:
     row = ROWS[id]
     if id not in results:
@@ -104,7 +129,7 @@ def line(results: Results, id: str) -> list[str]:
 
 def others(results: Results) -> str:
     head = ["Row", "Work", "Tenon", "Peer", "Ratio", "Target", "Other cases, with their ratios"]
-    return table(head, [line(results, id) for id in ROWS if family(id) not in "WUK"])
+    return table(head, [line(results, id) for id in ROWS if family(id) not in "WUKI"])
 
 
 def hardware(machines: dict[str, str]) -> str:
@@ -158,7 +183,7 @@ def main() -> None:
     except (OSError, ValueError, KeyError, TypeError) as error:
         sys.exit(f"error: expected a bench.json that run.py measured: {error!r}")
     parts = {letter: workloads(results, letter) for letter in "WUK"}
-    parts |= {"others": others(results), "hardware": hardware(machines)}
+    parts |= {"I": compiled(results), "others": others(results), "hardware": hardware(machines)}
     readme = ROOT / "README.md"
     try:
         texts = {

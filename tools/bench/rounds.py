@@ -40,6 +40,7 @@ class Side:
     make: str
     results: str  # The file that has those of its first step.
     peak_bytes: int
+    first_seconds: float
 
     def turn(self, calls: int, rest: float = 0) -> float:
         time.sleep(rest)
@@ -73,7 +74,8 @@ class Rounds:
                 yield from self.round(dict(zip(take(waiting, count, room), lanes, strict=False)))
 
     def new_lane(self, stack: ExitStack) -> Lane:
-        alone = {"OMP_NUM_THREADS": "1"}
+        # torch.compile starts with nothing cached.
+        alone = {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_CACHE_DIR": str(self.folder / "inductor")}
         lane = {name: self.new_worker(alone | it.environment) for name, it in SETTINGS.items()}
         lane[PEER] = self.new_worker(alone)
         for worker in lane.values():
@@ -113,7 +115,7 @@ class Rounds:
             if worker.process is None:
                 worker.call("side.choose", self.device(side), side != PEER, self.rehearsal)
             files = {make: str(self.folder / f"{side}-{make}") for make in makes}
-            return [Side(worker, *it, worker.call("side.prepare", *it)) for it in files.items()]
+            return [Side(worker, *it, *worker.call("side.prepare", *it)) for it in files.items()]
         except RuntimeError as error:
             log(f"error: {name} on {side}: {error}")
             return []
@@ -137,6 +139,8 @@ class Rounds:
                 log(f"error: {id} is wrong, so its ratio of {ours / theirs:.3f} does not count")
                 continue
             yield id, [Case("", ours, theirs)]
+            if f"{id}.cold" in self.ids:
+                yield f"{id}.cold", [Case("", *(side.first_seconds for side in pair))]
             if f"{id}.memory" in self.ids:
                 # The CPU of a rehearsal counts no bytes.
                 ours, theirs = (side.peak_bytes / 2**20 or 1 for side in pair)

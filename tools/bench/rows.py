@@ -4,7 +4,7 @@ import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
-from workloads import SETTINGS, WORKLOADS, family, row_id
+from workloads import APART, COMPILED_TARGET, SETTINGS, WORKLOADS, family, row_id
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,21 @@ def workload_rows(letter: str) -> dict[str, Row]:
     for name, it in WORKLOADS.items():
         if family(name) != letter:
             continue
-        for setting in SETTINGS:
+        for setting in it.settings:
             peer = "FlashAttention-2" if it.flash and setting != "cuda" else "torch.cuda"
             target = it.targets.get(setting)
             rows[row_id(name, setting)] = Row(it.work, peer, unit, target, it.make, ROUNDS)
         if letter != "K":
             target = 1.05 if letter == "W" else None
             rows[f"{name}.memory"] = Row("peak memory", "torch.cuda", "MiB", target, "", ROUNDS)
-    if letter != "K":
+        if letter == "I":
+            target = None if name == APART else 1
+            rows[f"{name}.cold"] = Row("the first step", "torch.cuda", "s", target, "", ROUNDS)
+    if letter == "I":
+        rows[letter] = Row(
+            "geometric mean of I1 to I7", "torch.cuda", unit, COMPILED_TARGET, "", SUMMARY
+        )
+    elif letter != "K":
         for setting, each in SETTINGS.items():
             target = each.mean_target if letter == "W" else None
             mean = Row("geometric mean", "torch.cuda", unit, target, "", SUMMARY)
@@ -56,7 +63,7 @@ def moving(work: str, target: float, measure: str) -> Row:
     return Row(work, COPY, "GB/s", target, measure, awkward_target=0.7)
 
 
-ROWS = workload_rows("W") | workload_rows("U") | workload_rows("K") | {
+ROWS = workload_rows("W") | workload_rows("U") | workload_rows("I") | workload_rows("K") | {
     "G1": Row("launch an empty kernel", "cuLaunchKernel", "us", 1.03, "program_rows.driver"),
     "G2": Row("add 256 floats", "an empty launch", "us", 1.10, "program_rows.driver"),
     "G3": Row("record an event, wait on it", "the driver", "us", 1.15, "program_rows.driver"),
@@ -156,7 +163,7 @@ def worst(row: Row, cases: list[Case]) -> Case:
 
 def parts_of(mean: str) -> list[str]:
     """The rows that a mean such as W.opencl is taken over."""
-    return [name + mean[1:] for name in WORKLOADS if family(name) == family(mean)]
+    return [name + mean[1:] for name in WORKLOADS if family(name) == family(mean) and name != APART]
 
 
 def with_means(results: Results) -> Results:

@@ -67,8 +67,8 @@ def chosen(args: argparse.Namespace) -> list[str]:
     if wrong := [name for name in settings if name not in SETTINGS]:
         raise RuntimeError(f"there is no setting {wrong[0]!r}, only {', '.join(SETTINGS)}")
     wanted = {known[name.lower()] for name in rows or known}
-    # A program's memory is measured with its time.
-    wanted |= {name.removesuffix(".memory") for name in wanted}
+    # A program's memory and its first step are measured with its time.
+    wanted |= {name.removesuffix(".memory").removesuffix(".cold") for name in wanted}
     return [
         id
         for id in ids

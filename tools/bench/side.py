@@ -43,18 +43,24 @@ def sample(result: Tensor) -> Tensor:
     return result.detach().flatten()[::stride].cpu().float()
 
 
-def prepare(make: str, file: str) -> int:
-    """Saves the first step's results, and warms up. Gives the peak bytes of a later step."""
+def prepare(make: str, file: str) -> tuple[int, float]:
+    """Saves the first step's results, and warms up.
+
+    Gives the peak bytes of a later step, and the seconds of the first.
+    """
     torch.manual_seed(0)
     step = steps[make] = find(make)(form)
-    torch.save([sample(result) for result in step()], file)
+    start = time.perf_counter()
+    results = [sample(result) for result in step()]
+    first_seconds = time.perf_counter() - start
+    torch.save(results, file)
     if any(sample(result).isnan().any() for result in step()):
         raise RuntimeError("the second step gives NaN")
     on_device("synchronize")
     on_device("reset_peak_memory_stats")
     step()
     on_device("synchronize")
-    return int(on_device("max_memory_allocated"))
+    return int(on_device("max_memory_allocated")), first_seconds
 
 
 def difference(ours: Tensor, theirs: Tensor) -> float:

@@ -10,7 +10,6 @@ from torch._inductor.utils import run_and_get_code
 from torch.utils.checkpoint import checkpoint
 
 import support
-import tenon.torch
 from compiling import compiled
 
 
@@ -22,7 +21,9 @@ class Block(nn.Module):
 
     def attend(self, x):
         heads = self.project(x).unflatten(-1, (3, 32)).transpose(1, 2)
-        return F.scaled_dot_product_attention(heads, heads[:, :1], heads[:, 1:2], is_causal=True, enable_gqa=True)
+        return F.scaled_dot_product_attention(
+            heads, heads[:, :1], heads[:, 1:2], is_causal=True, enable_gqa=True
+        )
 
     def forward(self, x):
         x = F.gelu(self.norm(self.convolve(x))).flatten(2).mT
@@ -38,7 +39,9 @@ def step(model, x, autocast=False):
 
 def test_a_training_step_on_any_device(device):
     model, x = Block(), torch.randn(2, 8, 5, 5)
-    for ours, expected in zip(step(compiled(copy.deepcopy(model).to(device)), x.to(device)), step(model, x), strict=True):
+    for ours, expected in zip(
+        step(compiled(copy.deepcopy(model).to(device)), x.to(device)), step(model, x), strict=True
+    ):
         assert ours.device == device
         support.same(ours, expected, rtol=1e-4, atol=1e-5)
     assert support.aten_fallbacks() == {}
@@ -69,6 +72,34 @@ def test_the_gradient_of_a_window_past_the_padding(host):
     support.same(x.grad[0, 0], torch.tensor([1 / 7] * 3 + [1 / 7 + 1 / 6] * 4 + [1 / 6] * 2))
 
 
+@pytest.mark.parametrize(
+    ("attends", "is_dropped"),
+    [
+        (lambda query, key: key <= query, True),
+        (lambda query, key: (query >= 0).expand(-1, len(key)), True),
+        (lambda query, key: key <= query + 4, False),
+        (lambda query, key: (key <= query) & (key > query - 9), False),
+        (lambda query, key: key <= query[:1], False),
+    ],
+)
+def test_a_constant_mask_is_dropped_if_it_is_causal_or_hides_nothing(host, attends, is_dropped):
+    def attend(x):
+        mask = attends(
+            torch.arange(20, device=x.device)[:, None], torch.arange(24, device=x.device)
+        )
+        return F.scaled_dot_product_attention(x[:, :, :20], x, x, mask)
+
+    def with_gradient(function, x):
+        y = function(x.requires_grad_())
+        return y, *torch.autograd.grad(y.square().sum(), x)
+
+    x = torch.randn(2, 2, 24, 16)
+    results, code = run_and_get_code(with_gradient, compiled(attend), x.to(host))
+    for ours, expected in zip(results, with_gradient(attend, x), strict=True):
+        support.same(ours, expected, rtol=1e-4, atol=1e-4)
+    assert ("INFINITE" not in "".join(code)) == is_dropped
+
+
 def test_a_convolutions_layout_is_foreseen(host):
     x = torch.randn(2, 8, 5, 5, device=host).contiguous(memory_format=torch.channels_last)
     weight = torch.randn(4, 8, 3, 3, device=host)
@@ -87,7 +118,11 @@ by_columns.register_fake(torch.empty_like)
 
 def test_what_the_back_end_lacks_is_an_eager_call_of_any_layout(host):
     def function(x, at):
-        rare = torch.special.bessel_j0(x) + x.to(torch.float8_e4m3fn).float() + torch.nextafter(x, x + 1)
+        rare = (
+            torch.special.bessel_j0(x)
+            + x.to(torch.float8_e4m3fn).float()
+            + torch.nextafter(x, x + 1)
+        )
         return by_columns(rare).cumsum(0).index_add(0, at, x).sort()[0] * torch.fft.fft(x).abs()
 
     x, at = torch.randn(4, 6), torch.tensor([1, 1, 3, 1])
@@ -156,17 +191,21 @@ def test_a_graph_may_span_devices(host):
 
 
 @pytest.mark.parametrize("device", ["opencl:0", "sim:0", "cuda:0"], indirect=True)
-def test_waits_between_streams_survive(device):
+@pytest.mark.parametrize("is_generic", [False, True])
+def test_waits_between_streams_survive(device, is_generic):
     torch.tenon.set_device(device)
-    side, earlier = torch.tenon.Stream(), torch.tenon.Stream()
+    module, kind = (
+        (torch.accelerator, torch.Stream) if is_generic else (torch.tenon, torch.tenon.Stream)
+    )
+    side, earlier, done = kind(), kind(), torch.Event()
 
     def function(x):
-        torch.tenon.current_stream().wait_stream(earlier)
-        y = x * 2
-        side.wait_stream(torch.tenon.current_stream())
-        with torch.tenon.stream(side):
+        side.wait_stream(earlier)
+        with side if is_generic else torch.tenon.stream(side):
+            y = x * 2
             z = (y @ y).sin()
-        torch.tenon.current_stream().wait_stream(side)
+            done.record()
+        module.current_stream().wait_event(done)
         return z + y
 
     made, x = compiled(function), torch.zeros(64, 64, device=device)
@@ -187,9 +226,13 @@ def test_a_second_process_builds_no_kernel_and_another_device_gets_its_own(tmp_p
         print(round(y[4].item(), 4), counters["inductor"]["fxgraph_cache_hit"])
         """
     compiler = tmp_path / "cc"
-    compiler.write_text(f'#!/bin/sh\ncase "$*" in *-shared*) echo >>{tmp_path}/built ;; esac\nexec cc "$@"\n')
+    compiler.write_text(
+        f'#!/bin/sh\ncase "$*" in *-shared*) echo >>{tmp_path}/built ;; esac\nexec cc "$@"\n'
+    )
     compiler.chmod(0o755)
-    usual = dict(TENON_TORCH="cuda", TORCHINDUCTOR_CACHE_DIR=str(tmp_path), TENON_HOST_COMPILER=str(compiler))
+    usual = dict(
+        TENON_TORCH="cuda", TORCHINDUCTOR_CACHE_DIR=str(tmp_path), TENON_HOST_COMPILER=str(compiler)
+    )
     assert support.run_python(source, TENON_DEVICE="host", **usual).stdout == "1.4624 0\n"
     built = (tmp_path / "built").read_text()
     assert support.run_python(source, TENON_DEVICE="host", **usual).stdout == "1.4624 1\n"

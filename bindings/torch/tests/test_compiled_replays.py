@@ -20,7 +20,9 @@ def device(request):
 def replays(monkeypatch):
     """The graph of each replay so far."""
     seen, replay = [], torch.tenon.CUDAGraph.replay
-    monkeypatch.setattr(torch.tenon.CUDAGraph, "replay", lambda self: (seen.append(self), replay(self)))
+    monkeypatch.setattr(
+        torch.tenon.CUDAGraph, "replay", lambda self: (seen.append(self), replay(self))
+    )
     return seen
 
 
@@ -33,7 +35,9 @@ def test_no_replay_overwrites_a_result_that_is_held(device, replays, size):
     function = replaying(lambda x, y: (x * 2 + y, x[1:]))
     inputs = [torch.full((size,), float(at), device=device) for at in range(12)]
     kept = [function(x, x[:1].expand(size)) for x in inputs]
-    assert [(y[-1].item(), rest[0].item()) for y, rest in kept] == [(3 * at, at) for at in range(12)]
+    assert [(y[-1].item(), rest[0].item()) for y, rest in kept] == [
+        (3 * at, at) for at in range(12)
+    ]
     del kept[:], replays[:]
     for x in inputs:
         assert function(x, x[:1].expand(size))[0][0] == 3 * x[0]
@@ -80,9 +84,14 @@ def test_training_replays_both_ways(device, replays, passes):
 
 def test_what_cannot_be_captured_runs_launch_by_launch(host, replays):
     x = torch.eye(3, device=host)
-    for function in (lambda x, k: torch.linalg.det(x + 1) * k.to(host), lambda x, k: (x.sum() + 1) * k):
+    for function in (
+        lambda x, k: torch.linalg.det(x + 1) * k.to(host),
+        lambda x, k: (x.sum() + 1) * k,
+    ):
         function = replaying(function)
-        assert [function(x, torch.tensor(float(k))).item() for k in range(4)] == pytest.approx([0, 4, 8, 12])
+        assert [function(x, torch.tensor(float(k))).item() for k in range(4)] == pytest.approx(
+            [0, 4, 8, 12]
+        )
     function = replaying(lambda x: torch.linalg.det(x + 1))
     assert [function(x).item() for _ in range(4)] == pytest.approx([4] * 4) and not replays
 

@@ -25,10 +25,11 @@ def install() -> None:
 
 
 def _teach_dynamo(dynamo: ModuleType) -> None:
-    from . import recomputing
+    from . import recomputing, streams
     from .interface import Interface
 
     recomputing.install()
+    streams.install()
     dynamo.device_interface.register_interface_for_device(DEVICE_TYPE, Interface)
 
 

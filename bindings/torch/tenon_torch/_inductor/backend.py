@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch._inductor import choices, scheduler
 from torch._inductor.codegen import common
-from torch._inductor.custom_graph_pass import CustomGraphModulePass
+from torch._inductor.custom_graph_pass import CustomGraphModulePass, CustomGraphPass
 
 from .._devices import DEVICE_TYPE
 from . import activations, eager, runtime
+from .masks import drop_plain_masks
 from .products import replace_products
 from .scheduling import Scheduling
 from .target import Target, target_of
@@ -44,6 +45,16 @@ class _Passes(CustomGraphModulePass):  # type: ignore[misc]
         return repr((_version(), sorted(_targets.items())))
 
 
+class _JointPasses(CustomGraphPass):  # type: ignore[misc]
+    """On the forward and the backward graph at once, before what is saved has been chosen."""
+
+    def __call__(self, graph: torch.fx.Graph) -> None:
+        drop_plain_masks(graph)
+
+    def uuid(self) -> str:
+        return _version()
+
+
 def compile_fx(
     usual: Any, devices: set[torch.device], module: Any, inputs: Any, *args: Any, **kwargs: Any
 ) -> Any:
@@ -51,7 +62,10 @@ def compile_fx(
     if not all(target.has_compiler for target in targets.values()):
         return torch._dynamo.lookup_backend("aot_eager")(module, inputs)
     _targets.update(targets)
-    kwargs["config_patches"] = {**(kwargs.get("config_patches") or {}), **_SETTINGS}
+    passes = {
+        "joint_custom_post_pass": torch._inductor.config.joint_custom_post_pass or _JointPasses()
+    }
+    kwargs["config_patches"] = {**passes, **(kwargs.get("config_patches") or {}), **_SETTINGS}
     return usual(module, inputs, *args, **kwargs)
 
 

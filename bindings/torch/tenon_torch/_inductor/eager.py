@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch._inductor import graph, lowering
 from torch._inductor.ops_handler import OpsHandler
-from torch._inductor.virtualized import V
 from torch._subclasses import fake_impls
 from torch.utils._pytree import tree_leaves
 
@@ -47,8 +46,17 @@ def _is_left(node: torch.fx.Node) -> bool:
     return has_other_dtype or _lacks_function(packet.__name__)
 
 
-def _has_our_device() -> bool:
-    return any(device.type == DEVICE_TYPE for device in V.graph.device_node_mapping)
+def _put(
+    usual: Any, table: Any, indices: Any, values: Any, accumulate: bool, *args: Any, **kwargs: Any
+) -> Any:
+    has_mask = any(it is not None and it.get_dtype().itemsize == 1 for it in indices)
+    if not accumulate or has_mask or table.get_device().type != DEVICE_TYPE:
+        return usual(table, indices, values, accumulate, *args, **kwargs)
+    sizes = table.get_size()
+    put = lowering.index_put_fallback(
+        table if sizes else lowering.view(table, [1]), indices, values, True
+    )
+    return put if sizes else lowering.view(put, [])
 
 
 def _convolution_like_ours(usual: Any, mode: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
@@ -69,7 +77,6 @@ def _convolution_like_ours(usual: Any, mode: Any, op: Any, *args: Any, **kwargs:
 
 def install() -> None:
     is_unsupported = graph.fallback_node_due_to_unsupported_type
-    lacks_atomics = lowering.needs_fallback_due_to_atomic_add_limitations
     scatters_eagerly = lowering.use_scatter_fallback
 
     def is_left(node: torch.fx.Node, *args: Any, **kwargs: Any) -> bool:
@@ -83,9 +90,7 @@ def install() -> None:
 
     graph.fallback_node_due_to_unsupported_type = is_left
     lowering.use_scatter_fallback = scatter_is_left
-    lowering.needs_fallback_due_to_atomic_add_limitations = lambda dtype: (
-        _has_our_device() or lacks_atomics(dtype)
-    )
+    lowering.index_put_impl_ = functools.partial(_put, lowering.index_put_impl_)
     fakes = fake_impls.op_implementations_dict
     for op in (aten.convolution.default, aten.convolution_backward.default):
         fakes[op] = functools.partial(_convolution_like_ours, fakes[op])

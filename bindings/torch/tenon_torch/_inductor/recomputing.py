@@ -17,7 +17,9 @@ def _saving_state(device: torch.device, op: Any, *args: Any, **kwargs: Any) -> A
     return _platform.get_rng_state(device), op(*args, **kwargs)
 
 
-def _with_state(device: torch.device, state: torch.Tensor, op: Any, *args: Any, **kwargs: Any) -> Any:
+def _with_state(
+    device: torch.device, state: torch.Tensor, op: Any, *args: Any, **kwargs: Any
+) -> Any:
     current = _platform.get_rng_state(device)
     _platform.set_rng_state(state.cpu(), device)
     try:
@@ -26,26 +28,33 @@ def _with_state(device: torch.device, state: torch.Tensor, op: Any, *args: Any, 
         _platform.set_rng_state(current, device)
 
 
+def _device_of(args: Any, kwargs: Any) -> torch.device:
+    devices = (
+        getattr(it, "device", it) for it in args if isinstance(it, torch.Tensor | torch.device)
+    )
+    return torch.device(kwargs.get("device") or next(devices, "cpu"))
+
+
 def _extend(operator: Any, ours: Callable[..., Any], leading: int) -> None:
     """The random operator's own arguments follow so many."""
-    key = torch._C.DispatchKey.BackendSelect
-    usual = operator.py_kernels[key]
+    select = operator.py_kernels[torch._C.DispatchKey.BackendSelect]
+    cell = select.__closure__[select.__code__.co_freevars.index("impl_cpu")]
+    on_cpu = cell.cell_contents
 
-    def select(*args: Any, **kwargs: Any) -> Any:
-        if rng_prims.get_device(args[leading:], kwargs) != DEVICE_TYPE:
-            return usual(*args, **kwargs)
-        tensors = (it for it in args[leading:] if isinstance(it, torch.Tensor))
-        return ours(kwargs.get("device") or next(tensors).device, *args, **kwargs)
+    def on_either(*args: Any, **kwargs: Any) -> Any:
+        device = _device_of(args[leading:], kwargs)
+        return (
+            ours(device, *args, **kwargs) if device.type == DEVICE_TYPE else on_cpu(*args, **kwargs)
+        )
 
-    operator.py_kernels[key] = select
-    operator._dispatch_cache.clear()
-    # The kernels for tracing call it directly.
-    for kernel in operator.python_key_table.values():
-        for cell in kernel.__closure__ or ():
-            if cell.cell_contents is usual:
-                cell.cell_contents = select
+    cell.cell_contents = on_either
 
 
 def install() -> None:
+    """The device goes the CPU's way, and parts from it there."""
+    kind_of = rng_prims.get_device
+    rng_prims.get_device = lambda *call: (
+        "cpu" if _device_of(*call).type == DEVICE_TYPE else kind_of(*call)
+    )
     _extend(rng_prims.run_and_save_rng_state, _saving_state, 1)
     _extend(rng_prims.run_with_rng_state, _with_state, 2)

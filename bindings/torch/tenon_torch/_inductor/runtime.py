@@ -131,12 +131,15 @@ def bits_of(number: float, is_double: bool) -> int:
 
 
 def conform(
-    tensor: torch.Tensor, sizes: tuple[int, ...], strides: tuple[int, ...], *names: str
+    tensor: torch.Tensor, sizes: tuple[int, ...], strides: tuple[int, ...], *facts: object
 ) -> None:
-    """Lays an eager call's result out as Inductor has assumed, which a plugin's kernel may not."""
+    """Lays an eager call's result out as Inductor has assumed, which a plugin's kernel may not.
+
+    The last of the `facts` names the operator, unless the tensor is an input of the graph.
+    """
     try:
-        _check_layout(tensor, sizes, strides, *names)
+        _check_layout(tensor, sizes, strides)
     except AssertionError:
-        if not names or tensor.shape != sizes:
+        if facts[-1:] in ((), ("input",)) or tensor.shape != sizes:
             raise
         tensor.set_(tensor.new_empty_strided(sizes, strides).copy_(tensor))

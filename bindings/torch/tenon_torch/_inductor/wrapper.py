@@ -37,7 +37,7 @@ class Wrapper(PythonWrapperCodegen):  # type: ignore[misc]
         self.header.writeline(
             f"from {__package__} import replay as tenon_replay, runtime as tenon_runtime"
         )
-        self.header.writeline("assert_size_stride = tenon_runtime.conform")
+        self.header.writeline("assert_size_stride = assert_tensor_metadata = tenon_runtime.conform")
 
     def generate_after_suffix(self, result: Any) -> None:
         super().generate_after_suffix(result)

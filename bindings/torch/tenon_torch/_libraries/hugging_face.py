@@ -101,6 +101,7 @@ CHANGES: Changes = {
     "sentence_transformers.base.model": like_cuda("BaseModel.start_multi_process_pool"),
     "sentence_transformers.util.environment": [*like_cuda("get_device_name"), _check_choice],
     "transformers.cache_utils": like_cuda("Cache.update"),
+    "transformers.generation.utils": like_cuda("GenerationMixin._valid_auto_compile_criteria"),
     "transformers.integrations.accelerate": like_cuda("get_max_memory"),
     "transformers.modeling_attn_mask_utils": like_cuda(
         "_prepare_4d_causal_attention_mask_for_sdpa"
