@@ -10,7 +10,11 @@ set(environment ${TENON_SDK_DIR}/torch)
 set(common PYTHON ${environment}/bin/python
     NEEDS tenon_aten_kernels tenon_cli tenon_minimal tenon_opencl tenon_sim tenon_trace)
 # Whichever of the two starts first compiles the bridge, and the other waits for it.
-tenon_add_pytest(torch_pytest TESTS tests --ignore tests/test_models.py COST 120 ${common})
+tenon_add_pytest(torch_pytest COST 120 ${common}
+                 TESTS tests --ignore tests/test_models.py --ignore-glob */test_compile*.py)
+tenon_add_pytest(torch_compile_pytest COST 100 ${common}
+                 TESTS tests/test_compile.py tests/test_compiled_kernels.py
+                       tests/test_compiled_replays.py)
 tenon_add_pytest(torch_models_pytest TESTS tests/test_models.py LABELS model COST 60 ${common})
 foreach(subject architectures libraries pretrained programs)
   tenon_add_pytest(torch_${subject}_pytest TESTS tests/whole_models/test_${subject}.py LABELS model

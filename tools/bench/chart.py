@@ -28,7 +28,7 @@ def vertical_line(x: int, top: int, bottom: int, color: str, width: int = 1) -> 
 
 
 def label(id: str) -> str:
-    setting = id.partition(".")[2]
+    setting = "compiled" if family(id) == "I" else id.partition(".")[2]
     return ROWS[id].work + (f", {setting}" if setting else "")
 
 
@@ -38,7 +38,7 @@ def svg(results: Results) -> str:
         id: target_of(ROWS[id], worst(ROWS[id], cases))
         for id, cases in results.items()
         if (family(id) == "U" and ("." not in id or ROWS[id].process == SUMMARY))
-        or (family(id) in "WKGC" and ROWS[id].target and not id.endswith(".memory"))
+        or (family(id) in "WIKGC" and ROWS[id].target and not id.endswith((".memory", ".cold")))
     }
     bottom = TOP + LINE * len(targets)
     parts = [text(10, 20, "Tenon's speed over its peer's. The black mark is the target.")]

@@ -140,7 +140,7 @@ class Rounds:
                 continue
             yield id, [Case("", ours, theirs)]
             if f"{id}.cold" in self.ids:
-                yield f"{id}.cold", [Case("", *(side.first_seconds for side in pair))]
+                yield f"{id}.cold", [Case("", pair[0].first_seconds, pair[1].first_seconds)]
             if f"{id}.memory" in self.ids:
                 # The CPU of a rehearsal counts no bytes.
                 ours, theirs = (side.peak_bytes / 2**20 or 1 for side in pair)

@@ -10,6 +10,7 @@ import torch.distributed as dist
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ._devices import DEVICE_TYPE
+from ._patching import untraced
 
 # Each writes its first argument, but for `send` and the barriers.
 OPERATORS = [
@@ -33,7 +34,7 @@ def install() -> None:
         op = getattr(torch.ops.c10d, name).default
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # That a kernel is replaced.
-            library.impl(op, _kernel(op), "PrivateUse1", with_keyset=True)
+            library.impl(op, untraced(_kernel(op)), "PrivateUse1", with_keyset=True)
 
 
 def _keep_the_cpu_in_default_groups() -> None:

@@ -17,6 +17,7 @@ import tenon
 
 from ._compositions.table import widened
 from ._devices import DEVICE_TYPE, DEVICES
+from ._patching import untraced
 
 _PLAIN_TYPES = {Tensor, torch.nn.Parameter}
 
@@ -26,7 +27,7 @@ def install() -> None:
     _replace("adam", _adam, adam)
     _replace("sgd", _sgd, {"momentum", "dampening", "nesterov"})
     for overload in ("", ".tensor_lr"):
-        torch.library.impl(f"aten::_fused_adagrad_{overload}", "PrivateUse1", _adagrad)
+        torch.library.impl(f"aten::_fused_adagrad_{overload}", "PrivateUse1", untraced(_adagrad))
 
 
 def _replace(name: str, step: Callable[..., None], own_options: set[str]) -> None:

@@ -11,6 +11,14 @@ _ABSENT = object()
 _known_to_torchscript: list[object] = []  # Kept, so that their ids are never reused.
 
 
+def untraced(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """For a kernel in Python. Dynamo would compile it when a compiled function calls it eagerly."""
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(kernel.__code__, frames._FrameExecStrategy(skip, skip))
+    return kernel
+
+
 def replace(owner: object, name: str, replacement: object) -> None:
     # TorchScript knows PyTorch's functions by their ids, and could not compile a wrapper.
     builtins = torch.jit._builtins._get_builtin_table() if hasattr(torch.jit, "script") else {}

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._patching import untraced
+
 _libraries: list[torch.library.Library] = []  # A library's kernels last as long as it does.
 
 
@@ -51,7 +53,7 @@ def _scale(self: Any, other: Any, *, out: Tensor) -> Tensor:
 def install() -> None:
     library = torch.library.Library("aten", "IMPL", "SparsePrivateUse1")
     _libraries.append(library)
-    library.impl("_coalesce", _coalesce)
-    library.impl("sparse_mask", _mask)
-    library.impl("add.out", _add)
-    library.impl("mul.out", _scale)
+    library.impl("_coalesce", untraced(_coalesce))
+    library.impl("sparse_mask", untraced(_mask))
+    library.impl("add.out", untraced(_add))
+    library.impl("mul.out", untraced(_scale))

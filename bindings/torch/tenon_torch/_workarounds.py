@@ -4,6 +4,7 @@ import torch
 from torch.utils.flop_counter import flop_registry
 
 from ._devices import DEVICE_TYPE
+from ._patching import untraced
 
 
 def install() -> None:
@@ -37,7 +38,7 @@ def _avoid_fused_attention_layers() -> None:
         function.__code__ = code.replace(co_names=tuple(names))
     # The encoder asks this before it looks at the device.
     torch.library.impl(
-        "aten::_nested_tensor_from_mask_left_aligned", "PrivateUse1", _is_left_aligned
+        "aten::_nested_tensor_from_mask_left_aligned", "PrivateUse1", untraced(_is_left_aligned)
     )
 
 

@@ -129,6 +129,18 @@ def test_what_the_back_end_lacks_is_an_eager_call_of_any_layout(host):
     support.same(compiled(function, fullgraph=True)(x.to(host), at.to(host)), function(x, at))
 
 
+def test_a_kernel_in_python_is_not_compiled_when_it_is_called_between_graphs(host):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(str(graph.graph))
+        return graph
+
+    function = compiled(lambda x: torch.bincount(x + 1, minlength=4), backend=backend)
+    assert function(torch.tensor([0, 2, 2], device=host)).tolist() == [0, 1, 0, 2]
+    assert len(graphs) == 1
+
+
 def test_constants_branches_and_sizes_from_data(host):
     def function(x):
         table = torch.tensor([float(at * at) for at in range(20)], device=x.device)
@@ -177,6 +189,21 @@ def test_a_broadcast_product_that_is_summed_is_a_matmul(host, shapes, axes, keep
     for ours, expected in zip(results, with_gradients(product, "cpu"), strict=True):
         support.same(ours, expected, rtol=1e-4, atol=1e-4)
     assert all("mm(" in each for each in code) and "tenon_compiled_mul_sum" not in code[0]
+
+
+@pytest.mark.parametrize("mode", ["default", "max-autotune"])
+def test_an_optimizers_step_compiles_too(host, mode):
+    def train(model, x, compile):
+        optimizer = torch.optim.AdamW(model.parameters(), 0.01)
+        forward, update = compile(model), compile(optimizer.step)
+        for _ in range(3):
+            forward(x).sin().sum().backward()
+            update()
+        return model.weight
+
+    model, x = nn.Linear(8, 4), torch.randn(5, 8)
+    ours = train(copy.deepcopy(model).to(host), x.to(host), lambda it: compiled(it, mode=mode))
+    support.same(ours, train(model, x, lambda it: it))
 
 
 def test_a_graph_may_span_devices(host):

@@ -1,6 +1,7 @@
 """The kernels that torch.compile writes, against eager PyTorch on the CPU."""
 
 import contextlib
+import random
 
 import pytest
 import torch
@@ -70,11 +71,20 @@ def integers(a, b):
 
 # Each has the most kernels that its forward pass may take, and its arguments.
 CASES = {
-    "chain": (lambda x, y: F.gelu(x * y + 1) - F.gelu(x, approximate="tanh"), 1, normal(90, 200), normal(200)),
+    "chain": (
+        lambda x, y: F.gelu(x * y + 1) - F.gelu(x, approximate="tanh"),
+        1,
+        normal(90, 200),
+        normal(200),
+    ),
     "odd length": (lambda x: (x.sigmoid(), x > 0, x.double()), 1, half(1003)),
     "transposed": (lambda x, y: x + y.t(), 1, half(48, 80), half(80, 48)),
     "rotary": (rotary, 1, normal(4, 9, 32), normal(9, 32)),
-    "padding": (lambda x: F.pad(x, (3, 2, 1, 0), value=7) * F.pad(x, (2, 3, 0, 1), "reflect"), 1, normal(2, 5, 27)),
+    "padding": (
+        lambda x: F.pad(x, (3, 2, 1, 0), value=7) * F.pad(x, (2, 3, 0, 1), "reflect"),
+        1,
+        normal(2, 5, 27),
+    ),
     "layer norm": (lambda x, w: F.layer_norm(x + 100, (200,), w), 1, normal(37, 200), normal(200)),
     "long layer norm": (lambda x: F.layer_norm(x.exp(), (13001,)), 1, normal(9, 13004)[:, :13001]),
     "rms norm": (lambda x, w: F.rms_norm(x, (768,), w), 1, half(5, 768), half(768)),
@@ -83,16 +93,41 @@ CASES = {
     "few long columns": (lambda x: (x.mean(0), x.std(0)), 4, normal(4099, 6)),
     "everything": (lambda x: ((x * x).sum(), x.var(), (x > 4).any()), 6, normal(300, 301)),
     "batch norm": (batch_norm, 3, normal(4, 16, 9, 9), normal(16), normal(16).abs(), normal(16)),
-    "channels last": (batch_norm, 3, channels_last(normal(8, 16, 9, 9)), normal(16), normal(16).abs(), normal(16)),
-    "places": (lambda x: (x.max(1), x.argmin(1), x.argmax(0), x.t().argmax()), 3, with_nan_and_ties(normal(40, 300))),
+    "channels last": (
+        batch_norm,
+        3,
+        channels_last(normal(8, 16, 9, 9)),
+        normal(16),
+        normal(16).abs(),
+        normal(16),
+    ),
+    "places": (
+        lambda x: (x.max(1), x.argmin(1), x.argmax(0), x.t().argmax()),
+        3,
+        with_nan_and_ties(normal(40, 300)),
+    ),
     "embedding": (lambda table, at: F.embedding(at, table) * 2, 1, normal(50, 24), whole(50, 7, 3)),
-    "gather": (lambda x, at: x.gather(1, at) + x[:, at[0] - 20], 2, normal(6, 20), whole(20, 6, 16)),
-    "scatter": (lambda x, at: (x * 2).index_copy(1, at, x[:, :3].sin()), 2, normal(16, 9), torch.tensor([7, 0, 4])),
+    "gather": (
+        lambda x, at: x.gather(1, at) + x[:, at[0] - 20],
+        2,
+        normal(6, 20),
+        whole(20, 6, 16),
+    ),
+    "scatter": (
+        lambda x, at: (x * 2).index_copy(1, at, x[:, :3].sin()),
+        2,
+        normal(16, 9),
+        torch.tensor([7, 0, 4]),
+    ),
     "edits": (edits, 3, normal(5, 700), normal(5, 1)),
     "integers": (integers, 3, whole(100, 64), whole(7, 64) + 1),
-    "resampling": (lambda x: F.interpolate(F.max_pool2d(x, 3, 2), (7, 9), mode="bilinear"), 8, normal(2, 3, 11, 11)),
+    "resampling": (
+        lambda x: F.interpolate(F.max_pool2d(x, 3, 2), (7, 9), mode="bilinear"),
+        8,
+        normal(2, 3, 11, 11),
+    ),
     "empty": (lambda x: (x + 1, x.sum(0), x.sum(1)), 1, normal(0, 5)),
-}  # fmt: skip
+}
 
 
 def results(function, inputs, device, wants_gradients):
@@ -140,6 +175,52 @@ def test_sizes_that_change_share_their_kernels(device, name):
             check(name, made, [normal(rows, *x.shape[1:]), *others], device)
 
 
+def random_program(rng):
+    """Its inputs have any order of axes, gaps and broadcasts."""
+    shape = [rng.choice([1, 2, 3, 8, 12, 16, 33, 64]) for _ in range(rng.randint(1, 3))]
+    shape[rng.randrange(len(shape))] = rng.choice([24, 67, 256, 1000, 2048])
+
+    def operand(sizes):
+        order = rng.choice([range(len(sizes)), rng.sample(range(len(sizes)), len(sizes))])
+        memory = normal(*(sizes[axis] + rng.choice([0, 0, 5]) for axis in order))
+        memory = (4 * memory).round().to(rng.choice([torch.float32, torch.float16, torch.int16]))
+        whole = memory.permute([order.index(axis) for axis in range(len(sizes))])
+        return whole[tuple(map(slice, sizes))]
+
+    axis, other = rng.randrange(len(shape)), rng.randrange(len(shape))
+    cut = rng.randint(0, shape[axis])
+    steps = [
+        lambda x, y: x * y.cos(),
+        lambda x, y: x - x.mean((axis, other) if axis != other else axis, keepdim=True),
+        lambda x, y: x / (x.var(axis, correction=0, keepdim=True) + 1).sqrt(),
+        lambda x, y: x.softmax(axis) + y,
+        lambda x, y: x.where(y > 0, x.amax(other, keepdim=True)),
+        lambda x, y: x + y.argmax(axis, keepdim=True) % 4,
+        lambda x, y: torch.cat(x.split([cut, shape[axis] - cut], axis)[::-1], axis),
+        lambda x, y: x.flip(other) + x.roll(8, axis),
+        lambda x, y: x.transpose(axis, other).reshape(shape),
+        lambda x, y: x.gather(axis, y.long().abs().expand(shape) % shape[axis]),
+    ]
+    chosen = rng.choices(steps, k=4)
+
+    def program(x, y):
+        results = [x.float()]
+        for step in chosen:
+            results.append(step(results[-1], y.float()))
+        return results[2], results[-1], results[-1].mean(other)
+
+    return program, [operand(shape), operand([rng.choice([1, size, size]) for size in shape])]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_programs(device, seed):
+    program, inputs = random_program(random.Random(seed))
+    made = compiling.compiled(program, dynamic=seed % 5 == 4)
+    expected = results(program, inputs, "cpu", False)
+    for ours, theirs in zip(results(made, inputs, device, False), expected, strict=True):
+        support.same(ours, theirs, rtol=1e-4, atol=1e-4)
+
+
 def test_inputs_need_not_be_aligned(device):
     function = compiling.compiled(lambda x, out: out.copy_(x.float().softmax(1)))
     memory = half(2, 8 * 64 + 8)
@@ -147,7 +228,6 @@ def test_inputs_need_not_be_aligned(device):
         expected, ours = memory.clone(), memory.to(device)
         x, out = (row[offset:][: 8 * 64].view(8, 64) for row in expected)
         out.copy_(x.float().softmax(1))
-        function(*(ours[row].clone()[offset:][: 8 * 64].view(8, 64) for row in (0, 1)))
         function(
             ours[0].clone()[offset:][: 8 * 64].view(8, 64), ours[1, offset:][: 8 * 64].view(8, 64)
         )
@@ -190,6 +270,7 @@ def test_random_numbers_have_their_distributions_and_follow_the_seed(device):
         (lambda x, at: x[at] + 1, [2, 1, 1, 5]),
         (lambda x, at: x.index_put_((at,), x.new_full((4,), 9)), [9, 2, 3, 9]),
         (lambda x, at: x[torch.arange(4, device=x.device) * 3], [1, 4, 0, 0]),
+        (lambda x, at: (torch._assert_async((at >= 0).all(), "no"), x + 1)[1], [2, 3, 4, 5]),
         (lambda x, at: x.long() // at.clamp(0, 1), [0, 2, 0, 4]),
     ],
 )

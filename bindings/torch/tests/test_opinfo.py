@@ -23,6 +23,8 @@ import opinfo_checks
         "opencl:0 --seed 8 --slice 12 --samples 2 --also views",
         "opencl:0 --seed 6 --slice 12 --samples 3 --dtype bfloat16",
         "opencl:0 --seed 7 --slice 12 --samples 3 --dtype int64",
+        "opencl:0 --seed 9 --slice 15 --samples 2 --compiled",
+        "host:0 --seed 10 --slice 40 --samples 2 --also gradients --compiled --as-gpu",
         # Every sample of those in which one rounding shows.
         "opencl:0 --only grid_sampler_3d --also gradients",
         "opencl:0 --only logspace --dtype int64",

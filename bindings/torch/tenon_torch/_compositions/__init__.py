@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from .._patching import untraced
 from . import (
     arithmetic,
     bags,
@@ -114,5 +115,5 @@ def define_all() -> list[str]:
         head = str(op._schema).removeprefix("aten::").rpartition(" -> ")[0]
         library.define(re.sub(r"\([a-z]!\)", "", head) + " -> Tensor?[]")
         kernel = _listing_results(_with_defaults(op, composition))
-        library.impl(name, kernel, "CompositeExplicitAutograd")
+        library.impl(name, untraced(kernel), "CompositeExplicitAutograd")
     return list(compositions)

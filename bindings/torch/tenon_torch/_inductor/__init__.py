@@ -16,7 +16,9 @@ from .._imports import when_imported
 
 VERSIONS = "2.11 to 2.16"  # Of PyTorch, whose private interface the back end uses.
 
-_inside = threading.local()
+_MOVED = ImportError, AttributeError, KeyError, TypeError, ValueError
+_moved: list[Exception] = []
+_compiling = threading.local()
 
 
 def install() -> None:
@@ -25,12 +27,16 @@ def install() -> None:
 
 
 def _teach_dynamo(dynamo: ModuleType) -> None:
-    from . import recomputing, streams
-    from .interface import Interface
+    """Eager code imports it too, so what has moved is told only to one who compiles."""
+    try:
+        from . import recomputing, streams
+        from .interface import Interface
 
-    recomputing.install()
-    streams.install()
-    dynamo.device_interface.register_interface_for_device(DEVICE_TYPE, Interface)
+        dynamo.device_interface.register_interface_for_device(DEVICE_TYPE, Interface)
+        streams.install()
+        recomputing.install()
+    except _MOVED as error:
+        _moved.append(error)
 
 
 def _devices_of(module: torch.fx.GraphModule, inputs: Any) -> set[torch.device]:
@@ -44,34 +50,36 @@ def _devices_of(module: torch.fx.GraphModule, inputs: Any) -> set[torch.device]:
 
 @functools.cache
 def _backend() -> ModuleType:
-    try:
-        from . import backend
+    if not _moved:
+        try:
+            from . import backend
 
-        backend.install()
-    except (ImportError, AttributeError, KeyError, TypeError) as error:
-        raise RuntimeError(
-            f"torch.compile on Tenon works with PyTorch {VERSIONS}. In {torch.__version__} the "
-            f'interface of Inductor has moved ({error}). backend="aot_eager" does not need it.'
-        ) from error
-    return backend
+            backend.install()
+            return backend
+        except _MOVED as error:
+            _moved.append(error)
+    raise RuntimeError(
+        f"torch.compile on Tenon works with PyTorch {VERSIONS}. In {torch.__version__} a private "
+        f"interface has moved: {_moved[0]!r}"
+    ) from _moved[0]
 
 
 def _stand_before(inductor: Any) -> None:
     usual = inductor.compile_fx
 
     @functools.wraps(usual)
-    def compile_fx(
-        model_: torch.fx.GraphModule, example_inputs_: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        # It calls itself by this name.
-        if getattr(_inside, "is_so", False) or not (
-            devices := _devices_of(model_, example_inputs_)
-        ):
+    def compile_fx(model_: Any, example_inputs_: Any, *args: Any, **kwargs: Any) -> Any:
+        is_nested = getattr(_compiling, "is_so", False)  # It calls itself by this name.
+        devices = set() if is_nested else _devices_of(model_, example_inputs_)
+        if not devices:
             return usual(model_, example_inputs_, *args, **kwargs)
-        _inside.is_so = True
+        _compiling.is_so = True
         try:
             return _backend().compile_fx(usual, devices, model_, example_inputs_, *args, **kwargs)
+        except Exception as error:
+            error.add_note(f"Tenon's back end for torch.compile works with PyTorch {VERSIONS}.")
+            raise
         finally:
-            _inside.is_so = False
+            _compiling.is_so = False
 
     inductor.compile_fx = compile_fx

@@ -117,8 +117,8 @@ class Arithmetic:
             whole = (whole - least) % 256**dtype.itemsize + least
         return Value(literal(whole, holder_of(dtype)), dtype, index=sympy.Integer(whole))
 
-    def to_dtype(self, x: Any, dtype: torch.dtype, *hints: Any, **named_hints: Any) -> Value:
-        (x,) = self._alike((x,))
+    def to_dtype(self, given: Any, dtype: torch.dtype, *hints: Any, **named_hints: Any) -> Value:
+        (x,) = self._alike((given,))
         if holder_of(dtype) == x.holder and dtype.itemsize >= 4:
             return replace(x, dtype=dtype)
         source = x.holder.upper()

@@ -76,7 +76,7 @@ def position_in(axes: Sequence[Axis]) -> sympy.Expr:
 
 @dataclass(frozen=True)
 class Axes:
-    """An inner node runs along all axes, and an outer node only along those that are not reduced."""
+    """An inner node runs along all axes, and an outer one only along those that are kept."""
 
     outer: list[Axis]
     inner: list[Axis]

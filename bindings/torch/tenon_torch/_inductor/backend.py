@@ -9,6 +9,7 @@ import torch
 from torch._inductor import choices, scheduler
 from torch._inductor.codegen import common
 from torch._inductor.custom_graph_pass import CustomGraphModulePass, CustomGraphPass
+from torch._inductor.virtualized import V
 
 from .._devices import DEVICE_TYPE
 from . import activations, eager, runtime
@@ -58,6 +59,10 @@ class _JointPasses(CustomGraphPass):  # type: ignore[misc]
 def compile_fx(
     usual: Any, devices: set[torch.device], module: Any, inputs: Any, *args: Any, **kwargs: Any
 ) -> Any:
+    if V.aot_compilation is True:
+        raise NotImplementedError(
+            "AOTInductor cannot compile for a tenon device: use torch.compile"
+        )
     targets = {device.index: target_of(device) for device in devices}
     if not all(target.has_compiler for target in targets.values()):
         return torch._dynamo.lookup_backend("aot_eager")(module, inputs)

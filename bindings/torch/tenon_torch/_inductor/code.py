@@ -3,7 +3,7 @@
 import enum
 import itertools
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy
 import torch
@@ -65,7 +65,7 @@ class Code:
         self.outside = 0  # The section before the loop that is being written.
         self._sections: dict[int, list[str]] = defaultdict(list)
         self._loops: dict[int, str] = {}
-        self._known: dict[tuple[str, torch.dtype], Value] = {}
+        self._known: dict[Value, Value] = {}
         self._numbers = itertools.count()
 
     def open_loop(self, head: str) -> int:
@@ -95,14 +95,20 @@ class Code:
         operands = (variable,) if isinstance(value, str) else (variable, value)
         self.run(inline(f"{variable} = {value}", variable.dtype, *operands))
 
-    def keep(self, value: Value, kind: str = "", form: str = "{variable} = {value}") -> Value:
-        """Computes it once. A `form` of the caller's own covers all lanes by itself."""
-        key = form + kind + value.text, value.dtype
+    def keep(self, value: Value) -> Value:
+        """Computes it once."""
+        if value not in self._known:
+            self._known[value] = self.declare(value)
+            self.assign(self._known[value], value)
+        return self._known[value]
+
+    def keep_lanes(self, macro: str, arguments: Value) -> Value:
+        """The same by a macro that sets each lane of its last argument."""
+        key = replace(arguments, text=f"{macro}({arguments})")
         if key not in self._known:
-            variable = self._known[key] = self.declare(value, kind)
-            spread = value.spread if "=" in form else value.spread & ~Spread.LANE
-            text = form.format(variable=variable, value=value)
-            self.run(Value(text, value.dtype, spread, value.section))
+            lanes = self.declare(replace(arguments, spread=arguments.spread | Spread.LANE))
+            self.run(replace(arguments, text=f"{macro}({arguments}, {lanes})"))
+            self._known[key] = lanes
         return self._known[key]
 
     def text(self) -> str:

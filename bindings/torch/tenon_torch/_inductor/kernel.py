@@ -9,6 +9,7 @@ import sympy
 import torch
 from torch._inductor.virtualized import V
 
+from .._devices import DEVICE_TYPE
 from .axes import Axes, count_of, hint
 from .code import TRUE, Code, Spread, Value
 from .indices import Indices
@@ -65,7 +66,8 @@ class Kernel:
             buffer
             for node in nodes
             for buffer in node.get_buffer_names()
-            if V.graph.scheduler.can_buffer_be_removed_through_fusion(buffer, names)
+            if buffer in V.graph.removed_buffers
+            or V.graph.scheduler.can_buffer_be_removed_through_fusion(buffer, names)
         }
         self._tiling = tiling = choose_tiling(target, axes, self.local)
         if tiling.chunks is not None:
@@ -76,6 +78,8 @@ class Kernel:
         self._chunks = Spread.NONE if tiling.chunks == 1 else Spread.CHUNK
         self._lanes = Spread.NONE if tiling.lanes.count == 1 else Spread.LANE
         self._write()
+        if not self._parameters.written:  # It only asserts, and Tenon skips a call with no output.
+            self._parameters.tensor(f"torch.empty(1, device={DEVICE_TYPE!r})", writes=True)
 
     def _crossing_loops(self) -> set[str]:
         written: set[str] = set()
@@ -88,21 +92,19 @@ class Kernel:
         return crossing
 
     def _write(self) -> None:
-        code = self._code
-        operations = Operations(code, self._indices, self._reductions, self._axes, self.local)
-        outer = operations.outer = self._enter_items()
-        inner = None
+        outer = inner = self._enter_items()
+        operations = Operations(self._reductions, self._indices, self._axes, outer, self.local)
         for nodes in self._rounds:
-            for node in nodes:
-                if node not in self._axes.inner_nodes:
-                    operations.run(node, outer)
             along = [node for node in nodes if node in self._axes.inner_nodes]
+            for node in nodes:
+                if node not in along:
+                    operations.run(node, outer)
             has_loop = bool(along) and self._tiling.chunks is not None
-            if has_loop or (along and inner is None):
+            if has_loop or (along and inner is outer):
                 inner = self._enter_rows(outer.bounds)
-            for node in along if inner else ():
+            for node in along:
                 operations.run(node, inner)
-            code.outside += 2 * has_loop
+            self._code.outside += 2 * has_loop
 
     def _enter_items(self) -> Level:
         tiling, dtype = self._tiling, self._indices.dtype
@@ -125,7 +127,6 @@ class Kernel:
             end = self._indices.first(count)
             head = f"for (index_t start = 0; start < {end}; start += GROUP * CHUNKS)"
             number, section = f"start + {number}", self._code.open_loop(head)
-            number += f" /* {section} */"  # So that no value of another loop is taken for its own.
         is_exact = V.graph.sizevars.statically_known_multiple_of(
             count, tiling.group * (tiling.chunks or 1)
         )

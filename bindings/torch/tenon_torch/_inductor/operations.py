@@ -1,4 +1,4 @@
-"""What a node's body calls: Inductor's operations that touch memory, reduce, or know their place."""
+"""Inductor's operations that touch memory, reduce, or depend on an element's place."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 from .arithmetic import Arithmetic
 from .axes import Axes, position_in
-from .code import TRUE, Code, Spread, Value, both, holder_of, inline
+from .code import TRUE, Spread, Value, both, holder_of, inline
 from .indices import Indices
 from .parameters import real_name
 from .places import Bounds
@@ -31,16 +31,16 @@ class Level:
 
 class Operations(Arithmetic):
     def __init__(
-        self, code: Code, indices: Indices, reductions: Reductions, axes: Axes, local: set[str]
+        self, reductions: Reductions, indices: Indices, axes: Axes, outer: Level, local: set[str]
     ) -> None:
-        self.code, self.indices, self.reductions = code, indices, reductions
+        self.code, self.indices, self.reductions = reductions.code, indices, reductions
         self.parameters = indices.parameters
         self._axes, self._local = axes, local
         self._ranges = {axis.symbol: axis.size for axis in axes.outer + axes.inner}
         self._stored: dict[str, Value] = {}
         self._valid: dict[sympy.Symbol, Value] = {}  # Whether an index from data is in its range.
         self._indirect: dict[str, sympy.Symbol] = {}
-        self._level = Level(Bounds(), TRUE)
+        self._level = self._outer = outer
         self._mask = self._checked = TRUE
         self._scatters = False
 
@@ -121,8 +121,9 @@ class Operations(Arithmetic):
             excused = inline(f"({valid} | !{self._mask})", torch.bool, valid, self._mask)
             self._checked = both(self._checked, excused)
 
-    def device_assert_async(self, condition: Value, message: str) -> None:
+    def device_assert_async(self, condition: Value, message: str) -> Value:
         self.report(inline(f"!{condition}", torch.bool, condition))
+        return condition
 
     # ---- Memory. ----
 
@@ -155,9 +156,7 @@ class Operations(Arithmetic):
         )
         if not is_pack:
             return self._keep(f"{mask} ? LOAD({source}) : 0", dtype, place, mask)
-        lanes = inline(f"{source}, {mask}", dtype, place, mask)
-        lanes = replace(lanes, spread=lanes.spread | Spread.LANE)
-        return self.code.keep(lanes, form="LOAD_LANES({value}, {variable})")
+        return self.code.keep_lanes("LOAD_LANES", inline(f"{source}, {mask}", dtype, place, mask))
 
     def load_seed(self, name: str, offset: int) -> Value:
         return self.load(name, sympy.sympify(offset))
@@ -209,8 +208,6 @@ class Operations(Arithmetic):
         return self.reductions.fold(kind, term, counts)
 
     def store_reduction(self, name: str, index: sympy.Expr, value: Value) -> None:
-        inner, self._level = self._level, self.outer
+        inner, self._level = self._level, self._outer
         self.store(name, index, value)
         self._level = inner
-
-    outer: Level

@@ -47,11 +47,13 @@ def _matrices(factor: Tensor, *roles: list[int]) -> Tensor:
 
 def _replace(total: Node) -> None:
     product, result = total.args[0], total.meta["val"]
-    factors = [it.meta.get("val") if isinstance(it, Node) else None for it in product.args]
+    factors: list[Any] = [
+        it.meta.get("val") if isinstance(it, Node) else None for it in product.args
+    ]
     if not all(is_ours(it) and it.dtype == result.dtype for it in factors):
         return
     shape, summed = product.meta["val"].shape, total.args[1] or []
-    roles = _roles(*factors, shape, summed) if result.is_floating_point() else None
+    roles = _roles(factors[0], factors[1], shape, summed) if result.is_floating_point() else None
     if roles is None:
         return
     batch, rows, columns, depth = roles

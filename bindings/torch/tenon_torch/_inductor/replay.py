@@ -130,7 +130,7 @@ class _Replayer:
 
     def _place_of(self, at: int, tensor: Tensor) -> int | None:
         """The address at which a recording would read it, or None if it would read a copy."""
-        address = tensor.data_ptr()
+        address: int = tensor.data_ptr()
         if at in self._mutated or isinstance(tensor, torch.nn.Parameter):
             return address
         if self.is_backward and address in _returned:
@@ -159,6 +159,7 @@ class _Replayer:
         copied = [
             at for at, it in enumerate(inputs) if isinstance(it, Tensor) and places[at] is None
         ]
+        _platform.synchronize(self._index)  # An earlier fault is for the caller to hear of.
         try:
             with _platform.device(self._index):
                 recording = _Recording(self, inputs, copied)

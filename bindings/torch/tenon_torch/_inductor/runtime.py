@@ -49,7 +49,7 @@ def _source(description: Description, macros: dict[str, str | int]) -> str:
             f"#define integer_t tn_i{bits}\n#define unsigned_t tn_u{bits}",
             f"#define INTEGER(name) name##_i{bits}\n{library['integer_math']}",
         ]
-        called = set(re.findall(rf"(\w+)_f{bits}\(", text))
+        called = set(re.findall(rf"(\w+)_f{bits}\b", text))
         files = ["float_math"] * bool(called) + ["more_math"] * bool(called & _rare_functions())
         for file in files:
             parts += [

@@ -1,4 +1,4 @@
-"""Inductor's back end for the device: which nodes fuse, and the Python that launches their kernel."""
+"""Inductor's back end for the device: which nodes fuse, and how their kernel is launched."""
 
 import re
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """Ends a graph wherever a program orders its streams.
 
-AOTAutograd drops a wait or Inductor moves it, and either may run a stream's work on another. Between
-graphs each has the effect that it has in eager code.
+AOTAutograd drops a wait or Inductor moves it, and either may run a stream's work on another.
+Between graphs each has the effect that it has in eager code.
 """
 
 import functools

@@ -39,8 +39,10 @@ def target_of(device: torch.device) -> Target:
     found = DEVICES[index]
     most = max(1, min(512, found.max_block_threads, found.max_shared_bytes // 64))
     names = {f"torch.{dtype}" for dtype in found.dtypes}
+    has_compiler, is_cpu = bridge.compiler_facts(index)
     return Target(
-        *map(bool, bridge.compiler_facts(index)),
+        has_compiler,
+        is_cpu,
         max(1, found.compute_units),
         1 << most.bit_length() - 1,
         found.max_shared_bytes,

@@ -37,6 +37,13 @@ for options in ({"device_ids": [rank]}, unusual):
     train(shared, x.chunk(ranks)[rank].to(device), y.chunk(ranks)[rank].to(device))
     torch.testing.assert_close(copy.deepcopy(shared.module).cpu().state_dict(), alone.state_dict())
 
+# Small buckets have Dynamo cut the graph at each. The host has a compiler.
+host = tenon.torch.device("host:0")
+dist._DEFAULT_FIRST_BUCKET_BYTES = 64
+shared = nn.parallel.DistributedDataParallel(new_model(seed=rank).to(host), bucket_cap_mb=1e-4)
+train(torch.compile(shared), x.chunk(ranks)[rank].to(host), y.chunk(ranks)[rank].to(host))
+torch.testing.assert_close(shared.module.cpu().state_dict(), alone.state_dict())
+
 mine = torch.tensor([rank + 1.0], device=device)
 gathered = torch.empty(ranks, device=device)
 dist.all_gather_into_tensor(gathered, mine)

@@ -7,7 +7,10 @@ import architecture_checks
 import architectures
 
 
-@pytest.mark.parametrize("arguments", ["host:0", "opencl:0 --seed 2 --slice 40"])
+@pytest.mark.parametrize(
+    "arguments",
+    ["host:0", "opencl:0 --seed 2 --slice 40", "opencl:0 --seed 2 --slice 2 --compiled"],
+)
 def test_models_train_on_the_device_as_on_the_cpu(arguments):
     assert architectures.main(arguments.split()) == 0
 
