@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 import torch
+from torch.testing._internal import common_methods_invocations
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -189,8 +190,10 @@ class Checker:
         self.operators = {op.full_name: op for op in op_db if op.supports_dtype(self.dtype, "cpu")}
 
     def compile_from_now_on(self) -> None:
-        """Some of OpInfo's wrappers turn fake tensors off, which Inductor's first graph needs."""
-        torch.compile(torch.sin)(torch.ones(1, device=self.device))
+        """OpInfo's wrapper for seeds cannot be traced. No sample that is compared draws."""
+        common_methods_invocations.wrapper_set_seed = lambda op, *args, **kwargs: op(
+            *args, **kwargs
+        )
         self.compiles = True
 
     def check(self, name: str) -> tuple[str, str]:

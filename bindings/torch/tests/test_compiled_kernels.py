@@ -234,6 +234,11 @@ def test_inputs_need_not_be_aligned(device):
         support.same(ours, expected)
 
 
+def test_the_mean_of_nothing_is_nan(device):
+    results = compiling.compiled(lambda x: torch.var_mean(x, 0))(torch.ones(0, 3, device=device))
+    assert all(each.isnan().all() for each in results)
+
+
 def test_a_long_sum_keeps_its_digits(device):
     x = torch.full((600, 20000), 0.1)
     support.same(

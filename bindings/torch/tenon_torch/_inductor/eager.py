@@ -7,6 +7,7 @@ import torch
 from torch._inductor import graph, lowering
 from torch._inductor.ops_handler import OpsHandler
 from torch._subclasses import fake_impls
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_leaves
 
 from .._devices import DEVICE_TYPE
@@ -41,6 +42,8 @@ def _is_left(node: torch.fx.Node) -> bool:
     # With ceil_mode, Inductor's gradient counts the part of a window that lies past the padding.
     if packet in (aten.avg_pool2d_backward, aten.avg_pool3d_backward) and node.args[5]:
         return True
+    if packet is aten.var_mean and statically_known_true(ours[-1].numel() == 0):
+        return True  # Inductor's mean of nothing is 0.
     dtypes = target_of(ours[0].device).dtypes
     has_other_dtype = any(isinstance(it, torch.Tensor) and it.dtype not in dtypes for it in values)
     return has_other_dtype or _lacks_function(packet.__name__)
