@@ -101,6 +101,7 @@ def test_a_constant_mask_is_dropped_if_it_is_causal_or_hides_nothing(host, atten
 
 
 def test_a_convolutions_layout_is_foreseen(host):
+    compiled(torch.sin)(torch.ones(1, device=host))  # It installs the back end.
     x = torch.randn(2, 8, 5, 5, device=host).contiguous(memory_format=torch.channels_last)
     weight = torch.randn(4, 8, 3, 3, device=host)
     with torch._subclasses.FakeTensorMode() as mode:

@@ -25,6 +25,7 @@ import opinfo_checks
         "opencl:0 --seed 7 --slice 12 --samples 3 --dtype int64",
         "opencl:0 --seed 9 --slice 15 --samples 2 --compiled",
         "host:0 --seed 10 --slice 40 --samples 2 --also gradients --compiled --as-gpu",
+        "host:0 --compiled --also gradients --samples 6 --only native_batch_norm",
         # Every sample of those in which one rounding shows.
         "opencl:0 --only grid_sampler_3d --also gradients",
         "opencl:0 --only logspace --dtype int64",

@@ -12,7 +12,7 @@ from torch._inductor.custom_graph_pass import CustomGraphModulePass, CustomGraph
 from torch._inductor.virtualized import V
 
 from .._devices import DEVICE_TYPE
-from . import activations, eager, runtime
+from . import activations, eager, results, runtime
 from .masks import drop_plain_masks
 from .products import replace_products
 from .scheduling import Scheduling
@@ -94,4 +94,5 @@ def install() -> None:
         functools.partial(_split_factor, usual)
     )
     eager.install()
+    results.install()
     activations.install()

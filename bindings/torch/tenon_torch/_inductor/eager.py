@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch._inductor import graph, lowering
 from torch._inductor.ops_handler import OpsHandler
-from torch._subclasses import fake_impls
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_leaves
 
@@ -62,22 +61,6 @@ def _put(
     return put if sizes else lowering.view(put, [])
 
 
-def _convolution_like_ours(usual: Any, mode: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
-    """PyTorch takes the results on a device that it does not know to be contiguous."""
-    results = usual(mode, op, *args, **kwargs)
-    factors = args[1:3] if op is aten.convolution_backward.default else args[:2]
-    formats = {*map(torch._prims_common.suggest_memory_format, factors)} - {torch.contiguous_format}
-    if not is_ours(args[0]) or args[0].dtype == torch.float64 or not formats:
-        return results
-
-    def laid_out(result: Any) -> Any:
-        is_image = result is not None and result.dim() > 1
-        return torch.empty_like(result, memory_format=min(formats, key=str)) if is_image else result
-
-    with mode:
-        return tuple(map(laid_out, results)) if isinstance(results, tuple) else laid_out(results)
-
-
 def install() -> None:
     is_unsupported = graph.fallback_node_due_to_unsupported_type
     scatters_eagerly = lowering.use_scatter_fallback
@@ -94,6 +77,3 @@ def install() -> None:
     graph.fallback_node_due_to_unsupported_type = is_left
     lowering.use_scatter_fallback = scatter_is_left
     lowering.index_put_impl_ = functools.partial(_put, lowering.index_put_impl_)
-    fakes = fake_impls.op_implementations_dict
-    for op in (aten.convolution.default, aten.convolution_backward.default):
-        fakes[op] = functools.partial(_convolution_like_ours, fakes[op])
