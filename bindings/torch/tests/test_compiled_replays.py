@@ -62,6 +62,15 @@ def test_an_input_that_is_edited_is_edited_once_at_each_call(device, replays):
     assert [cache.tolist() for cache in caches] == [[2] * 5] * 2 and len(replays) >= 12
 
 
+def test_recordings_do_not_pile_up_the_inputs_that_they_have_edited(device):
+    function, held = replaying(lambda cache: cache.add_(1).sum()), []
+    for _ in range(10):
+        cache = torch.zeros(1 << 20, device=device)
+        assert [function(cache).item() / len(cache) for _ in range(3)] == [1, 2, 3]
+        held.append(torch.tenon.memory_allocated(device))
+    assert held[-1] <= held[1]
+
+
 @pytest.mark.parametrize("passes", [1, 2])
 def test_training_replays_both_ways(device, replays, passes):
     def train(model, device):

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from .. import _platform
 
@@ -19,6 +20,7 @@ Call = Callable[[list[Any]], Sequence[Any]]
 
 MOST_RECORDINGS = 64  # Of one graph. Past them, what none serves runs launch by launch.
 _MOST_ALIKE = 4  # For the same inputs.
+_MOST_WASTED = 8  # Recordings in a row whose inputs were gone before a second replay.
 _COPIED_BYTES = 1 << 20  # A result of up to this is copied out, so it may be kept for nothing.
 
 # The forward recordings, by the addresses of what they return. A backward pass finds those there.
@@ -55,6 +57,8 @@ class _Recording:
             for at, it in enumerate(own)
             if isinstance(it, Tensor) and at not in self._copies
         }
+        self._sources = [StorageWeakRef(own[at].untyped_storage()) for at in sources.values()]
+        self.replays = 0
         self._makers: list[Callable[[list[Any]], Any]] = []
         lent = {}
         for at, result in enumerate(results):
@@ -73,6 +77,10 @@ class _Recording:
         result = None
         self._lent = [(storage, _users(storage)) for storage in lent.values()]
 
+    def is_outdated(self) -> bool:
+        """Whether only its graph still keeps the memory of an input."""
+        return any(source.expired() for source in self._sources)
+
     def is_free(self) -> bool:
         return all(_users(storage) <= count for storage, count in self._lent)
 
@@ -82,6 +90,7 @@ class _Recording:
             given = [_distinct(it) if 0 in it.stride() else it for it in given]
             torch._foreach_copy_(list(self._copies.values()), given)
         self._graph.replay()
+        self.replays += 1
         return [make(inputs) for make in self._makers]
 
 
@@ -126,7 +135,7 @@ class _Replayer:
         self._moving: set[int] = set()
         self._seen: set[tuple[Any, ...]] = set()
         self._recordings: dict[tuple[Any, ...], list[_Recording]] = {}
-        self._can_record = True
+        self._can_record, self._wasted = True, 0
 
     def _place_of(self, at: int, tensor: Tensor) -> int | None:
         """The address at which a recording would read it, or None if it would read a copy."""
@@ -140,6 +149,14 @@ class _Replayer:
             self._recordings.clear()
         return None if at in self._moving else address
 
+    def _drop_outdated(self) -> None:
+        for key, alike in list(self._recordings.items()):
+            if alike[0].is_outdated():
+                del self._recordings[key]
+                self._seen.discard(key)
+                self._wasted = self._wasted + 1 if alike[0].replays == 1 else 0
+        self._can_record &= self._wasted < _MOST_WASTED
+
     def _recording_for(self, inputs: list[Any]) -> _Recording | None:
         places = [
             self._place_of(at, it) if isinstance(it, Tensor) else it for at, it in enumerate(inputs)
@@ -150,6 +167,7 @@ class _Replayer:
         for recording in alike:
             if recording.is_free():
                 return recording
+        self._drop_outdated()
         count = sum(map(len, self._recordings.values()))
         if not self._can_record or count >= MOST_RECORDINGS or len(alike) >= _MOST_ALIKE:
             return None

@@ -28,10 +28,10 @@ def _convolution_like_ours(usual: Any, mode: Any, op: Any, *args: Any, **kwargs:
         return tuple(map(laid_out, results)) if isinstance(results, tuple) else laid_out(results)
 
 
-def _batch_norm_like_ours(usual: Any, *args: Any, **kwargs: Any) -> Any:
+def _batch_norm_like_ours(usual: Any, *args: Any) -> Any:
     """Outside training it saves no statistics, as on the CPU."""
-    result, mean, scale, *running = usual(*args, **kwargs)
-    if is_ours(result) and not (args[5] if len(args) > 5 else kwargs["training"]):
+    result, mean, scale, *running = usual(*args)
+    if is_ours(result) and not args[5]:
         mean, scale = mean.new_zeros(0), scale.new_zeros(0)
     return result, mean, scale, *running
 
