@@ -141,7 +141,7 @@ struct Pair {
 
 void plan_join(Plan& plan, const Pair& pair, const Indices& indices) {
   const int64_t run = pair.inner.size;
-  constexpr int64_t kBatch = 2;  // With more, too few threads fit a GPU.
+  constexpr int64_t kPacksEach = 2;  // With more, too few threads fit a GPU.
   const Nest places{2, {{{pair.rows.size(0) + 2, {1, 0}}, {run, {0, 1}}}}};
   plan.reach(static_cast<uint64_t>(places.count()));
   Step& step = plan.add_step(plan.call().op, true);
@@ -149,11 +149,11 @@ void plan_join(Plan& plan, const Pair& pair, const Indices& indices) {
   indices.define(step, true);
   step.constant("SKIPS", indices.skips)
       .constant("UNIT", pair.rows.dtype())
-      .constant("BATCH", kBatch);
+      .constant("BATCH", kPacksEach);
   step.size("RUN", run).size("TABLE_STRIDE", pair.table.stride(0));
   step.fixed_nest("PLACES", places, 2);
   const int64_t packs = ceil_div(element_count(pair.rows.tensor), pack_size({&pair.rows})) + 1;
-  step.shifts().text(kJoinRows).launch_threads(ceil_div(packs, kBatch));
+  step.shifts().text(kJoinRows).launch_threads(ceil_div(packs, kPacksEach));
 }
 
 // Both pairs have one unit.
