@@ -42,6 +42,8 @@ def _teach_dynamo(dynamo: Any) -> None:
         return result
 
     tensor.method_attr_is_cuda, tensor.method_type = method_attr_is_cuda, method_type
+    if entry := getattr(tensor, "tp_methods", {}).get("type"):  # Where PyTorch 2.16 looks for it.
+        entry.handler = method_type
     # If it was imported first, its tables hold the functions that _autocast.py has replaced.
     folded = dynamo.variables.torch.constant_fold_functions
     folded.update(dict.fromkeys((torch.is_autocast_enabled, torch.get_autocast_dtype)))

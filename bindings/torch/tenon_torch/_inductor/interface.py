@@ -9,9 +9,7 @@ from .._platform._current import exchange_device
 
 
 class Interface(DeviceInterface):  # type: ignore[misc]
-    """It names no class of streams or events, so Dynamo leaves making one to eager code."""
-
-    device = _platform.device
+    device, Event, Stream = _platform.device, _platform.Event, _platform.Stream
 
     class Worker:
         set_device = staticmethod(_platform.set_device)

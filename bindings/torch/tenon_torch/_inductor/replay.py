@@ -18,7 +18,8 @@ from .. import _platform
 
 Call = Callable[[list[Any]], Sequence[Any]]
 
-MOST_RECORDINGS = 64  # Of one graph. Past them, what none serves runs launch by launch.
+# Of one graph. Past them, what none serves runs launch by launch.
+MOST_RECORDINGS = 64
 _MOST_ALIKE = 4  # For the same inputs.
 _MOST_WASTED = 8  # Recordings in a row whose inputs were gone before a second replay.
 _COPIED_BYTES = 1 << 20  # A result of up to this is copied out, so it may be kept for nothing.

@@ -10,6 +10,9 @@ from typing import Any
 from torch._dynamo import exc
 from torch._dynamo.variables import streams
 
+from .. import _platform
+from .._patching import untraced
+
 _ORDERING = {"wait_stream", "wait_event", "record_event", "record", "wait", "synchronize", "query"}
 
 
@@ -38,3 +41,6 @@ def install() -> None:
     _breaking_methods(streams.StreamVariable)
     _breaking_methods(streams.EventVariable)
     streams.StreamContextVariable.enter = lambda self, tx: _end_graph("with stream")
+    # Dynamo cannot follow these, which make a stream from the numbers of another.
+    for function in (_platform.current_stream, _platform.default_stream):
+        vars(untraced(function))["_torchdynamo_disable"] = True
