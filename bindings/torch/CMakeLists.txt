@@ -28,7 +28,7 @@ tenon_add_pytest(torch_guest_pytest TESTS ../python/tests/test_with_pytorch.py $
 if(EXISTS ${environment}/include/ATen)
   file(GLOB sources CONFIGURE_DEPENDS tenon_torch/csrc/*.cpp)
   add_library(tenon_torch_bridge OBJECT EXCLUDE_FROM_ALL ${sources})
-  target_link_libraries(tenon_torch_bridge PRIVATE Tenon::core)
+  target_link_libraries(tenon_torch_bridge PRIVATE Tenon::ops)
   target_include_directories(tenon_torch_bridge SYSTEM PRIVATE ${environment}/include)
   target_compile_definitions(tenon_torch_bridge PRIVATE AT_PER_OPERATOR_HEADERS)
 endif()

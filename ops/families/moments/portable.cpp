@@ -113,6 +113,7 @@ class FoldPlanner {
   static std::vector<View> views_of(const Plan& plan, const kernels::NormFold& fold,
                                     const Binding& scratch) {
     std::vector<View> views;
+    views.reserve(fold.inputs.size() + fold.outputs.size());
     for (const kernels::Stored& each : fold.inputs) views.push_back(view_of(plan, each, scratch));
     for (const kernels::Stored& each : fold.outputs) views.push_back(view_of(plan, each, scratch));
     return views;

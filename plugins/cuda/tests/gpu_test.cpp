@@ -4,7 +4,6 @@
 namespace tenon::testing {
 namespace {
 
-using ::testing::ContainsRegex;
 using ::testing::Each;
 using ::testing::HasSubstr;
 

@@ -8,7 +8,7 @@ class GpuLibraries : public ::testing::Test {
  protected:
   void SetUp() override {
     check(tenon_ops_register());
-    if (has_gpu()) stream_.emplace(open_first());
+    if (has_gpu()) stream_ = std::make_unique<Stream>(open_first());
   }
 
   Tensor ternary(Ints shape, tenon_dtype dtype) { return testing::ternary(*stream_, shape, dtype); }
@@ -35,7 +35,7 @@ class GpuLibraries : public ::testing::Test {
     return greatest(ops::sub(*stream_, wide(got), wide(exact))) / greatest(exact);
   }
 
-  std::optional<Stream> stream_;
+  std::unique_ptr<Stream> stream_;
 };
 
 TEST_F(GpuLibraries, ConvolutionsAreRoundedOnceInEachDirectionAndLayout) {

@@ -52,7 +52,7 @@ double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 // By halving an interval.
 double erfinv(double x) {
-  if (!(std::abs(x) < 1)) return std::abs(x) == 1 ? x * kInfinity : kNan;
+  if (!(std::abs(x) < 1)) return std::abs(x) == 1 ? x * HUGE_VAL : std::nan("");
   if (std::abs(x) < 1e-5) return x * std::sqrt(std::numbers::pi) / 2;
   double low = 0, high = 4;
   for (int i = 0; i < 52; ++i)

@@ -62,7 +62,8 @@ TEST(PoolingOnTheHost, IsRightForPixelsAndRowsOfEverySize) {
       const Tensor picks = Tensor::of(kI64, windows, samples.whole(-1, 45, 997), layout);
       // Many tie, and some windows have several NaNs or only the least value.
       Numbers values = samples.whole(-3, 3, 499);
-      for (Number& value : values) value = value == 3 ? NAN : value < 0 ? -INFINITY : value;
+      for (Number& value : values)
+        value = value == 3 ? Number{NAN} : value < 0 ? -HUGE_VALL : value;
       const Tensor edgy = Tensor::of(dtype, shape, values, layout);
       const auto run = [&](const char* op, const Args& args) { return Call(rig, op, args).run(); };
       const Out out{layout};
