@@ -31,4 +31,8 @@ if(EXISTS ${environment}/include/ATen)
   target_link_libraries(tenon_torch_bridge PRIVATE Tenon::ops)
   target_include_directories(tenon_torch_bridge SYSTEM PRIVATE ${environment}/include)
   target_compile_definitions(tenon_torch_bridge PRIVATE AT_PER_OPERATOR_HEADERS)
+  # PyTorch declares this class and never defines it, so clang-tidy would take it for a slip of ours.
+  file(CONFIGURE OUTPUT caffe2_tensor.hpp CONTENT "namespace caffe2 { class Tensor {}; }\n")
+  target_compile_options(tenon_torch_bridge PRIVATE -include
+                         ${CMAKE_CURRENT_BINARY_DIR}/caffe2_tensor.hpp)
 endif()

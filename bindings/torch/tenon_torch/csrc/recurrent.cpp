@@ -54,12 +54,13 @@ struct RecurrentLayer {
     };
     switch (kind) {
       case CellKind::kLstm:
-        return call([](auto... it) { return composite::lstm(it...); }, states());
+        return call([](const auto&... it) { return composite::lstm(it...); }, states());
       case CellKind::kGru:
-        return call([](auto... it) { return composite::gru(it...); }, operands[1]);
+        return call([](const auto&... it) { return composite::gru(it...); }, operands[1]);
       case CellKind::kTanh:
-        return call([](auto... it) { return composite::rnn_tanh(it...); }, operands[1]);
-      default: return call([](auto... it) { return composite::rnn_relu(it...); }, operands[1]);
+        return call([](const auto&... it) { return composite::rnn_tanh(it...); }, operands[1]);
+      default:
+        return call([](const auto&... it) { return composite::rnn_relu(it...); }, operands[1]);
     }
   }
 };
