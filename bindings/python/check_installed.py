@@ -22,7 +22,8 @@ def check_files(package: Path) -> None:
     assert package.is_relative_to(sys.prefix), f"{package} is not in the environment"
     assert tenon.__version__ == importlib.metadata.version("tenon-runtime")
     names = ("py.typed", "_core.pyi", "ops.pyi", "native/include/tenon/tenon.h")
-    for name in (*names, "torch/__init__.py", "transformer_engine/_native/__init__.py"):
+    kernels = ("kernels/library.tn", "kernels/float_math.tn", "torch/_inductor/generated.tn")
+    for name in (*names, *kernels, "torch/__init__.py", "transformer_engine/_native/__init__.py"):
         assert (package / name).is_file(), f"{name} is missing"
     for file in package.rglob("*"):
         if not file.is_file() or not file.read_bytes().startswith(b"\x7fELF"):
