@@ -154,6 +154,7 @@ def test_a_compiled_function_gives_what_it_does_eagerly(
     whole = name not in ("device", "stream")
     compiled = torch.compile(TRACED[name], backend=backend, fullgraph=whole)
     assert repr(compiled(x)) == repr(TRACED[name](x))
+    assert torch.cuda.current_stream() == torch.cuda.default_stream()
 
 
 def test_compiled_code_follows_the_redirection_on_and_off() -> None:

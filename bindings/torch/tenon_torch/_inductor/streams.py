@@ -41,6 +41,8 @@ def install() -> None:
     _breaking_methods(streams.StreamVariable)
     _breaking_methods(streams.EventVariable)
     streams.StreamContextVariable.enter = lambda self, tx: _end_graph("with stream")
-    # Dynamo cannot follow these, which make a stream from the numbers of another.
-    for function in (_platform.current_stream, _platform.default_stream):
+    # Dynamo cannot follow a stream that is made from numbers, and would undo a change of stream.
+    context = _platform.StreamContext
+    choosers = _platform.set_stream, context.__enter__, context.__exit__
+    for function in (_platform.current_stream, _platform.default_stream, *choosers):
         vars(untraced(function))["_torchdynamo_disable"] = True
