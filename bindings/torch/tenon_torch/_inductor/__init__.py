@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from .._devices import DEVICE_TYPE
 from .._imports import when_imported
+from .tensors import is_ours
 
 VERSIONS = "2.11 to 2.16"  # Of PyTorch, whose private interface the back end uses.
 
@@ -43,9 +44,7 @@ def _devices_of(module: torch.fx.GraphModule, inputs: Any) -> set[torch.device]:
     graphs = (it.graph for it in module.modules() if isinstance(it, torch.fx.GraphModule))
     metas = [node.meta for graph in graphs for node in graph.nodes]
     values = tree_leaves([inputs, [meta.get("example_value", meta.get("val")) for meta in metas]])
-    return {
-        it.device for it in values if isinstance(it, torch.Tensor) and it.device.type == DEVICE_TYPE
-    }
+    return {it.device for it in values if is_ours(it)}
 
 
 @functools.cache

@@ -7,7 +7,7 @@ import torch
 from torch._inductor import decomposition, lowering
 from torch._inductor.virtualized import ops
 
-from .eager import is_ours
+from .tensors import is_ours
 
 aten = torch.ops.aten
 

@@ -13,12 +13,9 @@ from .._devices import DEVICE_TYPE
 from .arithmetic import Arithmetic
 from .operations import Operations
 from .target import target_of
+from .tensors import is_ours
 
 aten = torch.ops.aten
-
-
-def is_ours(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and value.device.type == DEVICE_TYPE
 
 
 @functools.cache

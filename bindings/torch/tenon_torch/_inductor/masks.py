@@ -10,6 +10,8 @@ import torch
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import Graph, Node, map_arg
 
+from .tensors import distinct
+
 aten = torch.ops.aten
 
 # Where each has its mask, and `is_causal`.
@@ -49,7 +51,7 @@ def _evaluate(last: Node, constants: dict[Node, None]) -> Any:
 
 def _is_causal(mask: torch.Tensor, queries: Any, keys: Any) -> bool | None:
     """False if it hides nothing, and None if it is neither that nor causal."""
-    mask = mask[tuple(slice(1 if stride == 0 else None) for stride in mask.stride())]
+    mask = distinct(mask)
     if not mask.is_floating_point():
         return None
     if not mask.any():

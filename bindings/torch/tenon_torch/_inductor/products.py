@@ -9,7 +9,7 @@ from torch._inductor.pattern_matcher import CallFunctionVarArgs
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from .eager import is_ours
+from .tensors import is_ours
 
 aten = torch.ops.aten
 

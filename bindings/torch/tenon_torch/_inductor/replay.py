@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from .. import _platform
+from .tensors import distinct
 
 Call = Callable[[list[Any]], Sequence[Any]]
 
@@ -32,11 +33,6 @@ def _users(storage: torch.UntypedStorage) -> int:
     return int(torch._C._storage_Use_Count(storage._cdata))
 
 
-def _distinct(tensor: Tensor) -> Tensor:
-    """Its elements once each."""
-    return tensor[tuple(slice(1 if stride == 0 else None) for stride in tensor.stride())]
-
-
 def _storage_id(tensor: Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
 
@@ -47,7 +43,7 @@ class _Recording:
         own = list(inputs)
         for at in copied:
             own[at] = inputs[at].new_empty_strided(inputs[at].shape, inputs[at].stride())
-            self._copies[at] = _distinct(own[at]) if 0 in own[at].stride() else own[at]
+            self._copies[at] = distinct(own[at])
         self._graph = _platform.CUDAGraph()
         with _platform.graph(self._graph):
             results = list(owner.call(list(own)))
@@ -87,8 +83,7 @@ class _Recording:
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         if self._copies:
-            given = [inputs[at] for at in self._copies]
-            given = [_distinct(it) if 0 in it.stride() else it for it in given]
+            given = [distinct(inputs[at]) for at in self._copies]
             torch._foreach_copy_(list(self._copies.values()), given)
         self._graph.replay()
         self.replays += 1

@@ -7,7 +7,7 @@ import torch
 from torch._decomp import decompositions
 from torch._subclasses import fake_impls
 
-from .eager import is_ours
+from .tensors import is_ours
 
 aten = torch.ops.aten
 
